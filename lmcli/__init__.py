@@ -1,0 +1,3 @@
+"""Linear regression from the command line."""
+
+__version__ = "0.1.0"

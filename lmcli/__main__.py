@@ -1,0 +1,3 @@
+from lmcli.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""What each command works out, as immutable results that never print."""

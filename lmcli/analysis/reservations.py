@@ -1,0 +1,74 @@
+"""Why some statistics of a fit are missing."""
+
+import numpy as np
+
+from lmcli.errors import Notice, counted, listed
+from lmcli.estimation.fit import Fit
+from lmcli.estimation.inference import Inference
+
+_NAMED = 8
+
+
+def reservations(inference: Inference) -> list[Notice]:
+    fit = inference.fit
+    return [*fit.sample.dropped.notices, *about_design(fit), *about_errors(inference)]
+
+
+def about_design(fit: Fit) -> list[Notice]:
+    notices = [
+        Notice(
+            "single_level",
+            f"{name} has only the level {levels[0]} in the rows used, so it has no effect to estimate",
+        )
+        for name, levels in fit.design.levels.items()
+        if len(levels) == 1
+    ]
+    if not fit.kept.all():
+        notices.append(_aliased(fit))
+    if fit.df_residual <= 0:
+        message = (
+            f"{counted(fit.n, 'row')} leave no residual degrees of freedom, so there are no errors or tests"
+        )
+        notices.append(Notice("no_residual_df", message))
+    elif fit.has_flat_response:
+        notices.append(
+            Notice("constant_response", "the response is constant, so there is no R² and nothing to test")
+        )
+    elif fit.is_exact:
+        message = "the fit is exact: standard errors are 0, and tests and the likelihood are undefined"
+        notices.append(Notice("exact_fit", message))
+    return notices
+
+
+def about_errors(inference: Inference) -> list[Notice]:
+    fit, label = inference.fit, inference.covariance.label
+    if inference.covariance.matrix is None:
+        return []
+    names = np.array(fit.design.names, dtype=object)
+    lost = np.isnan(inference.coefficients.std_error) & fit.kept
+    alone = lost & inference.rests_on_one_row(fit.loadings)
+    notices = []
+    if alone.any():
+        message = f"no {label} standard error for {listed(names[alone])}: each depends on a row of leverage 1"
+        notices.append(Notice("leverage_one", message))
+    if (lost & ~alone).any():
+        message = (
+            f"no standard error for {listed(names[lost & ~alone])}: the variance ({label}) collapses to zero"
+        )
+        notices.append(Notice("collapsed_variance", message))
+    return notices
+
+
+def _aliased(fit: Fit) -> Notice:
+    names, reasons = fit.design.names, []
+    aliased = fit.depends_on()
+    for column, others in list(aliased.items())[:_NAMED]:
+        if not len(others):
+            empty = fit.design.columns[column].pattern
+            reasons.append(f"{names[column]} {'has no rows' if empty else 'is always zero'}")
+        else:
+            reasons.append(f"{names[column]} depends on {listed(names[other] for other in others)}")
+    more = f"; and {len(aliased) - _NAMED:,} more" if len(aliased) > _NAMED else ""
+    return Notice(
+        "aliased", f"{counted(len(aliased), 'column')} aliased and not estimated: {'; '.join(reasons)}{more}"
+    )

@@ -1,0 +1,64 @@
+"""Options that take several values, which click lacks."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+# No argument can hold this, so it can join the values of one option.
+JOINER = "\0"
+_DATA_FILE = re.compile(r".+\.(csv|tsv|txt|parquet|json|gz|bz2|zst)|/dev/.+", re.IGNORECASE)
+
+
+class Several(click.Option):
+    """`-x a b` is `-x a -x b`. With `joined`, each use is instead one value."""
+
+    def __init__(self, *args: Any, joined: bool = False, **kwargs: Any) -> None:
+        super().__init__(*args, multiple=True, **kwargs)
+        self.joined = joined
+
+
+class Command(click.Command):
+    def __init__(self, *args: Any, examples: tuple[str, ...] = (), **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.examples = examples
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            formatter.write("".join(f"  {example}\n" for example in self.examples))
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = {flag: each for each in self.params if isinstance(each, click.Option) for flag in each.opts}
+        rest, rewritten, order = list(args), [], []
+        while rest and rest[0] != "--":
+            word = rest.pop(0)
+            flag, equals, attached = (
+                word.partition("=") if word.startswith("--") else (word[:2], word[2:], word[2:])
+            )
+            option = options.get(flag)
+            if option is None or option.is_flag or not (equals or rest):
+                rewritten.append(word)
+                continue
+            values = [attached if equals else rest.pop(0)]
+            if values[0] in options and not equals and not ctx.resilient_parsing:
+                raise click.BadOptionUsage(flag, f"Option '{flag}' requires an argument.", ctx)
+            while isinstance(option, Several) and rest and _is_value(rest[0], option):
+                values.append(rest.pop(0))
+            joined = isinstance(option, Several) and option.joined
+            rewritten += [
+                each for value in ([JOINER.join(values)] if joined else values) for each in (flag, value)
+            ]
+            order.append(option.name)
+        # click forgets how uses of different options were interleaved.
+        ctx.meta["order"], ctx.meta["words"] = order, rewritten + rest
+        return super().parse_args(ctx, rewritten + rest)
+
+
+def _is_value(word: str, option: click.Option) -> bool:
+    if word.startswith("-"):
+        return bool(re.match(r"-[\d.]", word)) or (word == "-" and option.name == "na")
+    try:
+        return not (_DATA_FILE.fullmatch(word) or (re.search("[./]", word) and Path(word).is_file()))
+    except OSError:
+        return True

@@ -1,0 +1,81 @@
+"""The entry point: the one place where errors and signals become exit statuses."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+import click
+
+from lmcli import __version__
+from lmcli.cli import commands
+from lmcli.cli.output import tell
+from lmcli.errors import LmcliError, UsageError
+
+_BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+class _Group(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            formatter.write("".join(f"  {command.examples[0]}\n" for command in commands.ALL))
+
+
+@click.group(cls=_Group, commands=commands.ALL, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="lmcli", message="%(prog)s %(version)s")
+def lmcli() -> None:
+    """Linear regression from the command line."""
+
+
+class _Stopped(BaseException):
+    """Unwinds the stack on a signal, so that temporary files go."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    try:
+        return lmcli.main(arguments, "lmcli", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return error.exit_code
+    except click.UsageError as error:
+        tell(
+            "error", error.format_message(), f"See {error.ctx.command_path if error.ctx else 'lmcli'} --help"
+        )
+        return error.exit_code
+    except LmcliError as error:
+        tell("error", error.message, error.hint)
+        return 2 if isinstance(error, UsageError) else 1
+    except MemoryError:
+        tell("error", "out of memory", "Use fewer --jobs, or a model with fewer columns or groups")
+    except OSError as error:
+        tell("error", str(error))
+    return 1
+
+
+def _stop(number: int, frame: object) -> NoReturn:
+    signal.signal(number, signal.SIG_DFL)
+    raise _Stopped(number)
+
+
+def main() -> NoReturn:
+    # Threads work on whole blocks. One BLAS thread in each is faster, and gives the same bits on any machine size.
+    os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
+    gc.set_threshold(200_000)
+    try:
+        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+            if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+                signal.signal(getattr(signal, name), _stop)
+        status = run(sys.argv[1:])
+    except _Stopped as stopped:
+        signal.raise_signal(stopped.args[0])
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError):
+            stream.flush()
+    # All is written. Tearing down the libraries would only cost time.
+    os._exit(status)

@@ -1,0 +1,105 @@
+"""Where a command's results and warnings go, and the exit status that follows."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Self
+
+import click
+
+from lmcli.cli.files import STANDARD_OUTPUT, Files
+from lmcli.cli.progress import ProgressBar
+from lmcli.errors import Notice
+from lmcli.render.escape import visible
+
+if TYPE_CHECKING:
+    from lmcli.report.model import Document
+
+GATE_TRIPPED = 3
+_MOST_WARNINGS = 20
+
+
+class Output:
+    def __init__(self, format: str, table: str | None, path: str | None, strict: bool) -> None:
+        self.format, self.table, self.path, self.strict = format, table, path, strict
+        self.files = Files()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.files.discard()
+
+    def show(self, document: Document) -> None:
+        from lmcli.render.formats import render
+        from lmcli.render.terminal import Terminal
+
+        terminal = Terminal()
+        if _is_screen(self.path):
+            terminal = Terminal(shutil.get_terminal_size().columns, _takes_colour(), is_screen=True)
+        self.write(self.path, [render(document, self.format, self.table, terminal).encode(errors="replace")])
+
+    def write(self, path: str | None, pieces: Iterable[bytes]) -> None:
+        if _is_screen(path):
+            ProgressBar.clear()
+        self.files.write(path, pieces)
+
+    def finish(
+        self,
+        notices: Sequence[Notice],
+        save: tuple[str, Callable[[], bytes]] | None = None,
+        failure: str = "",
+    ) -> None:
+        """Warns, saves the model unless a gate trips, and puts all files in place."""
+        if self.strict and notices:
+            failure = failure or "--strict, and there are warnings"
+        if save and not failure:
+            self.write(save[0], [save[1]()])
+        self.files.commit()
+        ProgressBar.clear()
+        for notice in notices[:_MOST_WARNINGS]:
+            tell("warning", notice.message)
+        if len(notices) > _MOST_WARNINGS:
+            tell("warning", f"and {len(notices) - _MOST_WARNINGS:,} more, which --format json lists")
+        if failure:
+            tell("failed", failure + ("; the model was not saved" if save else ""))
+            raise click.exceptions.Exit(GATE_TRIPPED)
+
+
+def tell(kind: str, message: str, hint: str = "") -> None:
+    """On standard error. In a log each message keeps to its line; on a screen it wraps."""
+    if sys.stderr is None:
+        return
+    on_screen, label = sys.stderr.isatty(), f"{kind}:"
+    # Only the excerpt of a formula, which is indented, starts a new line.
+    first, *excerpt = f"{label} {message}".split("\n    ")
+    lines = [
+        visible(first),
+        *(f"    {visible(line)}" for line in excerpt),
+        *[f"  {visible(hint)}"] * bool(hint),
+    ]
+    if on_screen:
+        wrapper = textwrap.TextWrapper(
+            shutil.get_terminal_size().columns, subsequent_indent="  ", break_on_hyphens=False
+        )
+        lines = [line if line.startswith("    ") else wrapper.fill(line) for line in lines]
+        if _takes_colour():
+            lines[0] = (
+                click.style(label, fg="magenta" if kind == "warning" else "red", bold=True)
+                + lines[0][len(label) :]
+            )
+    with suppress(OSError):
+        print(*lines, sep="\n", file=sys.stderr, flush=True)
+
+
+def _is_screen(path: str | None) -> bool:
+    return path in (None, STANDARD_OUTPUT) and sys.stdout is not None and sys.stdout.isatty()
+
+
+def _takes_colour() -> bool:
+    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

@@ -1,0 +1,41 @@
+"""Tail probabilities and quantiles."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+# Tails are accurate down to here. A smaller one is given as this bound, never as 0.
+SMALLEST_P = 1e-300
+
+
+def t_p_value(t: Any, df: float) -> Any:
+    """Two-sided."""
+    return np.maximum(2 * special.stdtr(df, -np.abs(t)), SMALLEST_P)
+
+
+def f_p_value(f: float, df1: float, df2: float) -> float:
+    p = float(special.fdtrc(df1, df2, f))
+    return max(_far_f_tail(f, df1, df2) if p < 1e-100 and np.isfinite(f) else p, SMALLEST_P)
+
+
+def chi2_p_value(statistic: float, df: float) -> float:
+    return max(float(special.chdtrc(df, statistic)), SMALLEST_P)
+
+
+def t_multiplier(level: float, df: float) -> float:
+    return -float(special.stdtrit(df, (1 - level) / 2))
+
+
+def normal_quantile(p: Any) -> Any:
+    return special.ndtri(p)
+
+
+def _far_f_tail(f: float, df1: float, df2: float) -> float:
+    """fdtrc can underflow near 1e-250. This is the incomplete beta function's series, scaled in logs."""
+    a, b, odds = df2 / 2, df1 / 2, df1 * f / df2
+    lead = -a * np.log1p(odds) - (b - 1) * np.log1p(1 / odds) - np.log(a) - special.betaln(a, b)
+    # 2F1(1, 1 - b; a + 1; -1/odds), whose terms shrink fast this far out.
+    steps = np.arange(200)
+    terms = np.cumprod((b - 1 - steps) / (a + 1 + steps) / odds)
+    return float(np.exp(lead) * (1 + terms[: np.abs(terms).argmin() + 1].sum()))

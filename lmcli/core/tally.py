@@ -1,0 +1,149 @@
+"""Sums kept for each cell of some factors, and merged by label."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import count, repeat
+from typing import Any
+
+import numpy as np
+
+from lmcli.core.twofold import Twofold, row_products
+from lmcli.core.types import Bools, Floats, Ints
+
+# Rough costs in nanoseconds, which choose between two orders of the same additions.
+_COUNTING_A_PRODUCT = 2.5
+_SORTING_A_VALUE = 2.5
+_VISITING_A_CELL = 2500
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A factor's value in each row: a position in `labels`, or -1 where it is missing."""
+
+    codes: Ints
+    labels: list[str]
+
+    def __getitem__(self, rows: Any) -> Levels:
+        return Levels(self.codes[rows], self.labels)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The cells that some rows fall in, and the position of each row's cell among them."""
+
+    keys: list[Any]
+    index: Ints
+
+    @staticmethod
+    def of(factors: Sequence[Levels], rows: int) -> Cells:
+        index: Ints = np.zeros(rows, dtype=np.intp)
+        if not factors:
+            return Cells([()], index)
+        size = 1
+        for factor in factors:
+            index, size = _renumbered(index * len(factor.labels) + factor.codes, size * len(factor.labels))
+        examples = np.empty(size, dtype=np.intp)
+        examples[index] = np.arange(rows)
+        labels = (map(factor.labels.__getitem__, factor.codes[examples].tolist()) for factor in factors)
+        return Cells(list(zip(*labels)), index)
+
+    def members(self) -> list[Ints]:
+        """The rows of each cell, in order."""
+        order, ends = self._sorted()
+        return [order[start:end] for start, end in zip([0, *ends], ends)]
+
+    def totals(self, values: Floats | Bools) -> Floats:
+        """Cells by rows of `values`."""
+        if len(self.keys) == 1:
+            return values.sum(axis=1, dtype=float)[None]
+        return np.stack([np.bincount(self.index, row, len(self.keys)) for row in values], axis=1)
+
+    def products(self, left: Floats, right: Floats) -> Floats:
+        """left @ right.T within each cell."""
+        if len(self.keys) == 1:
+            return (left @ right.T)[None]
+        sums = np.empty((len(self.keys), len(left), len(right)))
+        rows, symmetric = len(self.index), left is right
+        counting = _COUNTING_A_PRODUCT * rows * len(left) * len(right) / (1 + symmetric)
+        sorting = _SORTING_A_VALUE * rows * (4 + len(left) + len(right)) + _VISITING_A_CELL * len(sums)
+        if counting < sorting:
+            for i, j in np.ndindex(sums.shape[1:]):
+                mirrored = symmetric and j < i
+                sums[:, i, j] = (
+                    sums[:, j, i] if mirrored else np.bincount(self.index, left[i] * right[j], len(sums))
+                )
+        else:
+            order, ends = self._sorted()
+            left = left.take(order, axis=1)
+            right = left if symmetric else right.take(order, axis=1)
+            for cell, (start, end) in enumerate(zip([0, *ends], ends)):
+                np.matmul(left[:, start:end], right[:, start:end].T, out=sums[cell])
+        return sums
+
+    def _sorted(self) -> tuple[Ints, list[int]]:
+        # numpy sorts short integers by radix.
+        order = self.index.astype(np.min_scalar_type(len(self.keys))).argsort(kind="stable")
+        return order, np.bincount(self.index, minlength=len(self.keys)).cumsum().tolist()
+
+
+def _renumbered(codes: Ints, size: int) -> tuple[Ints, int]:
+    """The codes with no gaps between them, and how many differ."""
+    if size > 8 * len(codes):
+        distinct, index = np.unique(codes, return_inverse=True)
+        return index, len(distinct)
+    present = np.zeros(size, dtype=bool)
+    present[codes] = True
+    return (codes, size) if present.all() else ((present.cumsum() - 1)[codes], int(present.sum()))
+
+
+class Tally:
+    """An array of sums for each key. It grows in place, so a merge costs only the later tally's size."""
+
+    def __init__(self, keys: list[Any], sums: Floats | Twofold) -> None:
+        self.keys = keys
+        self._sums: Any = sums
+        self._positions: dict[Any, int] = {}
+
+    @staticmethod
+    def of_products(cells: Cells, left: Any, right: Any) -> Tally:
+        multiply = (
+            partial(row_products, multiply=cells.products) if isinstance(left, Twofold) else cells.products
+        )
+        return Tally(list(cells.keys), multiply(left, right))
+
+    @property
+    def sums(self) -> Any:
+        return self._sums[: len(self.keys)]
+
+    def merge(self, later: Tally) -> Tally:
+        if later.keys == self.keys:
+            self._sums[: len(self.keys)] += later.sums
+        else:
+            self.add(later)
+        return self
+
+    def add(self, later: Tally) -> Ints:
+        """Merges, and gives the positions that the later keys have here."""
+        positions = self._positions = self._positions or dict(zip(self.keys, count()))
+        places = np.fromiter(map(positions.get, later.keys, repeat(-1)), np.intp, len(later.keys))
+        if len(new := np.flatnonzero(places < 0)):
+            places[new] = len(self.keys) + np.arange(len(new))
+            keys = list(map(later.keys.__getitem__, new.tolist()))
+            positions.update(zip(keys, count(len(self.keys))))
+            self.keys.extend(keys)
+            self._sums = _with_room(self._sums, len(self.keys))
+        self._sums[places] += later.sums
+        return places
+
+
+def _with_room(sums: Any, size: int) -> Any:
+    if isinstance(sums, Twofold):
+        return Twofold(_with_room(sums.high, size), _with_room(sums.low, size))
+    if size <= len(sums):
+        return sums
+    larger = np.zeros((size + size // 2, *sums.shape[1:]))
+    larger[: len(sums)] = sums
+    return larger

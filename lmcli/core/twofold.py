@@ -1,0 +1,116 @@
+"""Double-double arithmetic on arrays: about 32 digits, from error-free sums and products."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lmcli.core.types import Floats
+
+_SLICES = 4
+
+
+@dataclass(frozen=True)
+class Twofold:
+    """The unevaluated sum high + low, where high is that sum rounded."""
+
+    high: Floats
+    low: Floats
+
+    @staticmethod
+    def of(values: Any) -> Twofold:
+        high = np.asarray(values, dtype=float)
+        return Twofold(high, np.zeros(high.shape))
+
+    @staticmethod
+    def sum_of(a: Any, b: Any) -> Twofold:
+        """Knuth's two-sum."""
+        high = a + b
+        b_part = high - a
+        return Twofold(high, (a - (high - b_part)) + (b - b_part))
+
+    @property
+    def T(self) -> Twofold:
+        return Twofold(self.high.T, self.low.T)
+
+    def scaled(self, powers_of_two: Any) -> Twofold:
+        return Twofold(self.high * powers_of_two, self.low * powers_of_two)
+
+    def __getitem__(self, index: Any) -> Twofold:
+        return Twofold(self.high[index], self.low[index])
+
+    def __setitem__(self, index: Any, value: Twofold) -> None:
+        self.high[index] = value.high
+        self.low[index] = value.low
+
+    def __add__(self, other: Twofold) -> Twofold:
+        rough = Twofold.sum_of(self.high, other.high)
+        return Twofold.sum_of(rough.high, rough.low + self.low + other.low)
+
+    def __mul__(self, other: Twofold) -> Twofold:
+        """Dekker's product."""
+        product = self.high * other.high
+        (a, b), (c, d) = _halves(self.high), _halves(other.high)
+        error = ((a * c - product) + a * d + b * c) + b * d
+        return Twofold.sum_of(product, error + (self.high * other.low + self.low * other.high))
+
+    def __matmul__(self, other: Twofold) -> Twofold:
+        return row_products(self, other.T, lambda left, right: left @ right.T)
+
+
+def row_products(left: Twofold, right: Twofold, multiply: Callable[[Floats, Floats], Floats]) -> Twofold:
+    """Any sum of products of left's rows with right's, to about 1e-32 of the rows' largest entries.
+
+    Each row is cut into slices so short that their sums of products are exact in any order
+    (Ozaki's scheme), so `multiply` runs in plain doubles and at the speed of BLAS.
+    """
+    left_slices, left_rows = _sliced(left)
+    right_slices, right_rows = (left_slices, left_rows) if right is left else _sliced(right)
+    products = multiply(left_slices, right_slices)
+    high = np.zeros((*products.shape[:-2], len(left.high), len(right.high)))
+    low = np.zeros_like(high)
+    for i, (rows, left_part) in enumerate(left_rows):
+        for j, (columns, right_part) in enumerate(right_rows):
+            piece = products[..., left_part, right_part]
+            place: Any = ... if piece.shape == high.shape else (..., rows[:, None], columns)
+            if i + j < _SLICES - 1:
+                total = Twofold.sum_of(high[place], piece)
+                high[place], piece = total.high, total.low
+            low[place] += piece
+    return Twofold.sum_of(high, low)
+
+
+def _sliced(matrix: Twofold) -> tuple[Floats, list[tuple[Any, slice]]]:
+    """The slices that are not all zero, stacked; and for each depth, its rows and their place in the stack."""
+    count, length = matrix.high.shape
+    bits = (53 - length.bit_length()) // 2
+    _, exponents = np.frexp(np.abs(matrix.high).max(axis=1, initial=0, keepdims=True))
+    stack, rest = np.empty((_SLICES * count, length)), matrix.high.copy()
+    places, filled = [], 0
+    for depth in range(1, _SLICES + 1):
+        piece = stack[filled : filled + count]
+        if depth < _SLICES:
+            rounder = np.ldexp(1.5, exponents - depth * bits + 52)
+            np.add(rest, rounder, out=piece)
+            piece -= rounder
+            rest -= piece
+        else:
+            np.add(rest, matrix.low, out=piece)
+        # The first entries settle nearly every row without a look at the others.
+        live = piece[:, :8].any(axis=1)
+        live[~live] = piece[~live].any(axis=1)
+        rows = np.flatnonzero(live)
+        if len(rows) < count:
+            piece[: len(rows)] = piece[rows]
+        places.append((rows, slice(filled, filled + len(rows))))
+        filled += len(rows)
+    return stack[:filled], places
+
+
+def _halves(values: Floats) -> tuple[Floats, Floats]:
+    spread = values * (2.0**27 + 1)
+    high = spread - (spread - values)
+    return high, values - high

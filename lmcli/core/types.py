@@ -1,0 +1,36 @@
+"""Names for the arrays and values that every stage passes on."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer]
+Bools = NDArray[np.bool_]
+
+# One label from each of some factors: a cell of their table, or a group of --by.
+Cell = tuple[str, ...]
+
+
+class Mergeable(Protocol):
+    """What a pass keeps of some rows. `merge` takes the rows that follow, and may reuse both."""
+
+    def merge(self, later: Self) -> Self: ...
+
+
+@dataclass(frozen=True)
+class Unavailable:
+    """Stands for a statistic that is not defined."""
+
+    reason: str
+
+
+class Keyed(dict[Any, Any]):
+    """Mergeable things by key."""
+
+    def merge(self, later: Self) -> Self:
+        for key, value in later.items():
+            self[key] = self[key].merge(value) if key in self else value
+        return self

@@ -1,0 +1,1 @@
+"""Bytes to typed blocks of rows, and passes over those blocks."""

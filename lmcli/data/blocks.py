@@ -1,0 +1,184 @@
+"""From a chunk of any file to typed columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lmcli.core.tally import Levels
+from lmcli.core.types import Floats, Ints
+from lmcli.data import arrow
+from lmcli.data.cells import Look, Stray, clean, look_of, number_in
+from lmcli.data.files import DataFile, Piece
+from lmcli.data.kinds import Census, Kind, LateDecimalComma, Surprise, SurprisingLabel
+from lmcli.data.levels import Unexpected, levels_from_text
+from lmcli.data.source import Spelling
+from lmcli.errors import Notice
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The columns that a pass needs. One column may be read both as numbers and as a factor."""
+
+    spelling: Spelling
+    numbers: Mapping[str, Kind] = field(default_factory=dict)
+    factors: Mapping[str, Kind] = field(default_factory=dict)
+    # Columns passed on as they stand. None stands for all of them.
+    texts: tuple[str, ...] | None = ()
+    # Off where the kinds come from a saved model.
+    checks_guesses: bool = True
+
+    def positions(self, file: DataFile) -> tuple[list[int], list[int], list[int]]:
+        numbers, factors, texts = (
+            [file.header.position(name) for name in names]
+            for names in (self.numbers, self.factors, self.texts or ())
+        )
+        return numbers, factors, list(range(len(file.header.names))) if self.texts is None else texts
+
+
+@dataclass(frozen=True)
+class Block:
+    file: DataFile
+    lines: Ints
+    # One row for each of the reading's numeric columns, NaN where missing.
+    numbers: Floats
+    has_gaps: bool
+    factors: dict[str, Levels]
+    texts: list[Any]
+    # The spellings that were taken for missing, for each factor.
+    missing_spellings: dict[str, set[str]]
+    notices: tuple[Notice, ...]
+
+
+class BlockReader:
+    def __init__(self, file: DataFile, reading: Reading) -> None:
+        self.file = file
+        self._reading = reading
+        self._numbers, self._factors, self._texts = reading.positions(file)
+        self.positions = list(dict.fromkeys(self._numbers + self._factors + self._texts))
+        self._guessed = np.array(
+            [kind is Kind.LIKELY_NUMBERS for kind in reading.numbers.values()], dtype=bool
+        )
+        self._sentinels = [float(number) for number in map(number_in, reading.spelling.missing) if number]
+
+    def read(self, chunk: Any) -> Block:
+        # A parse gives each column one type, so a column wanted in two takes a second parse.
+        types = dict.fromkeys(self._numbers, arrow.NUMBERS)
+        wanted = [(at, arrow.LEVELS) for at in self._factors] + [(at, arrow.TEXT) for at in self._texts]
+        piece = self.file.read(chunk, types | {at: kind for at, kind in wanted if at not in types})
+        found = {(at, kind): piece.batch[str(at)] for at, kind in dict(wanted).items() if at not in types}
+        for kind in (arrow.LEVELS, arrow.TEXT):
+            if again := {at: kind for at, other in wanted if other == kind and (at, kind) not in found}:
+                found |= zip(again.items(), self.file.read(chunk, again).batch.columns)
+
+        numbers, has_gaps = self._number_columns(chunk, piece)
+        factors, spellings = {}, {}
+        for name, position in zip(self._reading.factors, self._factors):
+            factors[name], spellings[name] = self._factor(name, found[position, arrow.LEVELS], piece.lines)
+        texts = [found[position, arrow.TEXT] for position in self._texts]
+        return Block(self.file, piece.lines, numbers, has_gaps, factors, texts, spellings, piece.notices)
+
+    def _number_columns(self, chunk: Any, piece: Piece) -> tuple[Floats, bool]:
+        if not self._numbers or not len(piece.lines):
+            return np.empty((len(self._numbers), len(piece.lines))), False
+        batch = piece.batch.select(range(len(self._numbers)))
+        if set(batch.schema.types) == {arrow.NUMBERS}:
+            values = arrow.matrix_of(batch)
+            gaps = values.size - np.count_nonzero(np.isfinite(values))
+            if gaps and self._has_strange_gaps(batch, values, gaps):
+                batch = self.file.read(chunk, dict.fromkeys(self._numbers, arrow.TEXT)).batch
+        if from_text := set(batch.schema.types) != {arrow.NUMBERS}:
+            columns = zip(self._reading.numbers, batch.columns)
+            values = np.array([self._from_text(name, column, piece.lines) for name, column in columns])
+            gaps = np.count_nonzero(np.isnan(values))
+        self._check_padding(chunk, values, piece.lines, from_text)
+        if self._sentinels:
+            return np.where(np.isin(values, self._sentinels), np.nan, values), True
+        return values, bool(gaps)
+
+    def _has_strange_gaps(self, batch: Any, values: Floats, gaps: int) -> bool:
+        """`inf`, `1e999` and `NAN` pass the typed parse."""
+        if self.file.nan_is_missing:
+            return bool(np.isinf(values).any())
+        return gaps != sum(column.null_count for column in batch.columns)
+
+    def _from_text(self, name: str, column: Any, lines: Ints) -> Floats:
+        from lmcli.data.numbers import numbers_from_text  # clean files never import pyarrow.compute
+
+        is_guess = self._reading.numbers[name] is Kind.LIKELY_NUMBERS
+        if column.type == arrow.NUMBERS:
+            values = np.where(arrow.is_null(column), np.nan, arrow.values_of(column, float))
+            if np.isinf(values).any():
+                raise self._stray(name, "inf", lines[np.isinf(values).argmax()]).error(could_be_factor=False)
+            return values
+        values, wrong = numbers_from_text(
+            column, self.file.decimal, self._reading.spelling, logical=not is_guess
+        )
+        if wrong is None:
+            return values
+        stray = self._stray(name, arrow.text_at(column, wrong), lines[wrong])
+        if self.file.may_have_commas and look_of(stray.text, self.file.decimal) is Look.OTHER_MARK:
+            raise LateDecimalComma(stray)
+        raise Surprise(stray) if is_guess else stray.error(could_be_factor=False)
+
+    def _check_padding(self, chunk: Any, values: Floats, lines: Ints, from_text: bool) -> None:
+        """007 parses as 7, so a column of whole numbers may be codes after all."""
+        start = values[:, :8]
+        whole = np.flatnonzero(
+            self._guessed & ~((start != np.floor(np.abs(start))) & (start == start)).any(axis=1)
+        )
+        if not len(whole) or not (from_text or self.file.may_be_padded(chunk)):
+            return
+        names = list(self._reading.numbers)
+        columns = self.file.read(chunk, {self._numbers[at]: arrow.TEXT for at in whole}).batch.columns
+        for at, column in zip(whole, columns):
+            characters, offsets = arrow.bytes_of(column)
+            rows = np.flatnonzero(np.diff(offsets) > 1)
+            first, second = characters[offsets[rows]], characters[offsets[rows] + 1]
+            for row in rows[
+                ((first == ord("0")) & (second != ord("."))) | ((first == ord(" ")) & (second <= ord("0")))
+            ]:
+                stray = self._stray(names[at], arrow.text_at(column, row), lines[row])
+                if look_of(stray.text, self.file.decimal) is Look.PADDED:
+                    raise Surprise(stray)
+
+    def _factor(self, name: str, column: Any, lines: Ints) -> tuple[Levels, set[str]]:
+        reading, kind = self._reading, self._reading.factors[name]
+        try:
+            return levels_from_text(
+                column, kind, self.file.decimal, reading.spelling.missing, reading.checks_guesses
+            )
+        except Unexpected as unexpected:
+            (cell,) = unexpected.args
+            row = (
+                arrow.values_of(column.indices, np.int32) == column.dictionary.to_pylist().index(cell)
+            ).argmax()
+            stray = self._stray(name, cell.decode(errors="surrogateescape"), lines[row])
+        if kind is Kind.LABELS:
+            raise stray.error(could_be_factor=False)
+        raise SurprisingLabel(stray) if kind is Kind.NUMERALS else Surprise(stray)
+
+    def _stray(self, name: str, text: str, line: Any) -> Stray:
+        file = self.file
+        return Stray(file.place(line), name, clean(text), file.decimal, line == file.first_line)
+
+    def census(self, chunk: Any) -> Census:
+        """Of the reading's one factor."""
+        (name,), spelling = self._reading.factors, self._reading.spelling
+        piece = self.file.read(chunk, {self._factors[0]: arrow.LEVELS})
+        column, census = piece.batch[0], Census()
+        _, rows, counts = np.unique(
+            arrow.values_of(column.indices, np.int32), return_index=True, return_counts=True
+        )
+        for cell, row, count in zip(column.dictionary.to_pylist(), rows, counts.tolist()):
+            stray = self._stray(name, cell.decode(errors="surrogateescape"), piece.lines[row])
+            if spelling.thousands and look_of(stray.text, stray.decimal) is Look.GROUPED:
+                stray = stray._replace(text=stray.text.replace(spelling.thousands, ""))
+            if stray.text and stray.text not in spelling.missing:
+                census.add(stray, count)
+            if census.is_full:
+                break
+        return census

@@ -1,0 +1,194 @@
+"""Stacked files as one table that can be passed over again and again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any, Self, TypeVar
+
+from lmcli.data.blocks import Block, BlockReader, Reading
+from lmcli.data.delimited import DelimitedFile
+from lmcli.data.files import DataFile
+from lmcli.data.kinds import (
+    Census,
+    Kind,
+    LateDecimalComma,
+    Surprise,
+    SurprisingLabel,
+    are_compact_dates,
+    guess_factor_kind,
+    guess_kind,
+)
+from lmcli.data.passes import Job, M, merged, merged_runs, on_threads
+from lmcli.data.source import Source
+from lmcli.data.streams import Input
+from lmcli.errors import DataError, UsageError, quoted
+
+T = TypeVar("T")
+
+_CHUNK_BYTES = 2 * 2**20
+_FEWEST_ROWS = 800
+# Bounds memory where a few columns of the file make many of the model.
+_VALUES_IN_A_BLOCK = 2**20
+
+
+class Dataset:
+    def __init__(self, source: Source, hints: Collection[str]) -> None:
+        """`hints` are names that the header probably holds."""
+        self.source = source
+        self.files = [_open(path, source, hints) for path in source.paths]
+        self.header = self.files[0].header
+        self._spellings: dict[int, str] = {}
+        self._kinds: dict[str, Kind] = {}
+        self._factor_kinds: dict[str, Kind] = {}
+        self._cluster = None
+        if source.scheduler:
+            from lmcli.data.cluster import Cluster
+
+            if any(file.input.is_pipe for file in self.files):
+                raise UsageError(
+                    "a cluster cannot read a pipe", "With --scheduler, name files that its workers see"
+                )
+            self._cluster = Cluster(source.scheduler)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._cluster:
+            self._cluster.close()
+
+    @property
+    def name(self) -> str:
+        return self.files[0].input.name if len(self.files) == 1 else "the data"
+
+    def spell(self, name: str) -> str:
+        """A column goes by the first name that the user gave it, however the header writes it."""
+        return self._spellings.setdefault(self.header.position(name), name.strip())
+
+    def other_columns(self, taken: Iterable[str]) -> list[str]:
+        positions = set(map(self.header.position, taken))
+        return [self.spell(name) for at, name in self.header.named_columns().items() if at not in positions]
+
+    def kind(self, column: str) -> Kind:
+        """Of a column that the user has not declared."""
+        if column not in self._kinds:
+            cells, decimal, missing = self._sample(column)
+            if are_compact_dates(cells, missing):
+                raise DataError(
+                    f"{self.files[0].place(self.files[0].first_line)}: column {quoted(column)} holds dates "
+                    f"such as {quoted(cells[0])}, which as numbers leap at the end of each month",
+                    "For a trend, convert it to days since the start. Else write it in factor(), or in I() for numbers",
+                )
+            self._kinds[column] = guess_kind(cells, decimal, missing)
+        return self._kinds[column]
+
+    def factor_kind(self, column: str) -> Kind:
+        """Of a column that the user says is a factor."""
+        if column not in self._factor_kinds:
+            self._factor_kinds[column] = guess_factor_kind(*self._sample(column))
+        return self._factor_kinds[column]
+
+    def settled(self, first_pass: Callable[[], T]) -> T:
+        """Runs a first pass again until no cell contradicts what was guessed of its column."""
+        while True:
+            try:
+                return first_pass()
+            except LateDecimalComma as surprise:
+                for file in self.files:
+                    if surprise.stray.place.startswith(file.place(0)[:-1]):
+                        file.decimal, file.may_have_commas = ",", False
+            except SurprisingLabel as surprise:
+                self._factor_kinds[surprise.stray.column] = Kind.LABELS
+            except Surprise as surprise:
+                self._kinds[surprise.stray.column] = self._census(surprise).verdict()
+
+    def first_block(self, reading: Reading, rows: int) -> Block | None:
+        for file in self.files:
+            reader = BlockReader(file, reading)
+            with closing(file.chunks(int(rows * file.row_bytes) + 1, reader.positions)) as chunks:  # type: ignore[type-var]
+                for _, _, chunk in chunks:
+                    return reader.read(chunk)
+        return None
+
+    def scan(self, reading: Reading, work: Callable[[Block], M], width: int, roomy: bool = False) -> M | None:
+        """Merges the work on every block. `width` is how many values it makes of a row, and `roomy`
+        asks for large blocks, where much of its cost is for each block."""
+        jobs = self._jobs(reading, partial(_on_block, work), width, roomy)
+        with self._unchanged():
+            if self._cluster:
+                return merged(self._cluster.run_sums(jobs, self.source.progress))
+            return merged(merged_runs(self._results(jobs)))
+
+    def stream(
+        self, reading: Reading, work: Callable[[Block], T], width: int, roomy: bool = False
+    ) -> Iterator[T]:
+        """The work on each block, in order. This is the last pass that a pipe allows."""
+        for file in self.files:
+            file.input.last_pass()
+        with self._unchanged():
+            for _, result in self._results(self._jobs(reading, partial(_on_block, work), width, roomy)):
+                yield result
+
+    def _jobs(
+        self, reading: Reading, work: Callable[[BlockReader, Any], Any], width: int, roomy: bool
+    ) -> list[Job]:
+        jobs = []
+        for file in self.files:
+            size = min(max(_CHUNK_BYTES, _FEWEST_ROWS * file.row_bytes), 4 * _CHUNK_BYTES)
+            size = min(size, _VALUES_IN_A_BLOCK / width * file.row_bytes) * (4 if roomy else 1)
+            jobs.append(Job(BlockReader(file, reading), work, self.source.block_bytes or int(size) + 1))
+        return jobs
+
+    def _results(self, jobs: list[Job]) -> Iterator[tuple[Any, Any]]:
+        def tasks() -> Iterator[tuple[Any, Job, Any]]:
+            for number, job in enumerate(jobs):
+                for run, share, chunk in job.chunks():
+                    self.source.progress(
+                        "Reading", None if job.reader.file.input.is_pipe else (number + share) / len(jobs)
+                    )
+                    yield (number, run), job, chunk
+
+        return on_threads(tasks(), self.source.jobs)
+
+    def _census(self, surprise: Surprise) -> Census:
+        reading = Reading(self.source.spelling, factors={surprise.stray.column: Kind.LABELS})
+        census = Census()
+        with self._unchanged():
+            for _, part in self._results(self._jobs(reading, BlockReader.census, 1, roomy=False)):
+                if census.merge(part).is_full:
+                    census.add(surprise.stray)
+                    break
+        return census
+
+    def _sample(self, column: str) -> tuple[list[str], str, tuple[str, ...]]:
+        file = self.files[0]
+        return file.sample(file.header.position(column)), file.decimal, self.source.spelling.missing
+
+    @contextmanager
+    def _unchanged(self) -> Iterator[None]:
+        """A change explains any other fault of the pass, so it is reported first."""
+        try:
+            yield
+        except Exception:
+            self._check_unchanged()
+            raise
+        self._check_unchanged()
+
+    def _check_unchanged(self) -> None:
+        for file in self.files:
+            file.input.check_unchanged()
+
+
+def _on_block(work: Callable[[Block], T], reader: BlockReader, chunk: Any) -> T:
+    return work(reader.read(chunk))
+
+
+def _open(path: str, source: Source, hints: Collection[str]) -> DataFile:
+    file = Input(path, source.encoding)
+    if file.format == "parquet":
+        from lmcli.data.parquet import ParquetFile
+
+        return ParquetFile(file, source)
+    return DelimitedFile(file, source, hints)

@@ -1,0 +1,49 @@
+"""What every file format offers to the rest of the data stage."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from lmcli.core.types import Ints
+from lmcli.data.names import Header
+from lmcli.data.streams import Input
+from lmcli.errors import Notice
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some columns of a chunk's rows. Those asked for as numbers come as text unless all are plainly numbers."""
+
+    batch: Any
+    lines: Ints
+    notices: tuple[Notice, ...] = ()
+
+
+class DataFile(Protocol):
+    input: Input
+    header: Header
+    decimal: str
+    # Whether a decimal comma further down would be news, and not a contradiction.
+    may_have_commas: bool
+    nan_is_missing: bool
+    first_line: int
+    row_bytes: float
+
+    def sample(self, position: int) -> list[str]:
+        """The column's first cells."""
+
+    def place(self, line: int) -> str: ...
+
+    def run_starts(self, size: int, positions: list[int]) -> list[Any]:
+        """Where readers can start on their own; [None] if only at the top."""
+
+    def chunks(self, size: int, positions: list[int], run: Any = None) -> Iterator[tuple[int, float, Any]]:
+        """For the file or one run of it: the run's number, the share of the file read, and a chunk."""
+
+    def read(self, chunk: Any, types: Mapping[int, Any]) -> Piece:
+        """The columns at some positions, as arrow.NUMBERS, LEVELS or TEXT."""
+
+    def may_be_padded(self, chunk: Any) -> bool:
+        """False if no number in the chunk is written with a leading zero."""

@@ -1,0 +1,165 @@
+"""Finding the header, the delimiter and the width of rows from the start of a text file."""
+
+import codecs
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import islice
+
+from lmcli import limits
+from lmcli.data.cells import not_utf8
+from lmcli.data.names import Header, folded
+from lmcli.data.records import overlong
+from lmcli.data.source import Source
+from lmcli.data.streams import Input
+from lmcli.errors import DataError
+
+_SAMPLE_LINES = 100
+_SAMPLE_BYTES = 2**17
+_FOREIGN = {
+    b"PK\x03\x04": "a workbook or zip archive",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"\xfd7zXZ": "an xz archive",
+    b"%PDF-": "a PDF document",
+    b"SQLite format": "a database",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: Header
+    delimiter: str
+    # Fields in a row: more than the names where a separator ends each row.
+    width: int
+    start: int
+    first_line: int
+    sample: list[list[str]]
+    row_bytes: float
+
+
+def find_layout(file: Input, source: Source, hints: Collection[str]) -> Layout:
+    """`hints` are names that the header probably holds."""
+    csv.field_size_limit(2 * limits.RECORD_BYTES)
+    raw_lines = _first_lines(file, source.skip)
+    lines = [line.decode(errors="surrogateescape") for line in raw_lines]
+    lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
+    top = source.skip
+    delimiters = source.delimiter or "\t;|" + ("" if source.spelling.decimal == "," else ",")
+    if declared := re.fullmatch(r'"?sep=([ -~\t])"?\W*', "".join(lines[top : top + 1])):
+        top, delimiters = top + 1, source.delimiter or declared[1]
+    filled = [index for index in range(top, len(lines)) if lines[index].strip(' \t\r\n"' + delimiters)]
+    if not filled:
+        after = f" after the {source.skip} lines of --skip" if source.skip else ""
+        raise DataError(f"{file.name} is empty{after}", "It needs a header line and rows of data")
+
+    top, delimiter = _find_header(lines, filled, delimiters, source, {folded(hint) for hint in hints})
+    reader = csv.reader(lines[top:], delimiter=delimiter)
+    names = next(reader)
+    if source.header:
+        names[0] = re.sub(r"^# (?=\S)", "", names[0])
+    else:
+        names = [f"V{number}" for number, _ in enumerate(_without_empty_end(names), start=1)]
+    body = top + (reader.line_num if source.header else 0)
+    sample = _rows(lines[body:], delimiter)
+    if _has_row_names(names, sample, lines[body:], delimiter):
+        names.insert(0, "")
+    width = _row_width(names, sample)
+    return Layout(
+        Header(names[:width], file.name, top + 1),
+        delimiter,
+        width,
+        start=sum(map(len, raw_lines[:body])),
+        first_line=body + 1,
+        sample=[row for row in sample if len(row) == width],
+        row_bytes=sum(map(len, raw_lines[body:])) / max(len(sample), 1) or 1,
+    )
+
+
+def _first_lines(file: Input, skip: int) -> list[bytes]:
+    with file.text() as (stream, _):
+        head = stream.read(_SAMPLE_BYTES)
+        _check_is_text(file.name, head)
+        size = _SAMPLE_BYTES
+        while len(lines := head.splitlines(keepends=True)) < skip + 4 and len(head) == size:
+            if len(lines[-1]) > limits.RECORD_BYTES:
+                raise overlong(file.name, len(lines))
+            head += stream.read(size)
+            size *= 2
+    return lines[: skip + _SAMPLE_LINES] if len(head) < size else lines[:-1][: skip + _SAMPLE_LINES]
+
+
+def _check_is_text(name: str, head: bytes) -> None:
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or re.match(rb"\0?(?:[^\0]\0){3}", head):
+        raise not_utf8(f"{name}, line 1")
+    foreign = next((kind for magic, kind in _FOREIGN.items() if head.startswith(magic)), None)
+    if foreign or re.match(rb"[^\r\n]*[\0-\x08]", head):
+        raise DataError(
+            f"{name} is {foreign or 'a binary file'}, not delimited text", "Save it as CSV or Parquet"
+        )
+
+
+def _find_header(
+    lines: list[str], filled: list[int], delimiters: str, source: Source, hints: set[str]
+) -> tuple[int, str]:
+    """The line and delimiter that show most of the names asked for; failing that, the plainest reading."""
+    usual = next((index for index in filled if not lines[index].startswith("#")), filled[0])
+    some_hints = sorted(hints, key=len)[:8] if source.header else []
+    tops = [
+        usual,
+        *(at for at in filled if at != usual and any(map(lines[at].casefold().__contains__, some_hints))),
+    ]
+    if len(delimiters) > 1:
+        delimiters += " "
+
+    def names_found(top: int, delimiter: str) -> int:
+        names = next(csv.reader(islice(lines, top, None), delimiter=delimiter))
+        names[0] = names[0].removeprefix("# ")
+        # Words of a title are no header.
+        if delimiter == " " != source.delimiter and (top != usual or evenness(top, delimiter) < 1):
+            return -1
+        return len(hints.intersection(map(folded, names)))
+
+    def evenness(top: int, delimiter: str) -> float:
+        header, *rows = map(len, _rows(lines[top : top + 12], delimiter) or [[""]])
+        return (header > 1) * (1 + sum(row - header in (0, 1) for row in rows)) / (1 + len(rows))
+
+    choices = [(top, mark) for top in tops for mark in delimiters if mark in lines[top]]
+    # A file of one column shows no delimiter.
+    lone = ";" if source.spelling.decimal == "," else ","
+    choices += [(top, source.delimiter or lone) for top in tops]
+    found = {choice: names_found(*choice) for choice in choices}
+    most = max(found.values())
+    return max(
+        (choice for choice in found if found[choice] == most),
+        key=lambda choice: (not lines[choice[0]].startswith("#"), evenness(*choice)),
+    )
+
+
+def _rows(lines: list[str], delimiter: str) -> list[list[str]]:
+    return [row for row in csv.reader(lines, delimiter=delimiter) if "".join(row).strip()]
+
+
+def _without_empty_end(fields: list[str]) -> list[str]:
+    return fields[: max((at + 1 for at, field in enumerate(fields) if field.strip()), default=1)]
+
+
+def _row_width(names: list[str], sample: list[list[str]]) -> int:
+    named = len(_without_empty_end(names))
+    widths = Counter(
+        len(row) for row in sample if len(row) >= named and not "".join(row[len(names) :]).strip()
+    )
+    return widths.most_common(1)[0][0] if widths else len(names)
+
+
+def _has_row_names(names: list[str], sample: list[list[str]], lines: list[str], delimiter: str) -> bool:
+    """R's write.table puts a quoted name before each row and nothing above it."""
+    return (
+        bool(sample)
+        and all(len(row) == len(names) + 1 for row in sample)
+        and any(row[-1].strip() for row in sample)
+        and len({row[0] for row in sample}) == len(sample)
+        and lines[0].startswith('"')
+        and lines[0].count(f'{delimiter}"') < len(names)
+    )

@@ -1,0 +1,90 @@
+"""Factor levels from text."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from functools import lru_cache
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from lmcli.core.tally import Levels
+from lmcli.data import arrow
+from lmcli.data.cells import Look, clean, is_utf8, look_of, number_in
+from lmcli.data.kinds import Kind
+
+_REMEMBERED = 300_000
+_EXPECTED = {
+    Kind.WORDS: {Look.WORD},
+    Kind.CODES: {Look.NUMBER, Look.PADDED},
+    Kind.NUMERALS: {Look.NUMBER},
+    Kind.LABELS: set(Look) - {Look.ERROR},
+}
+
+
+class Unexpected(Exception):
+    """Holds a cell that its kind of column should not have."""
+
+
+def in_order(labels: Iterable[str]) -> list[str]:
+    """By value where all are numbers, else by code point, whatever the locale."""
+    labels = sorted(labels)
+    numbers = {label: number_in(label) for label in labels}
+    return sorted(labels, key=lambda label: float(numbers[label] or 0)) if all(numbers.values()) else labels
+
+
+def numeral(text: str, decimal: str = ".") -> str:
+    """One spelling for each number: 6.0 is 6, and 0,50 is 0.5. Other text stays as it is."""
+    number = number_in(text, decimal)
+    if number is None or len(number.lower().partition("e")[2]) > 4:
+        return text
+    plain = f"{Decimal(number):f}"
+    plain = plain.rstrip("0").rstrip(".") if "." in plain else plain
+    return "0" if plain == "-0" else plain
+
+
+class _Labels(dict[bytes, str]):
+    """The level that each cell stands for, worked out once. A missing value is ""."""
+
+    def __init__(self, kind: Kind, decimal: str, missing: tuple[str, ...], checked: bool) -> None:
+        self._kind, self._decimal, self._missing, self._checked = kind, decimal, missing, checked
+
+    def __missing__(self, cell: bytes) -> str:
+        if len(self) > _REMEMBERED:
+            self.clear()
+        label = clean(cell.decode(errors="surrogateescape"))
+        if not label or label in self._missing:
+            label = ""
+        elif not is_utf8(label) or (self._checked and not self._is_expected(label)):
+            raise Unexpected(cell)
+        elif self._kind is Kind.NUMERALS and not (label.isdigit() and label[0] != "0"):
+            label = numeral(label, self._decimal)
+        self[cell] = label
+        return label
+
+    def _is_expected(self, label: str) -> bool:
+        if self._kind is Kind.LABELS and not label.startswith(("#", "Err")):
+            return True
+        if self._kind is Kind.CODES and not label.isdigit():
+            return False
+        return look_of(label, self._decimal) in _EXPECTED[self._kind]
+
+
+_labels = lru_cache(maxsize=8)(_Labels)
+
+
+def levels_from_text(
+    column: Any, kind: Kind, decimal: str, missing: tuple[str, ...], checked: bool
+) -> tuple[Levels, set[str]]:
+    """The levels of a dictionary array, and the spellings in it that were taken for missing."""
+    cells = column.dictionary.to_pylist()
+    labels = list(map(_labels(kind, decimal, missing, checked).__getitem__, cells))
+    codes = arrow.values_of(column.indices, np.int32)
+    distinct = dict.fromkeys(labels)
+    if len(distinct) == len(labels) and "" not in distinct:
+        return Levels(codes, labels), set()
+    distinct.pop("", None)
+    positions = {"": -1, **dict(zip(distinct, count()))}
+    recoded = np.fromiter(map(positions.__getitem__, labels), np.int32, len(labels))
+    spellings = {clean(cells[at].decode(errors="surrogateescape")) for at in np.flatnonzero(recoded < 0)}
+    return Levels(recoded[codes], list(distinct)), spellings - {""}

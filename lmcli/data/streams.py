@@ -1,0 +1,165 @@
+"""Files and pipes as streams of UTF-8 bytes that can be opened again for each pass."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+
+from lmcli.data.source import STANDARD_INPUT
+from lmcli.errors import DataError
+
+_SIGNATURES = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"PAR1\x15": "parquet"}
+_SIGNATURES |= {b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}
+_SPOOLED_IN_MEMORY = 8 * 2**20
+
+
+class Input:
+    """One file or pipe."""
+
+    def __init__(self, path: str, encoding: str | None) -> None:
+        self.name = "standard input" if path == STANDARD_INPUT else path
+        self.encoding = None if encoding and codecs.lookup(encoding).name == "utf-8" else encoding
+        self._path = Path(path).absolute()
+        self._spool: _Spool | None = None
+        self.size: int | None = None
+        with self._reading():
+            if path == STANDARD_INPUT:
+                self._spool = _Spool(sys.stdin.buffer)
+            elif stat.S_ISREG((status := self._path.stat()).st_mode):
+                self.size, self._version = status.st_size, _version(status)
+            else:
+                self._spool = _Spool(self._path.open("rb"))
+        with self.raw() as raw:
+            start = raw.read(8)
+        self.format = next((name for magic, name in _SIGNATURES.items() if start.startswith(magic)), "text")
+
+    @property
+    def is_pipe(self) -> bool:
+        return self._spool is not None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a position in the text is a position in a file."""
+        return self.format == "text" and not self.encoding and not self.is_pipe
+
+    def last_pass(self) -> None:
+        """A pipe need not be kept from here on."""
+        if self._spool:
+            self._spool.keeping = False
+
+    def check_unchanged(self) -> None:
+        with self._reading():
+            if not self.is_pipe and _version(self._path.stat()) != self._version:
+                raise DataError(
+                    f"{self.name} changed while it was being read",
+                    "Run again once it is complete, or work from a copy",
+                )
+
+    @contextmanager
+    def raw(self, seekable: bool = False) -> Iterator[IO[bytes]]:
+        with self._reading():
+            if self._spool is None:
+                with self._path.open("rb") as file:
+                    yield file
+            else:
+                yield self._spool.drained() if seekable else io.BufferedReader(_Replay(self._spool))
+
+    @contextmanager
+    def text(self, start: int = 0) -> Iterator[tuple[Any, IO[bytes]]]:
+        """The text from byte `start` on, and the stream beneath, whose position shows progress."""
+        with ExitStack() as stack:
+            raw = stack.enter_context(self.raw())
+            stream: Any = raw
+            if self.format != "text":
+                stream = stack.enter_context(pa.CompressedInputStream(raw, self.format))
+            if self.encoding:
+                stream = pa.transcoding_input_stream(pa.input_stream(stream), self.encoding, "utf-8")
+            if self.is_plain:
+                stream.seek(start)
+            else:
+                stream.read(start)
+            yield stream, raw
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError as error:
+            raise DataError(
+                f"{self.name} is not {self.encoding} text: {error}", "Give another --encoding"
+            ) from None
+        except (OSError, pa.ArrowException) as error:
+            if reason := getattr(error, "strerror", None):
+                raise DataError(
+                    f"cannot read {self.name}: {reason}", "Check the path and its permissions"
+                ) from None
+            raise DataError(
+                f"{self.name} is truncated or damaged: {error}", "Copy or export it again"
+            ) from None
+
+
+def _version(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+class _Spool:
+    """Keeps what a pipe has given, in a file with no name, so that nothing is ever left behind."""
+
+    def __init__(self, pipe: Any) -> None:
+        from tempfile import SpooledTemporaryFile
+
+        self.pipe = pipe
+        self.store: Any = SpooledTemporaryFile(_SPOOLED_IN_MEMORY)  # noqa: SIM115
+        self.stored = 0
+        self.keeping = True
+        with suppress(ImportError, AttributeError, OSError):
+            import fcntl
+
+            # Each read of a pipe costs a wait for the interpreter lock, so make them few.
+            fcntl.fcntl(pipe.fileno(), fcntl.F_SETPIPE_SZ, 2**20)
+
+    def read_at(self, position: int, buffer: Any) -> int:
+        if position < self.stored:
+            self.store.seek(position)
+            return self.store.readinto(buffer)
+        size = self.pipe.readinto(buffer)
+        if self.keeping:
+            try:
+                self.store.seek(self.stored)
+                self.stored += self.store.write(memoryview(buffer)[:size])
+                self.store.flush()
+            except OSError as error:
+                raise DataError(
+                    f"cannot keep the piped data for a second pass: {error.strerror}",
+                    "Set TMPDIR to a folder with room, or name a file",
+                ) from None
+        return size
+
+    def drained(self) -> IO[bytes]:
+        self.keeping, buffer = True, bytearray(2**20)
+        while self.read_at(self.stored, buffer):
+            pass
+        return self.store
+
+
+class _Replay(io.RawIOBase):
+    def __init__(self, spool: _Spool) -> None:
+        self._spool = spool
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._spool.read_at(self._position, buffer)
+        self._position += size
+        return size

@@ -1,0 +1,1 @@
+"""Typed blocks to design columns and their mergeable sums."""

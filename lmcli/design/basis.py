@@ -1,0 +1,114 @@
+"""The columns that were summed for one group of rows, each with its place in their matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lmcli.core.types import Bools, Cell, Floats, Ints
+from lmcli.data.levels import in_order
+from lmcli.design.frame import Frame
+from lmcli.design.origin import Origin
+from lmcli.design.recipe import Grouping, Monomial, Recipe
+
+# Enough for a value written with 15 significant digits, as R and spreadsheets write them.
+INPUT_ROUNDING = 4e-15
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """Some rows in a basis. Each lies in one cell of each grouping, so that part is kept sparse."""
+
+    dense: Floats
+    # For each monomial of each grouping: its place after the dense columns, and its value.
+    places: Ints
+    values: Floats
+    # False for a row in a cell that the basis lacks.
+    known: Bools
+
+    def times(self, matrix: Floats) -> Floats:
+        """matrix.T @ rows, for a vector or a matrix over the basis."""
+        result = matrix[: len(self.dense)].T @ self.dense
+        for places, values in zip(self.places, self.values):
+            result += matrix[len(self.dense) :][places].T * values
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """The monomials come first; then, grouping by grouping and cell by cell, the monomials in that cell."""
+
+    recipe: Recipe
+    origin: Origin
+    cells: dict[Grouping, list[Cell]]
+
+    @cached_property
+    def starts(self) -> dict[Grouping, dict[Cell, int]]:
+        starts: dict[Grouping, dict[Cell, int]] = {(): {(): 0}}
+        end = len(self.recipe.monomials)
+        for grouping, monomials in self.recipe.groupings.items():
+            starts[grouping] = {
+                cell: end + at * len(monomials) for at, cell in enumerate(self.cells[grouping])
+            }
+            end += len(self.cells[grouping]) * len(monomials)
+        return starts
+
+    @cached_property
+    def keys(self) -> list[tuple[Grouping, Cell, Monomial]]:
+        return [
+            (grouping, cell, monomial)
+            for grouping, cells in self.starts.items()
+            for cell in cells
+            for monomial in self.recipe.monomials_of(grouping)
+        ]
+
+    @cached_property
+    def position(self) -> dict[tuple[Grouping, Cell, Monomial], int]:
+        return {key: at for at, key in enumerate(self.keys)}
+
+    @cached_property
+    def levels(self) -> dict[str, list[str]]:
+        return {
+            name: in_order({cell[at] for cell in cells})
+            for grouping, cells in self.cells.items()
+            for at, name in enumerate(grouping)
+        }
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def rounding(self, norms: Floats) -> Floats:
+        """How far the rounding of the input could move each column, given the columns' norms."""
+        columns, divisors, centres = self._derivatives
+        moved = norms + np.bincount(columns, norms[divisors] * centres + norms[columns], len(norms))
+        if self.origin.pilot is not None:
+            moved[len(self.recipe.variables)] += np.abs(self.origin.pilot) @ moved[: len(self.origin.pilot)]
+        return INPUT_ROUNDING * moved
+
+    @cached_property
+    def _derivatives(self) -> tuple[Any, Any, Floats]:
+        """For each variable in each column: the column, the column without it, and its centre's size."""
+        found = [
+            (column, self.position[grouping, cell, monomial[:at] + monomial[at + 1 :]], variable)
+            for column, (grouping, cell, monomial) in enumerate(self.keys)
+            for at, variable in enumerate(monomial)
+        ]
+        columns, divisors, variables = np.array(found, dtype=int).reshape(-1, 3).T
+        return columns, divisors, np.abs(self.origin.centres[variables, 0])
+
+    def embed(self, frame: Frame) -> Embedded:
+        dense = self.origin.expand(self.recipe, frame.values)
+        places, rows, known = [], [], np.ones(len(frame), dtype=bool)
+        for grouping, monomials in self.recipe.groupings.items():
+            cells = frame.cells(grouping)
+            starts = np.array([self.starts[grouping].get(cell, 0) for cell in cells.keys], dtype=np.intp)[
+                cells.index
+            ]
+            known &= starts > 0
+            starts = np.maximum(starts - len(dense), 0)
+            places += [starts + at for at in range(len(monomials))]
+            rows += [self.recipe.position[monomial] for monomial in monomials]
+        return Embedded(dense, np.array(places, dtype=np.intp).reshape(-1, len(frame)), dense[rows], known)

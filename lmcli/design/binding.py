@@ -1,0 +1,101 @@
+"""From a model as typed to formulas whose names are columns of the data."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from lmcli.data.dataset import Dataset
+from lmcli.errors import LmcliError
+from lmcli.formula.spec import ModelSpec, ModelText, Roles
+from lmcli.formula.syntax import (
+    DOT,
+    PLAIN_NAME,
+    Call,
+    Chain,
+    Literal,
+    Name,
+    Node,
+    Parser,
+    columns_in,
+    parse,
+    walk,
+)
+from lmcli.formula.terms import Formula, expand
+
+
+def bind(spec: ModelSpec, data: Dataset) -> tuple[list[Formula], Roles]:
+    sides = [_sides(model, data) for model in spec.models]
+    roles = _spelled(spec.roles, data)
+    return [_formula(response, right, spec.intercept, roles, data) for response, right in sides], roles
+
+
+def terms_node(texts: tuple[str, ...], data: Dataset) -> Node:
+    """The sum of terms given one by one, as with -x."""
+    pieces = [
+        piece for text in texts for piece in ([text] if text in data.header else _comma_separated(text))
+    ]
+    rest = []
+    for piece in pieces:
+        removes = piece.startswith("-") and piece not in data.header
+        rest.append(("-", _node(piece[1:], data)) if removes else ("+", _node(piece, data)))
+    return Chain(Literal("1"), tuple(rest)) if rest else DOT
+
+
+def _sides(model: ModelText, data: Dataset) -> tuple[Node, Node]:
+    if model.formula is None:
+        return _node(model.response or "", data), terms_node(model.terms, data)
+    # A fault of syntax is reported before any unknown name.
+    for spell in (str, data.spell):
+        parser = Parser(model.formula, spell)
+        response = parser.expression()
+        parser.expect("~", "A formula reads: response ~ terms")
+        right = parser.expression()
+        parser.finish()
+    return response, right
+
+
+def _node(text: str, data: Dataset) -> Node:
+    if text.strip() and text != "." and text in data.header:
+        return Name(data.spell(text))
+    try:
+        parse(text)
+        return parse(text, data.spell)
+    except LmcliError:
+        if any(not PLAIN_NAME.fullmatch(name) for name in data.header.nearest(text, cutoff=0.75)):
+            raise data.header.unknown(text) from None
+        raise
+
+
+def _comma_separated(text: str) -> Iterator[str]:
+    depth, start, in_name = 0, 0, False
+    for at, character in enumerate(text):
+        in_name ^= character == "`"
+        depth += 0 if in_name else (character == "(") - (character == ")")
+        if character == "," and not depth and not in_name:
+            yield text[start:at].strip()
+            start = at + 1
+    if text[start:].strip() or not start:
+        yield text[start:].strip()
+
+
+def _formula(response: Node, right: Node, intercept: bool, roles: Roles, data: Dataset) -> Formula:
+    offsets = [node for node in walk(right) if isinstance(node, Call) and node.function == "offset"]
+    formula = expand(
+        response, right, lambda: data.other_columns([*columns_in(response, *offsets), *roles.taken])
+    )
+    return replace(
+        formula,
+        intercept=formula.intercept and intercept,
+        offsets=tuple(dict.fromkeys((*formula.offsets, *([Name(roles.offset)] if roles.offset else [])))),
+    )
+
+
+def _spelled(roles: Roles, data: Dataset) -> Roles:
+    return Roles(
+        offset=roles.offset and data.spell(roles.offset),
+        weights=roles.weights and data.spell(roles.weights),
+        cluster=roles.cluster and data.spell(roles.cluster),
+        id=roles.id and data.spell(roles.id),
+        by=tuple(dict.fromkeys(map(data.spell, roles.by))),
+        factors=tuple(map(data.spell, roles.factors)),
+        references=tuple((data.spell(name), level) for name, level in roles.references),
+    )

@@ -1,0 +1,103 @@
+"""A formula's columns as R names and codes them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import product
+from math import prod
+
+from lmcli import limits
+from lmcli.data.cells import clean
+from lmcli.data.levels import numeral
+from lmcli.design.recipe import Monomial, Shapes, too_many_columns
+from lmcli.errors import DataError, listed, quoted
+from lmcli.formula.syntax import Node
+from lmcli.formula.terms import Formula, Term
+
+INTERCEPT = "(Intercept)"
+
+# For each factor, in order of name: a level, and the level whose indicator is subtracted from it, if any.
+Pattern = tuple[tuple[str, str, str | None], ...]
+
+
+class Coding(Enum):
+    TREATMENT = auto()
+    SUM_TO_ZERO = auto()
+    # Each term's columns suit every subset of terms that respects margins.
+    SEARCH = auto()
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    term: Term | None
+    monomial: Monomial = ()
+    pattern: Pattern = ()
+
+
+def reference_levels(levels: Mapping[str, list[str]], asked: Mapping[str, str]) -> dict[str, str]:
+    references = {}
+    for name, its_levels in levels.items():
+        wanted = clean(asked.get(name, its_levels[0]))
+        references[name] = wanted if wanted in its_levels else numeral(wanted)
+        if references[name] not in its_levels:
+            raise DataError(
+                f"--ref: {quoted(name)} has no level {quoted(wanted)} in the rows used",
+                f"Its levels are {listed(map(quoted, its_levels), 12)}",
+            )
+    return references
+
+
+def columns_of(
+    formula: Formula,
+    shapes: Shapes,
+    levels: Mapping[str, list[str]],
+    references: Mapping[str, str],
+    coding: Coding,
+) -> list[Column]:
+    columns = [Column(INTERCEPT, None)] * formula.intercept
+    for term, contrasted in zip(formula.terms, _contrasted(formula, shapes, coding)):
+        choices = []
+        for part in shapes.parts[term]:
+            if not isinstance(part, str):
+                choices.append([Column(name, term, monomial) for name, monomial in part])
+                continue
+            reference = references[part] if part in contrasted else None
+            against = reference if coding is Coding.SUM_TO_ZERO else None
+            kept = [level for level in levels[part] if level != reference]
+            choices.append(
+                [Column(f"{part}[{level}]", term, (), ((part, level, against),)) for level in kept]
+            )
+        if len(columns) + prod(map(len, choices)) > limits.MODEL_COLUMNS:
+            raise too_many_columns(f"with {term}, the terms make", "Use fewer or coarser factors")
+        # The first part varies fastest.
+        for backwards in product(*reversed(choices)):
+            name = ":".join(each.name for each in reversed(backwards))
+            monomial = tuple(sorted(number for each in backwards for number in each.monomial))
+            columns.append(
+                Column(
+                    name, term, monomial, tuple(sorted(pick for each in backwards for pick in each.pattern))
+                )
+            )
+    return columns
+
+
+def _contrasted(formula: Formula, shapes: Shapes, coding: Coding) -> Iterator[set[str]]:
+    """For each term, the factors that lose their reference level: those without which it is in the model."""
+    earlier: list[set[Node]] = []
+    # As in R, the first such factor of a model with no intercept keeps its reference level after all.
+    owes_constant = not formula.intercept
+    for term in formula.terms:
+        contrasted, parts = set(), set(term.parts)
+        for node, part in zip(term.parts, shapes.parts[term]):
+            if not isinstance(part, str):
+                continue
+            rest = parts - {node}
+            if coding is Coding.SEARCH:
+                if rest in earlier or (not rest and formula.intercept):
+                    contrasted.add(part)
+            elif not rest or any(rest <= other for other in earlier):
+                contrasted |= set() if owes_constant else {part}
+                owes_constant = False
+        earlier.append(parts)
+        yield contrasted

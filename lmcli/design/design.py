@@ -1,0 +1,209 @@
+"""A model's columns as exact combinations of the basis.
+
+A raw column such as t^2 = (u + c)^2 sheds the parts that earlier columns span, here 2cu + c^2. The
+working columns that remain span what the raw ones do, in the same order, and are well conditioned.
+The fit is made on them and carried back exactly.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from functools import cached_property
+from itertools import product
+from math import comb, prod
+
+import numpy as np
+
+from lmcli.core.combinations import Combinations, Exact
+from lmcli.core.twofold import Twofold
+from lmcli.core.types import Bools, Floats, Ints
+from lmcli.design.basis import Basis
+from lmcli.design.coding import Coding, Column, Pattern, columns_of, reference_levels
+from lmcli.design.recipe import Monomial, Shapes, divisors
+from lmcli.formula.terms import Formula, Term
+
+# A sum of raw columns.
+Probe = Sequence[tuple[int, Monomial, Pattern]]
+
+
+class Design:
+    """After the model's columns come some that are only projected: the target, the constant, the probes."""
+
+    def __init__(
+        self,
+        formula: Formula,
+        shapes: Shapes,
+        basis: Basis,
+        references: Mapping[str, str],
+        coding: Coding = Coding.TREATMENT,
+        probes: Sequence[Probe] = (),
+    ) -> None:
+        self.formula, self.shapes, self.basis, self._coding = formula, shapes, basis, coding
+        self.levels = {name: basis.levels[name] for term in formula.terms for name in shapes.factors_of(term)}
+        self.references = reference_levels(self.levels, references)
+        self.columns = columns_of(formula, shapes, self.levels, self.references, coding)
+        self.names = [column.name for column in self.columns]
+        self._centres = [Fraction(centre) for centre in basis.origin.centres[:, 0].tolist()]
+        # The working columns that are one centred monomial in one pattern, and nothing more.
+        self._pure: dict[tuple[Monomial, Pattern], int] = {}
+        self._working: list[dict[int, Exact]] = []
+        self._shed: list[dict[int, Exact]] = []
+        for column in self.columns:
+            self._add([(1, column.monomial, column.pattern)], column)
+        for probe in (self.target, [(1, (), ())], *probes):
+            self._add(probe)
+        self.matrix = Combinations(self._working, len(basis))
+        self.shed = Combinations(self._shed[len(self.columns) :], len(self.columns))
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    @property
+    def target(self) -> Probe:
+        """The response less the offsets."""
+        signed = [(1, self.formula.response), *((-1, offset) for offset in self.formula.offsets)]
+        return [(sign, self.shapes.monomial_of(variable), ()) for sign, variable in signed]
+
+    @cached_property
+    def columns_by_term(self) -> dict[Term, Ints]:
+        found: dict[Term | None, list[int]] = defaultdict(list)
+        for at, column in enumerate(self.columns):
+            found[column.term].append(at)
+        return {term: np.array(found[term], dtype=int) for term in self.formula.terms}
+
+    @cached_property
+    def is_numeric(self) -> Bools:
+        return np.array([bool(column.monomial) for column in self.columns], dtype=bool)
+
+    def is_closed(self, dropped: Bools) -> bool:
+        """Whether the working columns that stay have shed nothing into those dropped."""
+        return all(dropped[at].all() for row, (at, _) in self._rounded_to_raw.items() if dropped[row])
+
+    def in_raw_terms(self, working: Floats) -> Floats:
+        """Turns coefficients of the working columns, in rows, into those of the raw columns."""
+        raw = working.copy()
+        for row, (columns, weights) in self._rounded_to_raw.items():
+            raw[row] += weights @ working[columns]
+        return raw
+
+    def raw_estimates(self, residual: Twofold) -> Floats:
+        """From the combination of working columns and target that is the residual, with a single rounding."""
+        high, low = residual.high.tolist(), residual.low.tolist()
+        needed = {column for row, entries in self._to_raw.items() for column in (row, *entries)}
+        exact = {
+            at: Fraction(high[at]) + Fraction(low[at]) if low[at] else Fraction(high[at]) for at in needed
+        }
+        for row, entries in self._to_raw.items():
+            high[row] = float(exact[row] + sum(weight * exact[column] for column, weight in entries.items()))
+        return 0 - np.array(high[: len(self)])
+
+    @cached_property
+    def _to_raw(self) -> dict[int, dict[int, Exact]]:
+        """Row i, column j: how much of raw column i is in working column j, the target included."""
+        columns: list[dict[int, Exact]] = []
+        rows: dict[int, dict[int, Exact]] = defaultdict(dict)
+        for at, shed in enumerate(self._shed[: len(self) + 1]):
+            column: dict[int, Exact] = defaultdict(int)
+            for earlier, weight in shed.items():
+                for row, share in ((earlier, 1), *columns[earlier].items()):
+                    column[row] -= weight * share
+            columns.append(column)
+            for row, weight in column.items():
+                rows[row][at] = weight
+        return rows
+
+    @cached_property
+    def _rounded_to_raw(self) -> dict[int, tuple[list[int], Floats]]:
+        rows = {row: [at for at in entries if at < len(self)] for row, entries in self._to_raw.items()}
+        return {
+            row: (at, np.array([float(self._to_raw[row][each]) for each in at]))
+            for row, at in rows.items()
+            if at
+        }
+
+    def _add(self, raw: Probe, column: Column | None = None) -> None:
+        centred: dict[tuple[Monomial, Pattern], Exact] = defaultdict(int)
+        for sign, monomial, pattern in raw:
+            for divisor, weight in self._expanded(monomial):
+                centred[divisor, pattern] += sign * weight
+        working: dict[int, Exact] = defaultdict(int)
+        shed: dict[int, Exact] = defaultdict(int)
+        own, kept = column and (column.monomial, column.pattern), []
+        for key, weight in centred.items():
+            if weight and key != own and (through := self._spanned(*key, column and column.term)):
+                for earlier, sign in through:
+                    shed[earlier] += sign * weight
+            elif weight:
+                kept.append(key)
+                for row, sign in self._in_basis(*key):
+                    working[row] += sign * weight
+        if own and kept == [own]:
+            self._pure.setdefault(own, len(self._working))
+        self._working.append(working)
+        self._shed.append(shed)
+
+    def _expanded(self, monomial: Monomial) -> list[tuple[Monomial, Exact]]:
+        """A product of raw variables as a sum of products of centred ones, the highest first."""
+        powers, terms = Counter(monomial), []
+        for divisor, quotient in divisors(monomial):
+            ways = prod(comb(power, divisor.count(number)) for number, power in powers.items())
+            terms.insert(0, (divisor, ways * prod(self._centres[number] for number in quotient)))
+        pilot = self.basis.origin.pilot
+        if pilot is not None and monomial == (len(self._centres) - 1,):
+            terms += zip(self.basis.recipe.monomials, map(Fraction, pilot.tolist()))
+        return terms
+
+    def _in_basis(self, monomial: Monomial, pattern: Pattern) -> list[tuple[int, int]]:
+        grouping, found = tuple(name for name, _, _ in pattern), []
+        for picks in product(
+            *([(level, 1)] + [(against, -1)] * (against is not None) for _, level, against in pattern)
+        ):
+            row = self.basis.position.get((grouping, tuple(str(level) for level, _ in picks), monomial))
+            if row is not None:
+                found.append((row, prod(sign for _, sign in picks)))
+        return found
+
+    def _spanned(self, monomial: Monomial, pattern: Pattern, term: Term | None) -> list[tuple[int, int]]:
+        """Earlier working columns that add up to this one, with their signs, if there are such."""
+
+        def direct(pattern: Pattern) -> list[tuple[int, int]]:
+            at = self._pure.get((monomial, pattern))
+            if at is None:
+                return []
+            other = self.columns[at].term
+            may_leave = (
+                self._coding is Coding.SEARCH
+                and term
+                and other
+                and other != term
+                and not other.is_margin_of(term)
+            )
+            return [] if may_leave else [(at, 1)]
+
+        def across(name: str, rest: Pattern, skipped: str | None) -> list[tuple[int, int]]:
+            found = []
+            for level in self.levels[name]:
+                if level != skipped:
+                    if not (one := direct(tuple(sorted((*rest, (name, level, None)))))):
+                        return []
+                    found += one
+            return found
+
+        if found := direct(pattern):
+            return found
+        picked = {name: (level, against) for name, level, against in pattern}
+        for name in self.levels:
+            rest = tuple(pick for pick in pattern if pick[0] != name)
+            if name not in picked and (found := across(name, rest, None)):
+                return found
+            # The reference level's indicator is the whole less the other levels'.
+            is_reference = picked.get(name) == (self.references[name], None)
+            if (
+                is_reference
+                and (others := across(name, rest, self.references[name]))
+                and (whole := direct(rest))
+            ):
+                return whole + [(at, -1) for at, _ in others]
+        return []

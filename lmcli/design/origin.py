@@ -1,0 +1,69 @@
+"""What is taken off each variable before summing, so that the sums hold differences and not offsets."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmcli.core.cholesky import cholesky
+from lmcli.core.twofold import Twofold
+from lmcli.core.types import Floats
+from lmcli.design.recipe import Recipe
+
+_MEDIAN_ROWS = 101
+
+
+@dataclass(frozen=True)
+class Origin:
+    # One row for each variable: a single column, or one for each row of data.
+    centres: Floats
+    # A rough fit of the last variable on the monomials, also taken off it. With that, a response
+    # that the model explains almost wholly does not cancel away its residual sum of squares.
+    pilot: Floats | None = None
+
+    @staticmethod
+    def from_sample(recipe: Recipe, values: Floats, with_pilot: bool) -> Origin:
+        variables, rows = values.shape
+        if not rows:
+            return Origin(np.zeros((variables, 1)))
+        start = np.sort(values[:, :_MEDIAN_ROWS], axis=1)
+        origin = Origin(start[:, [start.shape[1] // 2]])
+        if not with_pilot or rows < 1.5 * len(recipe.monomials):
+            return origin
+        dense = origin.expand(recipe, values)
+        with np.errstate(all="ignore"):
+            gram = dense @ dense.T
+        if not np.isfinite(gram).all():
+            return origin
+        floors = 1e-6 * gram.diagonal()
+        floors[variables] = np.inf
+        inverse = cholesky(gram, floors).inverse
+        return Origin(origin.centres, inverse @ (inverse.T @ gram[variables]))
+
+    def expand(self, recipe: Recipe, values: Floats) -> Floats:
+        """One row for each monomial of the centred variables."""
+        dense = np.empty((len(recipe.monomials), values.shape[1]))
+        dense[0] = 1
+        with np.errstate(over="ignore", invalid="ignore"):
+            np.subtract(values, self.centres, out=dense[1 : 1 + len(values)])
+            for row, divisor, variable in _products(recipe):
+                np.multiply(dense[divisor], dense[variable], out=dense[row])
+            if self.pilot is not None:
+                dense[len(values)] -= self.pilot @ dense
+        return dense
+
+    def expand_exactly(self, recipe: Recipe, values: Floats) -> Twofold:
+        dense = Twofold.of(np.ones((len(recipe.monomials), values.shape[1])))
+        dense[1 : 1 + len(values)] = Twofold.sum_of(values, -self.centres)
+        for row, divisor, variable in _products(recipe):
+            dense[row] = dense[divisor] * dense[variable]
+        return dense
+
+
+def _products(recipe: Recipe) -> list[tuple[int, int, int]]:
+    first = 1 + len(recipe.variables)
+    return [
+        (row, recipe.position[monomial[:-1]], 1 + monomial[-1])
+        for row, monomial in enumerate(recipe.monomials[first:], start=first)
+    ]

@@ -1,0 +1,49 @@
+"""Which columns some formulas need, and whether each is read as numbers or as a factor."""
+
+from collections.abc import Sequence
+
+from lmcli.data.blocks import Reading
+from lmcli.data.dataset import Dataset
+from lmcli.data.kinds import Kind
+from lmcli.design.frame import Framer
+from lmcli.design.recipe import Shapes, factor_named, shapes_of
+from lmcli.errors import DataError, quoted
+from lmcli.formula.spec import Roles
+from lmcli.formula.syntax import Name, columns_in
+from lmcli.formula.terms import Formula
+
+
+def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles) -> tuple[Shapes, Framer]:
+    parts = [part for formula in formulas for term in formula.terms for part in term.parts]
+    computed = [part for part in parts if not isinstance(part, Name) and not factor_named(part, bool)]
+    computed += [node for formula in formulas for node in (formula.response, *formula.offsets)]
+    # A column in arithmetic must be numbers, so nothing is guessed of it.
+    numeric = {*columns_in(*computed), *filter(None, [roles.weights])}
+    guessed = {
+        part.text: data.kind(part.text)
+        for part in parts
+        if isinstance(part, Name) and part.text not in numeric and part.text not in roles.factors
+    }
+
+    def is_factor(name: str) -> bool:
+        return name in roles.factors or (name in guessed and not guessed[name].is_numeric)
+
+    shapes = shapes_of(formulas, is_factor)
+    for name, _ in roles.references:
+        if name not in shapes.recipe.factors:
+            raise DataError(
+                f"--ref: {quoted(name)} is not a factor of the model",
+                "Name it among the terms and in --factor",
+            )
+    numbers = [*columns_in(*shapes.recipe.variables), *filter(None, [roles.weights])]
+    factors = [*shapes.recipe.factors, *roles.by, *filter(None, [roles.cluster])]
+    reading = Reading(
+        data.source.spelling,
+        {name: guessed.get(name, Kind.NUMBERS) for name in numbers},
+        {
+            name: guessed[name] if name in guessed and is_factor(name) else data.factor_kind(name)
+            for name in factors
+        },
+        (roles.id,) if roles.id else (),
+    )
+    return shapes, Framer(reading, shapes.recipe.variables, roles.weights, roles.by)

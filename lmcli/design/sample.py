@@ -1,0 +1,246 @@
+"""One group's share of the sums, as a matrix over its basis."""
+
+from __future__ import annotations
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from lmcli import limits
+from lmcli.core.twofold import Twofold
+from lmcli.core.types import Cell, Floats
+from lmcli.design.basis import Basis
+from lmcli.design.origin import Origin
+from lmcli.design.recipe import Grouping, too_many_columns
+from lmcli.design.sums import Summer, Sums, joint
+from lmcli.errors import DataError, Notice, counted, listed, quoted
+from lmcli.formula.syntax import Node, label
+
+Gram = Floats | Twofold
+
+
+@dataclass(frozen=True)
+class Dropped:
+    incomplete: int
+    weightless: int
+    gaps: dict[str, int]
+    spellings: dict[str, set[str]]
+
+    @property
+    def total(self) -> int:
+        return self.incomplete + self.weightless
+
+    @property
+    def reason(self) -> str:
+        gaps = listed(
+            f"{name} ({count:,})" for name, count in sorted(self.gaps.items(), key=lambda item: -item[1])
+        )
+        reasons = [f"missing {gaps}"] * bool(self.incomplete) + [f"zero weight ({self.weightless:,})"] * bool(
+            self.weightless
+        )
+        return "; ".join(reasons)
+
+    @property
+    def notices(self) -> list[Notice]:
+        if not self.incomplete:
+            return []
+        message = f"{counted(self.total, 'row')} dropped: {self.reason}"
+        if spelled := [
+            (name, sorted(self.spellings[name])) for name in self.gaps if self.spellings.get(name)
+        ]:
+            taken = listed(f"{' and '.join(map(quoted, texts))} in {name}" for name, texts in spelled)
+            message += (
+                f". {taken} counted as missing; to keep such text as a level, add --na {shlex.quote('')}"
+            )
+        return [Notice("missing_values", message)]
+
+
+@dataclass(frozen=True)
+class Sample:
+    basis: Basis
+    gram: Gram
+    n: int
+    log_weights: float = 0.0
+    logs: dict[Node, float] | None = None
+    dropped: Dropped = Dropped(0, 0, {}, {})
+    folds: tuple[tuple[int, Gram], ...] = ()
+
+    @property
+    def is_precise(self) -> bool:
+        return isinstance(self.gram, Twofold)
+
+    @property
+    def rounded(self) -> Floats:
+        return self.gram.high if isinstance(self.gram, Twofold) else self.gram
+
+    @cached_property
+    def norms(self) -> Floats:
+        return np.sqrt(np.abs(self.rounded.diagonal()))
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.rounded[0, 0])
+
+    @property
+    def means(self) -> Floats:
+        """Of the variables."""
+        origin, count = self.basis.origin, len(self.basis.recipe.variables)
+        monomials = self.rounded[0, : len(self.basis.recipe.monomials)] / self.total_weight
+        means = origin.centres[:, 0] + monomials[1 : 1 + count]
+        if origin.pilot is not None:
+            means[-1] += origin.pilot @ monomials
+        return means
+
+    def without_fold(self, fold: int) -> Sample:
+        rows, gram = self.folds[fold]
+        rest: Any = self.gram
+        return Sample(
+            self.basis, rest + (gram.scaled(-1) if isinstance(gram, Twofold) else -gram), self.n - rows
+        )
+
+
+class Samples:
+    """The sums of a pass, sorted into groups. Matrices are laid out one group at a time."""
+
+    def __init__(self, sums: Sums, summer: Summer) -> None:
+        self._sums, self._summer = sums, summer
+        self._by = len(summer.framer.by)
+        self._strata = self._by + bool(summer.folds)
+        self._bases: dict[Any, Basis] = {}
+        self._rows: dict[Any, dict[Cell, list[int]]] = {}
+        for name, tally in (sums.products | sums.counts).items():
+            rows = self._rows[name] = defaultdict(list)
+            for row, key in enumerate(tally.keys):
+                rows[key[: self._by]].append(row)
+
+    @property
+    def groups(self) -> set[Cell]:
+        return {group for name in self._sums.counts for group in self._rows[name] if "" not in group}
+
+    @property
+    def rows_used(self) -> int:
+        return int(self._sums.counts["used"].sums[:, 0].sum()) if "used" in self._sums.counts else 0
+
+    @property
+    def all_dropped(self) -> Dropped:
+        return self.dropped(*self._rows.get("dropped", ()))
+
+    @property
+    def notices(self) -> list[Notice]:
+        """What concerns the input as a whole."""
+        notices = list(self._sums.notices.values())
+        if homeless := [group for group in self._rows.get("dropped", ()) if "" in group]:
+            notices += self.dropped(*homeless).notices
+        return notices
+
+    def means(self) -> dict[Cell, Floats]:
+        tally, recipe, origin = self._sums.products[(), ()], self._summer.recipe, self._summer.origin
+        overall = Basis(recipe, origin, {})
+        return {
+            group: Sample(overall, self._checked(tally.sums[rows].sum(axis=0)), 0).means
+            for group, rows in self._rows[(), ()].items()
+        }
+
+    def dropped(self, *groups: Cell) -> Dropped:
+        rows = [row for group in groups for row in self._rows.get("dropped", {}).get(group, ())]
+        if not rows:
+            return Dropped(0, 0, {}, {})
+        incomplete, weightless, *gaps = map(int, self._sums.counts["dropped"].sums[rows].sum(axis=0))
+        by_column = {name: count for name, count in zip(self._summer.framer.columns, gaps) if count}
+        return Dropped(incomplete, weightless, by_column, self._sums.missing_spellings)
+
+    def __getitem__(self, group: Cell) -> Sample:
+        dropped = self.dropped(group)
+        if group not in self._rows.get("used", ()):
+            raise no_usable_rows(dropped)
+        used, rows = self._sums.counts["used"], self._rows["used"][group]
+        basis = self._basis(group)
+        grams = self._grams(group, basis)
+        folds = [(int(used.sums[row, 0]), grams[used.keys[row][self._by :]]) for row in rows]
+        n, log_weights, *logs = used.sums[rows].sum(axis=0).tolist()
+        gram = reduce(add, (gram for _, gram in folds))
+        logged = dict(zip(self._summer.logged, logs))
+        sample = Sample(
+            basis, gram, int(n), log_weights, logged, dropped, tuple(folds) if self._summer.folds else ()
+        )
+        self._checked(sample.rounded)
+        return sample
+
+    def _basis(self, group: Cell) -> Basis:
+        """Groups with the same cells share a basis, and with it their design."""
+        summer, cells = self._summer, {}
+        for grouping in summer.recipe.groupings:
+            keys = self._sums.products[grouping, grouping].keys
+            cells[grouping] = sorted(
+                {keys[row][self._strata :] for row in self._rows[grouping, grouping][group]}
+            )
+        size = sum(
+            len(cells[grouping]) * len(monomials) for grouping, monomials in summer.recipe.groupings.items()
+        )
+        if size > 2 * limits.MODEL_COLUMNS:
+            raise too_many_columns(
+                f"the levels of {listed(summer.recipe.factors)} make", "Use fewer or coarser factors"
+            )
+        if summer.means is not None:
+            return Basis(summer.recipe, Origin(summer.means[group][:, None]), cells)
+        return self._bases.setdefault(
+            tuple(map(tuple, cells.values())), Basis(summer.recipe, summer.origin, cells)
+        )
+
+    def _grams(self, group: Cell, basis: Basis) -> dict[Cell, Any]:
+        """One for each fold."""
+        zeros = np.zeros if self._summer.means is None else lambda shape: Twofold.of(np.zeros(shape))
+        grams: dict[Cell, Any] = defaultdict(lambda: zeros((len(basis), len(basis))))
+        for pair, tally in self._sums.products.items():
+            by_fold = defaultdict(list)
+            for row in self._rows[pair][group]:
+                by_fold[tally.keys[row][self._by : self._strata]].append(row)
+            for fold, rows in by_fold.items():
+                cells = [tally.keys[row][self._strata :] for row in rows]
+                left, right = (_places(basis, grouping, joint(pair), cells) for grouping in pair)
+                sums = tally.sums[rows]
+                grams[fold][right[:, None, :], left[:, :, None]] = sums
+                grams[fold][left[:, :, None], right[:, None, :]] = sums
+        return grams
+
+    def _checked(self, gram: Floats) -> Floats:
+        recipe = self._summer.recipe
+        squares = gram.diagonal()[: len(recipe.monomials)]
+        wild = ~(squares < limits.MAGNITUDE**2) | ((squares > 0) & (squares < limits.MAGNITUDE**-2))
+        if wild.any():
+            names = dict.fromkeys(
+                label(recipe.variables[number]) for number in recipe.monomials[wild.argmax()]
+            )
+            raise out_of_range(listed(names) or "the weights")
+        return gram
+
+
+def _places(basis: Basis, grouping: Grouping, names: Grouping, cells: list[Cell]) -> Any:
+    """For each cell of the factors `names`, the places of a grouping's monomials in it."""
+    picked: Iterator[Cell] = zip(*([cell[at] for cell in cells] for at in map(names.index, grouping)))
+    starts = list(map(basis.starts[grouping].__getitem__, picked)) if grouping else [0] * len(cells)
+    return np.add.outer(starts, np.arange(len(basis.recipe.monomials_of(grouping))))
+
+
+def no_usable_rows(dropped: Dropped) -> DataError:
+    if not dropped.total:
+        return DataError(
+            "there are no usable rows: the data has a header and nothing under it", "Add rows of data"
+        )
+    return DataError(
+        f"there are no usable rows: all {dropped.total:,} were dropped, for {dropped.reason}",
+        "Leave out a column that is mostly empty, or check --na",
+    )
+
+
+def out_of_range(subject: str) -> DataError:
+    return DataError(
+        f"the values of {subject}, or their products, are beyond {1 / limits.MAGNITUDE:g} to {limits.MAGNITUDE:g} in size",
+        "Rescale the column, or use --na if such a value means missing",
+    )

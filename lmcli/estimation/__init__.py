@@ -1,0 +1,1 @@
+"""Sums to fits, standard errors and tests."""

@@ -1,0 +1,49 @@
+"""Results group by group."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from lmcli.core.types import Cell
+from lmcli.errors import DataError, Notice
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@dataclass(frozen=True)
+class Outcomes(Generic[T]):
+    """A result for each group, in level order, or why there is none. Without --by the one group is ()."""
+
+    by: tuple[str, ...]
+    results: dict[Cell, T | DataError]
+    notices: tuple[Notice, ...]
+
+    @property
+    def done(self) -> dict[Cell, T]:
+        return {group: result for group, result in self.results.items() if not isinstance(result, DataError)}
+
+    def then(self, step: Callable[[Cell, T], U]) -> Outcomes[U]:
+        """One group's failure does not stop the others."""
+        results: dict[Cell, U | DataError] = {}
+        for group, result in self.results.items():
+            try:
+                results[group] = result if isinstance(result, DataError) else step(group, result)
+            except DataError as error:
+                if not self.by:
+                    raise
+                results[group] = error
+        outcomes = Outcomes(self.by, results, self.notices)
+        if not outcomes.done:
+            group, error = next(iter(results.items()))
+            assert isinstance(error, DataError)
+            raise DataError(
+                f"no group can be fitted. For {group_name(self.by, group)}, {error.message}", error.hint
+            )
+        return outcomes
+
+
+def group_name(by: Sequence[str], group: Cell) -> str:
+    return ", ".join(f"{column} = {level}" for column, level in zip(by, group))

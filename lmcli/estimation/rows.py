@@ -1,0 +1,159 @@
+"""Rows seen from a finished fit: their residuals, and their coordinates in Q.
+
+With factors Q is wide, so a row's coordinates are kept as a few dense values and a sparse rest, and
+sums over rows are carried into Q once, at the end.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lmcli.core.types import Floats
+from lmcli.design.basis import Basis, Embedded
+from lmcli.design.frame import Frame
+from lmcli.estimation.fit import Fit
+
+# Leverage is computed to about 1e-14, so a row this near to 1 has no residual left to measure.
+ALONE = 1 - 1e-10
+
+
+@dataclass
+class Scatter:
+    """A sum of outer products of features: all of them by the dense ones, and the sparse ones by themselves."""
+
+    by_dense: Floats
+    sparse: Any = None
+
+    def merge(self, later: Scatter) -> Scatter:
+        return Scatter(
+            self.by_dense + later.by_dense, None if self.sparse is None else self.sparse + later.sparse
+        )
+
+    def whole(self) -> Floats:
+        if self.sparse is None:
+            return self.by_dense
+        mixed = self.by_dense[self.by_dense.shape[1] :]
+        return np.hstack([self.by_dense, np.vstack([mixed.T, self.sparse.toarray()])])
+
+
+@dataclass(frozen=True)
+class Features:
+    """Of each row: dense ones in columns, and sparse ones in the rows of a scipy matrix."""
+
+    dense: Floats
+    sparse: Any = None
+
+    def cross(self, columns: Floats) -> Floats:
+        """Features by rows of `columns`, summed over the data."""
+        products = self.dense @ columns.T
+        return products if self.sparse is None else np.vstack([products, self.sparse.T @ columns.T])
+
+    def scaled(self, scales: Floats) -> Features:
+        sparse = None if self.sparse is None else self.sparse.multiply(scales[:, None]).tocsr()
+        return Features(self.dense * scales, sparse)
+
+    def scatter(self) -> Scatter:
+        return Scatter(self.cross(self.dense), None if self.sparse is None else self.sparse.T @ self.sparse)
+
+    def full(self, rows: Any = slice(None)) -> Floats:
+        dense = self.dense[:, rows]
+        return dense if self.sparse is None else np.vstack([dense, self.sparse[rows].toarray().T])
+
+
+class Lens:
+    """Takes rows of a basis to Q, given Q = basis columns @ root."""
+
+    def __init__(self, basis: Basis, root: Floats) -> None:
+        self.basis = basis
+        self._to_dense, self._to_q = root, None
+        if basis.recipe.groupings:
+            monomials = len(basis.recipe.monomials)
+            frame = np.linalg.qr(root[:monomials].T)[0]
+            self._to_dense = root @ frame
+            rest = root[monomials:] - self._to_dense[monomials:] @ frame.T
+            self._to_q, self._sparse_products = np.vstack([frame.T, rest]), rest @ rest.T
+
+    @staticmethod
+    def of(fit: Fit) -> Lens:
+        return Lens(fit.sample.basis, fit.design.matrix @ fit.whitener)
+
+    def features(self, rows: Embedded) -> Features:
+        if self._to_q is None:
+            return Features(rows.times(self._to_dense))
+        from scipy.sparse import csr_array
+
+        slots, count = rows.places.shape
+        layout = rows.values.T.ravel(), rows.places.T.ravel(), np.arange(count + 1) * slots
+        return Features(
+            rows.times(self._to_dense), csr_array(layout, shape=(count, len(self._sparse_products)))
+        )
+
+    def squared_lengths(self, rows: Embedded, features: Features) -> Floats:
+        """x'(X'WX)⁻¹x"""
+        lengths = np.einsum("ij,ij->j", features.dense, features.dense)
+        for i, j in zip(*np.triu_indices(len(rows.places))):
+            products = self._sparse_products[rows.places[i], rows.places[j]]
+            lengths += (1 + (i != j)) * products * rows.values[i] * rows.values[j]
+        return lengths
+
+    def in_q(self, features: Floats) -> Floats:
+        return features if self._to_q is None else self._to_q.T @ features
+
+    def scatter_in_q(self, scatter: Scatter) -> Floats:
+        return self.in_q(self.in_q(scatter.whole()).T)
+
+
+@dataclass(frozen=True)
+class RowModel:
+    """All of a fit that a later pass needs, small enough to send to a worker."""
+
+    lens: Lens
+    residual_weights: Floats
+
+    @staticmethod
+    def of(fit: Fit) -> RowModel:
+        return RowModel(Lens.of(fit), fit.residual_weights)
+
+
+class Rows:
+    def __init__(self, model: RowModel, frame: Frame) -> None:
+        self.frame, self.lens = frame, model.lens
+        self.embedded = model.lens.basis.embed(frame)
+        self.residuals = self.embedded.times(model.residual_weights)
+        self.root_weights = None if frame.weights is None else np.sqrt(frame.weights)
+
+    def weighted(self, values: Floats) -> Floats:
+        return values if self.root_weights is None else values * self.root_weights
+
+    @cached_property
+    def errors(self) -> Floats:
+        """The residuals on a common scale."""
+        return self.weighted(self.residuals)
+
+    @cached_property
+    def unweighted_features(self) -> Features:
+        return self.lens.features(self.embedded)
+
+    @cached_property
+    def features(self) -> Features:
+        """The rows of Q."""
+        features = self.unweighted_features
+        return features if self.root_weights is None else features.scaled(self.root_weights)
+
+    @cached_property
+    def squared_lengths(self) -> Floats:
+        return self.lens.squared_lengths(self.embedded, self.unweighted_features)
+
+    @cached_property
+    def leverage(self) -> Floats:
+        leverage = self.weighted(self.weighted(self.squared_lengths))
+        return np.where(leverage > ALONE, 1.0, leverage)
+
+    @cached_property
+    def slack(self) -> Floats:
+        """1 - h, or NaN for a row of leverage 1."""
+        return np.where(self.leverage < 1, 1 - self.leverage, np.nan)

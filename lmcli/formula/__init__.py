@@ -1,0 +1,1 @@
+"""Text to terms: formulas and hypotheses, parsed and never executed."""

@@ -1,0 +1,56 @@
+"""A model as the user typed it, before any column is looked up."""
+
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ModelText:
+    """A whole formula, or a response and terms."""
+
+    formula: str | None = None
+    response: str | None = None
+    terms: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that have a part to play beside the terms."""
+
+    offset: str | None = None
+    weights: str | None = None
+    cluster: str | None = None
+    id: str | None = None
+    by: tuple[str, ...] = ()
+    factors: tuple[str, ...] = ()
+    references: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def taken(self) -> list[str]:
+        """A dot in a formula leaves these out."""
+        return [name for name in (self.offset, self.weights, self.cluster, self.id, *self.by) if name]
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    models: tuple[ModelText, ...]
+    intercept: bool = True
+    roles: Roles = Roles()
+
+    @property
+    def hints(self) -> set[str]:
+        """Everything in it that may be a column's name."""
+        texts = [
+            text for model in self.models for text in (model.formula, model.response, *model.terms) if text
+        ]
+        pieces = [piece for text in texts for piece in [text, *text.split(","), *text.split("`")[1::2]]]
+        words = [word for text in texts for word in re.findall(r"(?<![\w.])[^\W\d][\w.]*+(?!\()", text)]
+        return {*pieces, *words, *self.roles.taken, *self.roles.factors} - {"", ".", "0", "1"}
+
+
+@dataclass(frozen=True)
+class ErrorSpec:
+    """Which standard errors: classical, hc0 to hc3, hac or cluster."""
+
+    kind: str = "classical"
+    lags: int | None = None

@@ -1,0 +1,1 @@
+"""Tables to text, JSON, CSV, figures and pages. Nothing here computes a statistic."""

@@ -1,0 +1,41 @@
+"""Users' text stays text, wherever it is shown."""
+
+import re
+
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_MARKDOWN = re.compile(r"([\\`*\[\]<>|~$&#]|(?<!\w)_|_(?!\w)|^[-+]|(?<=\d)\.(?= ))")
+_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    # After a row's \\, LaTeX would take these for its options.
+    "[": "{[}",
+    "*": "{*}",
+    "σ": r"$\sigma$",
+    "η": r"$\eta$",
+    "λ": r"$\lambda$",
+    "²": r"\textsuperscript{2}",
+}
+
+
+def visible(text: str) -> str:
+    """With control characters spelled out."""
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def markdown(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\1", visible(text))
+
+
+def latex(text: str) -> str:
+    return "".join(_LATEX.get(character, character) for character in visible(text))
+
+
+def inert(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula. A plain number is safe."""
+    is_live = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    return f"'{text}" if is_live and not re.fullmatch(r"[-+]?[0-9.]+(e[-+]?[0-9]+)?", text) else text

@@ -1,0 +1,85 @@
+"""Markdown, LaTeX and HTML."""
+
+import html
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from lmcli.render import escape
+from lmcli.render.grid import GridColumn, grid_of
+from lmcli.report.model import Paragraph, Text, View
+
+
+def _pieces(
+    paragraphs: list[Paragraph], text: Callable[[Text], str], table: Callable[[Any], str]
+) -> Iterator[str]:
+    for paragraph in paragraphs:
+        for item in paragraph:
+            if isinstance(item, View):
+                yield table(grid_of(item))
+            elif isinstance(item, Text):
+                yield text(item)
+
+
+def _rows(
+    columns: list[GridColumn], text: Callable[[str], str], number: Callable[[str], str]
+) -> list[tuple[str, ...]]:
+    return list(
+        zip(
+            *([text(each.heading), *map(number if each.is_numeric else text, each.cells)] for each in columns)
+        )
+    )
+
+
+def as_markdown(paragraphs: list[Paragraph]) -> str:
+    def text(item: Text) -> str:
+        if item.style == "command":
+            return f"    {escape.visible(item.text)}"
+        return {"title": "**{}**", "group": "## {}"}.get(item.style, "{}").format(escape.markdown(item.text))
+
+    def table(columns: list[GridColumn]) -> str:
+        header, *body = _rows(columns, escape.markdown, str)
+        rule = tuple("---:" if column.is_numeric else ":---" for column in columns)
+        return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
+
+    return "\n\n".join(_pieces(paragraphs, text, table)) + "\n"
+
+
+def as_latex(paragraphs: list[Paragraph]) -> str:
+    def text(item: Text) -> str:
+        font = {"title": r"\textbf", "group": r"\textbf", "command": r"\texttt"}.get(item.style, "")
+        words = escape.latex(item.text).replace("--", "-{}-").replace("   ", r"\quad ")
+        return rf"\noindent {font}{{{words}}}" if font else rf"\noindent {words}"
+
+    def number(cell: str) -> str:
+        cell = re.sub(r"e(-?\d+)", r"\\times 10^{\1}", cell).replace("%", r"\%").replace(",", "{,}")
+        return f"${cell}$" if re.search(r"\d", cell) else escape.latex(cell)
+
+    def table(columns: list[GridColumn]) -> str:
+        header, *body = (" & ".join(row) + r" \\" for row in _rows(columns, escape.latex, number))
+        begin = rf"\begin{{tabular}}{{{''.join('r' if column.is_numeric else 'l' for column in columns)}}}"
+        return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"])
+
+    return "\n\n".join(_pieces(paragraphs, text, table)) + "\n"
+
+
+def as_html(paragraphs: list[Paragraph]) -> str:
+    def safe(words: str) -> str:
+        return html.escape(escape.visible(words))
+
+    def text(item: Text) -> str:
+        tag = {"title": "h3", "group": "h2", "command": "pre"}.get(item.style, "p")
+        return f'<{tag} class="{item.style}">{safe(item.text)}</{tag}>'
+
+    def table(columns: list[GridColumn]) -> str:
+        def cell(tag: str, content: str, column: GridColumn) -> str:
+            style = "number" if column.is_numeric else content if column.heading == "Verdict" else ""
+            return f'<{tag} class="{style}">{content}</{tag}>'
+
+        rows = (
+            "".join(cell("td" if number else "th", *each) for each in zip(row, columns))
+            for number, row in enumerate(_rows(columns, safe, safe))
+        )
+        return "<table>\n" + "".join(f"<tr>{row}</tr>\n" for row in rows) + "</table>"
+
+    return "\n".join(_pieces(paragraphs, text, table)) + "\n"

@@ -1,0 +1,1 @@
+"""Results to the tables and sentences that every output format draws on."""

@@ -1,0 +1,64 @@
+"""Whole lmcli commands that a user can paste into a shell."""
+
+import shlex
+from dataclasses import dataclass
+
+from lmcli.data.source import DEFAULT_MISSING, Source
+from lmcli.formula.spec import ErrorSpec, Roles
+from lmcli.formula.syntax import columns_in
+from lmcli.formula.terms import Formula
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """What the user gave that a follow-up command must repeat."""
+
+    source: Source
+    roles: Roles
+    errors: ErrorSpec
+
+    def command(self, name: str, formula: Formula, *more: str, errors: ErrorSpec | None = None) -> str:
+        paths = [f"./{path}" if path.startswith("-") and path != "-" else path for path in self.source.paths]
+        options = [*self._model_options(formula), *self._error_options(errors), *self._source_options()]
+        return " ".join(map(_quoted, ["lmcli", name, *paths, "-f", str(formula), *options, *more]))
+
+    def _model_options(self, formula: Formula) -> list[str]:
+        roles, used = self.roles, columns_in(*(part for term in formula.terms for part in term.parts))
+        options = ["--weights", roles.weights] if roles.weights else []
+        options += [word for name in roles.factors if name in used for word in ("--factor", name)]
+        options += [
+            word for name, level in roles.references if name in used for word in ("--ref", f"{name}={level}")
+        ]
+        return options + [word for name in roles.by for word in ("--by", name)]
+
+    def _error_options(self, errors: ErrorSpec | None) -> list[str]:
+        errors = errors or self.errors
+        if errors.kind == "cluster":
+            return ["--cluster", str(self.roles.cluster)]
+        lags = [] if errors.lags is None else ["--lags", str(errors.lags)]
+        return [] if errors.kind == "classical" else ["--se", errors.kind, *lags]
+
+    def _source_options(self) -> list[str]:
+        source, spelling = self.source, self.source.spelling
+        given = {
+            "--delimiter": "tab" if source.delimiter == "\t" else source.delimiter,
+            "--decimal": spelling.decimal,
+            "--thousands": spelling.thousands,
+            "--encoding": source.encoding,
+            "--skip": source.skip,
+            "--scheduler": source.scheduler,
+        }
+        options = [word for option, value in given.items() if value for word in (option, str(value))]
+        if spelling.missing != DEFAULT_MISSING:
+            options += [word for text in spelling.missing for word in ("--na", text)]
+        return options + ["--no-header"] * (not source.header)
+
+
+def _quoted(word: str) -> str:
+    if word.isprintable():
+        return shlex.quote(word)
+    escaped = (
+        chr(byte) if 32 <= byte < 127 and chr(byte) not in "'\\" else f"\\x{byte:02x}"
+        for byte in word.encode(errors="surrogateescape")
+    )
+    return f"$'{''.join(escaped)}'"

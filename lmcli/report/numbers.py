@@ -1,0 +1,81 @@
+"""Numbers as people read them."""
+
+import math
+from typing import Any
+
+from lmcli.core.tails import SMALLEST_P
+from lmcli.report.model import Table
+
+UNDEFINED = "-"
+_DIGITS = 4
+_MOST_DIGITS = 15
+_TWO_DECIMALS = {"t", "f", "lr", "aic", "bic", "log_likelihood", "gvif", "studentized_external", "dffits"}
+_BESIDE_ERROR = {"estimate", "conf_low", "conf_high"}
+
+
+def is_undefined(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and not math.isfinite(value))
+
+
+def significant(value: Any, digits: int = _DIGITS) -> str:
+    if is_undefined(value):
+        return UNDEFINED
+    if isinstance(value, int) or value == 0:
+        return f"{int(value):,}"
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    if -5 < int(exponent) < max(9, digits):
+        return f"{value:.{max(digits - 1 - int(exponent), 0)}f}"
+    return f"{mantissa}e{int(exponent)}"
+
+
+def two_decimals(value: Any) -> str:
+    return significant(value) if is_undefined(value) or abs(value) >= 1e9 else f"{value:z.2f}"
+
+
+def p_value(p: Any) -> str:
+    if is_undefined(p):
+        return UNDEFINED
+    if p <= SMALLEST_P:
+        return f"<{SMALLEST_P:.0e}"
+    return f"{p:.3f}" if p >= 0.01 else f"{p:.4f}" if p >= 0.001 else f"{p:.1e}".replace("e-0", "e-")
+
+
+def r_squared(value: Any) -> str:
+    """Never rounded up to 1."""
+    if is_undefined(value):
+        return UNDEFINED
+    return (
+        f"{value:z.{_DIGITS if value == 1 else min(max(_DIGITS, 2 - math.ceil(math.log10(1 - value))), 16)}f}"
+    )
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}" if abs(share) >= 0.095 else f"{share:.1%}"
+
+
+def formatted(table: Table, name: str) -> list[str]:
+    values = table.column(name)
+    if name in _BESIDE_ERROR and "std_error" in table.columns:
+        return list(map(beside_error, values, table.column("std_error")))
+    return [value if isinstance(value, str) else _formatted(name, value) for value in values]
+
+
+def beside_error(value: Any, error: Any) -> str:
+    """With digits enough to tell the ends of an interval apart."""
+    if is_undefined(value) or is_undefined(error) or not value or not error:
+        return significant(value)
+    return significant(value, min(max(_DIGITS, 2 + int(math.log10(abs(value) / error))), _MOST_DIGITS))
+
+
+def _formatted(name: str, value: Any) -> str:
+    if isinstance(value, list):
+        return " + ".join(value)
+    if name.endswith("p_value"):
+        return p_value(value)
+    if name.endswith(("r_squared", "eta_sq")):
+        return r_squared(value)
+    if name.startswith("percent"):
+        return UNDEFINED if is_undefined(value) else f"{'+' * (value > 0)}{significant(value, 3)}%"
+    if name == "line":
+        return str(value)
+    return two_decimals(value) if name in _TWO_DECIMALS else significant(value)
