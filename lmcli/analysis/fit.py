@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lmcli.analysis.reservations import reservations
 from lmcli.core.types import Floats, Unavailable
 from lmcli.errors import Notice
-from lmcli.analysis.reservations import reservations
 from lmcli.estimation.fit import Fit
 from lmcli.estimation.inference import Inference, Test, added_directions
 from lmcli.estimation.outcomes import Outcomes

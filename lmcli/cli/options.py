@@ -15,7 +15,7 @@ from lmcli.cli.output import Output
 from lmcli.cli.progress import ProgressBar
 from lmcli.data.source import DEFAULT_MISSING, STANDARD_INPUT, Source, Spelling
 from lmcli.errors import UsageError
-from lmcli.formula.spec import ErrorSpec, ModelSpec, ModelText, Roles
+from lmcli.formula.spec import ErrorSpec, ModelSpec, ModelText, Roles, SearchSpec
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 FORMATS = ("table", "json", "csv", "tsv", "markdown", "latex")
@@ -233,6 +233,62 @@ error_options = _bundle(
         type=click.IntRange(0, limits.LAGS),
         metavar="N",
         help="Lags for hac, if not 4(n/100)^(2/9).",
+    ),
+)
+
+
+def _search(values: dict[str, Any]) -> SearchSpec:
+    search = SearchSpec(
+        *(values.pop(name) for name in ("search", "criterion", "enter", "remove", "keep", "cv", "seed"))
+    )
+    if search.criterion == "f" and search.method == "exhaustive":
+        raise UsageError("F tests cannot rank models that are not nested", "Use --criterion aic, aicc or bic")
+    if search.criterion == "f" and search.method == "stepwise" and search.enter > search.remove:
+        raise UsageError(
+            "--enter is above --remove, so a term could enter and leave for ever", "Raise --remove"
+        )
+    return search
+
+
+search_options = _bundle(
+    "search",
+    _search,
+    click.option(
+        "--search",
+        type=click.Choice(["stepwise", "forward", "backward", "exhaustive"]),
+        default="stepwise",
+        metavar="METHOD",
+        help="stepwise (the default), forward, backward or exhaustive.",
+    ),
+    click.option(
+        "--criterion",
+        type=click.Choice(["aic", "aicc", "bic", "f"], case_sensitive=False),
+        default="aic",
+        help="What decides each move, if not aic.",
+    ),
+    click.option(
+        "--enter",
+        type=Share(),
+        default=0.05,
+        metavar="P",
+        help="For f: add a term below this p, if not 0.05.",
+    ),
+    click.option(
+        "--remove",
+        type=Share(),
+        default=0.10,
+        metavar="P",
+        help="For f: drop a term above this p, if not 0.10.",
+    ),
+    column_option("--keep", cls=Several, metavar="TERM...", help="Terms that every model holds."),
+    click.option(
+        "--cv",
+        type=click.IntRange(2, limits.FOLDS),
+        metavar="K",
+        help="Repeat the search in K folds, for an honest error.",
+    ),
+    click.option(
+        "--seed", type=click.IntRange(0, 2**31), default=1, metavar="N", help="Seed for the folds, if not 1."
     ),
 )
 level_option = click.option(

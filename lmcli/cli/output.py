@@ -8,7 +8,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import click
 
@@ -18,7 +18,12 @@ from lmcli.errors import Notice
 from lmcli.render.escape import visible
 
 if TYPE_CHECKING:
-    from lmcli.report.model import Document
+    from lmcli.estimation.outcomes import Outcomes
+    from lmcli.report.model import Document, Report
+
+T = TypeVar("T")
+# A path, and what makes the model to write there.
+Save = tuple[str, Callable[[], bytes]]
 
 GATE_TRIPPED = 3
 _MOST_WARNINGS = 20
@@ -34,6 +39,13 @@ class Output:
 
     def __exit__(self, *exception: object) -> None:
         self.files.discard()
+
+    def report(self, results: Outcomes[T], describe: Callable[[T], Report], save: Save | None = None) -> None:
+        from lmcli.report.model import document
+
+        report = document(results, describe)
+        self.show(report)
+        self.finish(report.notices, save)
 
     def show(self, document: Document) -> None:
         from lmcli.render.formats import render
@@ -52,7 +64,7 @@ class Output:
     def finish(
         self,
         notices: Sequence[Notice],
-        save: tuple[str, Callable[[], bytes]] | None = None,
+        save: Save | None = None,
         failure: str = "",
     ) -> None:
         """Warns, saves the model unless a gate trips, and puts all files in place."""

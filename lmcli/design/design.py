@@ -22,10 +22,11 @@ from lmcli.core.types import Bools, Floats, Ints
 from lmcli.design.basis import Basis
 from lmcli.design.coding import Coding, Column, Pattern, columns_of, reference_levels
 from lmcli.design.recipe import Monomial, Shapes, divisors
+from lmcli.formula.syntax import Node
 from lmcli.formula.terms import Formula, Term
 
-# A sum of raw columns.
-Probe = Sequence[tuple[int, Monomial, Pattern]]
+# A combination of centred monomials, each within a pattern of levels.
+Centred = Mapping[tuple[Monomial, Pattern], Exact]
 
 
 class Design:
@@ -38,7 +39,7 @@ class Design:
         basis: Basis,
         references: Mapping[str, str],
         coding: Coding = Coding.TREATMENT,
-        probes: Sequence[Probe] = (),
+        probes: Sequence[Centred] = (),
     ) -> None:
         self.formula, self.shapes, self.basis, self._coding = formula, shapes, basis, coding
         self.levels = {name: basis.levels[name] for term in formula.terms for name in shapes.factors_of(term)}
@@ -48,23 +49,26 @@ class Design:
         self._centres = [Fraction(centre) for centre in basis.origin.centres[:, 0].tolist()]
         # The working columns that are one centred monomial in one pattern, and nothing more.
         self._pure: dict[tuple[Monomial, Pattern], int] = {}
-        self._working: list[dict[int, Exact]] = []
+        self.working: list[Centred] = []
+        self._in_basis: list[dict[int, Exact]] = []
         self._shed: list[dict[int, Exact]] = []
         for column in self.columns:
-            self._add([(1, column.monomial, column.pattern)], column)
-        for probe in (self.target, [(1, (), ())], *probes):
+            self._add(self._centred([(1, column.monomial)], column.pattern), column)
+        for probe in (
+            self.difference([formula.response], formula.offsets),
+            self._centred([(1, ())]),
+            *probes,
+        ):
             self._add(probe)
-        self.matrix = Combinations(self._working, len(basis))
+        self.matrix = Combinations(self._in_basis, len(basis))
         self.shed = Combinations(self._shed[len(self.columns) :], len(self.columns))
 
     def __len__(self) -> int:
         return len(self.columns)
 
-    @property
-    def target(self) -> Probe:
-        """The response less the offsets."""
-        signed = [(1, self.formula.response), *((-1, offset) for offset in self.formula.offsets)]
-        return [(sign, self.shapes.monomial_of(variable), ()) for sign, variable in signed]
+    def difference(self, added: Sequence[Node], subtracted: Sequence[Node]) -> Centred:
+        signed = [(sign, node) for sign, nodes in ((1, added), (-1, subtracted)) for node in nodes]
+        return self._centred([(sign, self.shapes.monomial_of(node)) for sign, node in signed])
 
     @cached_property
     def columns_by_term(self) -> dict[Term, Ints]:
@@ -123,26 +127,30 @@ class Design:
             if at
         }
 
-    def _add(self, raw: Probe, column: Column | None = None) -> None:
-        centred: dict[tuple[Monomial, Pattern], Exact] = defaultdict(int)
-        for sign, monomial, pattern in raw:
-            for divisor, weight in self._expanded(monomial):
-                centred[divisor, pattern] += sign * weight
-        working: dict[int, Exact] = defaultdict(int)
+    def _add(self, centred: Centred, column: Column | None = None) -> None:
+        in_basis: dict[int, Exact] = defaultdict(int)
         shed: dict[int, Exact] = defaultdict(int)
-        own, kept = column and (column.monomial, column.pattern), []
+        own, working = column and (column.monomial, column.pattern), {}
         for key, weight in centred.items():
-            if weight and key != own and (through := self._spanned(*key, column and column.term)):
+            if key != own and (through := self._spanned(*key, column and column.term)):
                 for earlier, sign in through:
                     shed[earlier] += sign * weight
-            elif weight:
-                kept.append(key)
-                for row, sign in self._in_basis(*key):
-                    working[row] += sign * weight
-        if own and kept == [own]:
-            self._pure.setdefault(own, len(self._working))
-        self._working.append(working)
+            else:
+                working[key] = weight
+                for row, sign in self._places(*key):
+                    in_basis[row] += sign * weight
+        if own and len(working) == 1:
+            self._pure.setdefault(own, len(self.working))
+        self.working.append(working)
+        self._in_basis.append(in_basis)
         self._shed.append(shed)
+
+    def _centred(self, raw: Sequence[tuple[int, Monomial]], pattern: Pattern = ()) -> Centred:
+        centred: dict[tuple[Monomial, Pattern], Exact] = defaultdict(int)
+        for sign, monomial in raw:
+            for divisor, weight in self._expanded(monomial):
+                centred[divisor, pattern] += sign * weight
+        return {key: weight for key, weight in centred.items() if weight}
 
     def _expanded(self, monomial: Monomial) -> list[tuple[Monomial, Exact]]:
         """A product of raw variables as a sum of products of centred ones, the highest first."""
@@ -155,7 +163,7 @@ class Design:
             terms += zip(self.basis.recipe.monomials, map(Fraction, pilot.tolist()))
         return terms
 
-    def _in_basis(self, monomial: Monomial, pattern: Pattern) -> list[tuple[int, int]]:
+    def _places(self, monomial: Monomial, pattern: Pattern) -> list[tuple[int, int]]:
         grouping, found = tuple(name for name, _, _ in pattern), []
         for picks in product(
             *([(level, 1)] + [(against, -1)] * (against is not None) for _, level, against in pattern)

@@ -13,7 +13,9 @@ from lmcli.formula.syntax import Name, columns_in
 from lmcli.formula.terms import Formula
 
 
-def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles) -> tuple[Shapes, Framer]:
+def plan(
+    data: Dataset, formulas: Sequence[Formula], roles: Roles, with_spreads: bool
+) -> tuple[Shapes, Framer]:
     parts = [part for formula in formulas for term in formula.terms for part in term.parts]
     computed = [part for part in parts if not isinstance(part, Name) and not factor_named(part, bool)]
     computed += [node for formula in formulas for node in (formula.response, *formula.offsets)]
@@ -29,6 +31,8 @@ def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles) -> tuple[Shap
         return name in roles.factors or (name in guessed and not guessed[name].is_numeric)
 
     shapes = shapes_of(formulas, is_factor)
+    if with_spreads and shapes.one_way_factor(formulas[0]):
+        shapes = shapes.with_spreads()
     for name, _ in roles.references:
         if name not in shapes.recipe.factors:
             raise DataError(

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -58,6 +58,15 @@ class Shapes:
 
     def factors_of(self, term: Term) -> list[str]:
         return [part for part in self.parts[term] if isinstance(part, str)]
+
+    def one_way_factor(self, formula: Formula) -> str | None:
+        parts = [part for term in formula.terms for part in self.parts[term]]
+        return parts[0] if len(parts) == 1 and isinstance(parts[0], str) else None
+
+    def with_spreads(self) -> Shapes:
+        """Also sums every monomial within each cell, which gives the cells' own variances."""
+        groupings = dict.fromkeys(self.recipe.groupings, self.recipe.monomials)
+        return replace(self, recipe=replace(self.recipe, groupings=groupings))
 
     def monomial_of(self, variable: Node) -> Monomial:
         return (self.recipe.variables.index(variable),)

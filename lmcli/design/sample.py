@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from operator import add
 from typing import Any
@@ -67,7 +67,7 @@ class Sample:
     gram: Gram
     n: int
     log_weights: float = 0.0
-    logs: dict[Node, float] | None = None
+    totals: dict[Node, float] = field(default_factory=dict)
     dropped: Dropped = Dropped(0, 0, {}, {})
     folds: tuple[tuple[int, Gram], ...] = ()
 
@@ -111,7 +111,7 @@ class Samples:
     def __init__(self, sums: Sums, summer: Summer) -> None:
         self._sums, self._summer = sums, summer
         self._by = len(summer.framer.by)
-        self._strata = self._by + bool(summer.folds)
+        self._strata = self._by + bool(summer.extras.folds)
         self._bases: dict[Any, Basis] = {}
         self._rows: dict[Any, dict[Cell, list[int]]] = {}
         for name, tally in (sums.products | sums.counts).items():
@@ -126,6 +126,11 @@ class Samples:
     @property
     def rows_used(self) -> int:
         return int(self._sums.counts["used"].sums[:, 0].sum()) if "used" in self._sums.counts else 0
+
+    @property
+    def few_values(self) -> dict[Node, int]:
+        """How many distinct values each variable has, where they are few."""
+        return {node: len(found.values) for node, found in self._sums.few_values.items() if found.values}
 
     @property
     def all_dropped(self) -> Dropped:
@@ -163,11 +168,17 @@ class Samples:
         basis = self._basis(group)
         grams = self._grams(group, basis)
         folds = [(int(used.sums[row, 0]), grams[used.keys[row][self._by :]]) for row in rows]
-        n, log_weights, *logs = used.sums[rows].sum(axis=0).tolist()
+        n, log_weights, *totals = used.sums[rows].sum(axis=0).tolist()
         gram = reduce(add, (gram for _, gram in folds))
-        logged = dict(zip(self._summer.logged, logs))
+        by_node = dict(zip(self._summer.totals, totals))
         sample = Sample(
-            basis, gram, int(n), log_weights, logged, dropped, tuple(folds) if self._summer.folds else ()
+            basis,
+            gram,
+            int(n),
+            log_weights,
+            by_node,
+            dropped,
+            tuple(folds) if self._summer.extras.folds else (),
         )
         self._checked(sample.rounded)
         return sample

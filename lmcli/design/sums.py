@@ -15,32 +15,16 @@ from lmcli.core.tally import Cells, Levels, Tally
 from lmcli.core.twofold import Twofold
 from lmcli.core.types import Cell, Floats, Keyed
 from lmcli.data.blocks import Block
+from lmcli.design.extras import Extras, FewValues
 from lmcli.design.frame import Frame, Framer
 from lmcli.design.origin import Origin
 from lmcli.design.recipe import Grouping, Recipe
 from lmcli.errors import DataError, Notice, listed, quoted
 from lmcli.formula.arithmetic import evaluate
-from lmcli.formula.syntax import Node
+from lmcli.formula.syntax import Name, Node
 
 _MOST_SUMS = 10**8
 _MOST_KEYS = 5 * 10**6
-
-
-@dataclass(frozen=True)
-class Folds:
-    count: int
-    seed: int
-
-    def of(self, frame: Frame) -> Levels:
-        """Each stretch of `count` lines gives one row to each fold, from a start drawn by SplitMix64."""
-        stretch, place = np.divmod(frame.block.lines[frame.rows] - frame.block.file.first_line, self.count)
-        mixed = (stretch.astype(np.uint64) + np.uint64((self.seed << 40) % 2**64 + 1)) * np.uint64(
-            0x9E3779B97F4A7C15
-        )
-        for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-            mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(multiplier)
-        start = (mixed >> np.uint64(33)).astype(np.intp)
-        return Levels((place + start) % self.count, list(map(str, range(self.count))))
 
 
 @dataclass
@@ -48,15 +32,17 @@ class Sums:
     summer: Summer | None
     # For each pair of groupings, by group, fold and cell: products of the monomials.
     products: Keyed = field(default_factory=Keyed)
-    # "used", by group and fold: rows, the log of the weights, and the logs that the summer asks for.
+    # "used", by group and fold: rows, the log of the weights, and the extra totals.
     # "dropped", by group: rows with a gap, other rows with no weight, and gaps in each column.
     counts: Keyed = field(default_factory=Keyed)
+    few_values: Keyed = field(default_factory=Keyed)
     missing_spellings: dict[str, set[str]] = field(default_factory=dict)
     notices: dict[str, Notice] = field(default_factory=dict)
 
     def merge(self, later: Sums) -> Sums:
         self.products.merge(later.products)
         self.counts.merge(later.counts)
+        self.few_values.merge(later.few_values)
         for name, spellings in later.missing_spellings.items():
             self.missing_spellings.setdefault(name, set()).update(spellings)
         self.notices = later.notices | self.notices
@@ -74,12 +60,15 @@ class Summer:
     origin: Origin
     # Given these, sums are in double-double, about each group's own means.
     means: dict[Cell, Floats] | None = None
-    folds: Folds | None = None
-    logged: tuple[Node, ...] = ()
+    extras: Extras = Extras()
 
     @cached_property
     def pairs(self) -> list[tuple[Grouping, Grouping]]:
         return list(combinations_with_replacement([(), *self.recipe.groupings], 2))
+
+    @cached_property
+    def totals(self) -> list[Node]:
+        return [*self.extras.totals, *map(Name, self.framer.reading.numbers if self.extras.for_anova else ())]
 
     def __call__(self, block: Block) -> Sums:
         notices = {notice.code: notice for notice in block.notices}
@@ -91,7 +80,7 @@ class Summer:
             return sums
 
         strata = [frame.factors[name] for name in self.framer.by] + (
-            [self.folds.of(frame)] if self.folds else []
+            [self.extras.folds.of(frame)] if self.extras.folds else []
         )
 
         @cache
@@ -100,7 +89,9 @@ class Summer:
 
         for pair in self.pairs:
             self.check_size(pair, len(cells(joint(pair)).keys), len(cells(()).keys))
-        sums.counts["used"] = Tally(list(cells(()).keys), cells(()).totals(self._logs(frame)))
+        sums.counts["used"] = Tally(list(cells(()).keys), cells(()).totals(self._totalled(frame)))
+        if self.extras.for_anova:
+            sums.few_values = Keyed(zip(self.recipe.variables, map(FewValues.of, frame.values)))
         weighted, plain = self._columns(frame)
         with np.errstate(over="ignore", invalid="ignore"):
             for pair in self.pairs:
@@ -109,7 +100,7 @@ class Summer:
 
     def check_size(self, pair: tuple[Grouping, Grouping], cells: int, strata: int) -> None:
         names = joint(pair)
-        if self.framer.by and strata > limits.GROUPS * (self.folds.count if self.folds else 1):
+        if self.framer.by and strata > limits.GROUPS * (self.extras.folds.count if self.extras.folds else 1):
             raise DataError(
                 f"--by {listed(self.framer.by)} makes more than the limit of {limits.GROUPS:,} groups",
                 "It looks like an ID: group by a coarser column",
@@ -151,15 +142,15 @@ class Summer:
             dense * (frame.weights if self.means is None else Twofold.of(frame.weights))
         ), plain
 
-    def _logs(self, frame: Frame) -> Floats:
-        logs = np.zeros((2 + len(self.logged), len(frame)))
-        logs[0] = 1
+    def _totalled(self, frame: Frame) -> Floats:
+        values = np.zeros((2 + len(self.totals), len(frame)))
+        values[0] = 1
         if frame.weights is not None:
-            np.log(frame.weights, out=logs[1])
+            np.log(frame.weights, out=values[1])
         names = list(self.framer.reading.numbers)
-        for row, node in enumerate(self.logged, start=2):
-            logs[row] = evaluate(node, lambda name: frame.block.numbers[names.index(name), frame.rows])
-        return logs
+        for row, node in enumerate(self.totals, start=2):
+            values[row] = evaluate(node, lambda name: frame.block.numbers[names.index(name), frame.rows])
+        return values
 
     def _dropped(self, block: Block) -> Tally:
         gaps, weightless = self.framer.gaps(block), self.framer.weightless(block)

@@ -82,6 +82,10 @@ class Fit:
         return self.parts.coordinates[:, len(self.design) :] + self.design.shed.combine(self.coordinates.T).T
 
     @property
+    def probe_coordinates(self) -> Floats:
+        return self._projected[:, 2:]
+
+    @property
     def effects(self) -> Floats:
         """The target's coordinates."""
         return self._projected[:, 0]

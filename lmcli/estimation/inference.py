@@ -85,6 +85,23 @@ class Inference:
         undefined = self.rests_on_one_row(loadings) | (variances <= self._floor * lengths)
         return np.sqrt(np.where(undefined, np.nan, variances))
 
+    def difference_errors(self, loadings: Floats) -> Floats:
+        """The standard error of each row of loadings less each other."""
+        loadings, matrix = loadings - loadings[0], self.covariance.matrix
+
+        def squared_distances(products: Floats) -> Floats:
+            return np.maximum(products.diagonal() + products.diagonal()[:, None] - 2 * products, 0)
+
+        lengths = squared_distances(loadings @ loadings.T)
+        if matrix is None:
+            return np.sqrt(self.fit.variance * lengths)
+        variances = squared_distances(loadings @ matrix @ loadings.T)
+        undefined = variances <= self._floor * lengths
+        if self.covariance.blind is not None:
+            seen = loadings @ self.covariance.blind
+            undefined |= squared_distances(seen @ seen.T) > 1e-12 * lengths
+        return np.sqrt(np.where(undefined, np.nan, variances))
+
     def rests_on_one_row(self, loadings: Floats) -> Bools:
         if self.covariance.blind is None:
             return np.zeros(len(loadings), dtype=bool)
@@ -100,7 +117,7 @@ class Inference:
 
     def of_zero(self, directions: Floats) -> Test:
         """That the target has no part along some orthonormal directions, given in columns."""
-        return self._wald(directions, self.fit.effects @ directions)
+        return self.wald(directions, self.fit.effects @ directions)
 
     def of_hypothesis(self, hypothesis: Hypothesis) -> tuple[Test, float]:
         """With the signed t of a single restriction."""
@@ -114,7 +131,7 @@ class Inference:
         weights = weights[needed][:, fit.kept]
         gaps = weights @ fit.estimates[fit.kept] - values[needed]
         directions, triangle = np.linalg.qr((weights @ fit.loadings[fit.kept]).T)
-        test = self._wald(directions, np.linalg.solve(triangle.T, gaps))
+        test = self.wald(directions, np.linalg.solve(triangle.T, gaps))
         if isinstance(test, Unavailable) or len(gaps) > 1:
             return test, math.nan
         return test, math.copysign(math.sqrt(test.statistic), gaps[0])
@@ -125,7 +142,7 @@ class Inference:
             sum_of_squares / df / self.fit.variance, (df, self.fit.df_residual)
         )
 
-    def _wald(self, directions: Floats, gaps: Floats) -> Test:
+    def wald(self, directions: Floats, gaps: Floats) -> Test:
         matrix, count = self.covariance.matrix, len(gaps)
         if matrix is None or not count:
             return self.from_sum_of_squares(float(gaps @ gaps), count)

@@ -4,37 +4,37 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from lmcli import limits
 from lmcli.core.types import Cell, Keyed
-from lmcli.data.blocks import Block, Reading
+from lmcli.data.blocks import Block
 from lmcli.data.dataset import Dataset
-from lmcli.data.kinds import Kind
 from lmcli.data.levels import in_order
 from lmcli.data.source import Source
 from lmcli.design.basis import Basis
 from lmcli.design.binding import bind
 from lmcli.design.coding import Coding
 from lmcli.design.design import Design
+from lmcli.design.extras import Extras
 from lmcli.design.frame import Framer
 from lmcli.design.origin import Origin
 from lmcli.design.plan import plan
-from lmcli.design.recipe import Shapes, factor_named, shapes_of
+from lmcli.design.recipe import Shapes
 from lmcli.design.sample import Sample, Samples, no_usable_rows, out_of_range
-from lmcli.design.sums import Folds, Summer, Sums
-from lmcli.errors import DataError, Notice, counted, quoted
+from lmcli.design.sums import Summer, Sums
+from lmcli.errors import DataError, counted, quoted
 from lmcli.estimation.fit import Doubtful, Fit, fit_design
 from lmcli.estimation.inference import Inference
 from lmcli.estimation.outcomes import Outcomes
 from lmcli.estimation.robust import scorer
 from lmcli.estimation.rows import RowModel, Rows
 from lmcli.formula.spec import ErrorSpec, ModelSpec
-from lmcli.formula.syntax import Name, Node, columns_in, label
+from lmcli.formula.syntax import Node, label
 from lmcli.formula.terms import Formula
 
 T = TypeVar("T")
@@ -51,6 +51,7 @@ Visits = Mapping[Any, tuple[RowModel, Callable[[Rows], Any]]]
 class Study:
     shapes: Shapes
     framer: Framer
+    few_values: dict[Node, int]
 
     def __init__(self, data: Dataset, spec: ModelSpec) -> None:
         self.data = data
@@ -63,11 +64,10 @@ class Study:
         with Dataset(source, spec.hints) as data:
             yield Study(data, spec)
 
-    def solve(
-        self, solve: Callable[[Sample], T], folds: Folds | None = None, logged: Sequence[Node] = ()
-    ) -> Outcomes[T]:
+    def solve(self, solve: Callable[[Sample], T], extras: Extras = Extras()) -> Outcomes[T]:
         """Sums the data and solves each group, again from precise sums if plain ones leave doubt."""
-        summer, samples = self.data.settled(partial(self._first_pass, folds, tuple(logged)))
+        summer, samples = self.data.settled(partial(self._first_pass, extras))
+        self.few_values = samples.few_values
         if not samples.rows_used:
             raise no_usable_rows(samples.all_dropped)
         ranks = [{level: at for at, level in enumerate(in_order(set(each)))} for each in zip(*samples.groups)]
@@ -151,8 +151,8 @@ class Study:
     def _new_design(self, formula: Formula, basis: Basis, coding: Coding) -> Design:
         return Design(formula, self.shapes, basis, dict(self.roles.references), coding)
 
-    def _first_pass(self, folds: Folds | None, logged: tuple[Node, ...]) -> tuple[Summer, Samples]:
-        self.shapes, self.framer = plan(self.data, self.formulas, self.roles)
+    def _first_pass(self, extras: Extras) -> tuple[Summer, Samples]:
+        self.shapes, self.framer = plan(self.data, self.formulas, self.roles, extras.for_anova)
         recipe = self.shapes.recipe
         block = self.data.first_block(self.framer.reading, min(2 * len(recipe.monomials), 2000) + 100)
         values = self.framer.frame(block).values if block else np.zeros((len(recipe.variables), 0))
@@ -163,7 +163,7 @@ class Study:
         # The pilot alters the last variable, which must be the response and nothing else.
         with_pilot = responses == {recipe.variables[-1]} and len(recipe.variables) > self.shapes.covariates
         origin = Origin.from_sample(recipe, values, with_pilot and not self.roles.by)
-        summer = Summer(self.framer, recipe, origin, None, folds, logged)
+        summer = Summer(self.framer, recipe, origin, None, extras)
         return summer, self._pass(summer)
 
     def _pass(self, summer: Summer) -> Samples:

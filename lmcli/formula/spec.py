@@ -54,3 +54,14 @@ class ErrorSpec:
 
     kind: str = "classical"
     lags: int | None = None
+
+
+@dataclass(frozen=True)
+class SearchSpec:
+    method: str = "stepwise"
+    criterion: str = "aic"
+    enter: float = 0.05
+    remove: float = 0.10
+    keep: tuple[str, ...] = ()
+    folds: int | None = None
+    seed: int = 1

@@ -125,7 +125,7 @@ def fit_paragraphs(
         [View(tables["coefficients"], {"term": "Term", **intervals, "t": "t", "p_value": "p"})],
         [View(tables["percents"], {"term": "Term", "step": "Step", **percents})],
         [View(tables["factors"], {"term": "Factor", "reference": "Reference", **TEST_HEADINGS})],
-        [View(tables["tests"], {"hypothesis": "Hypothesis", "t": "t", **TEST_HEADINGS})],
+        [View(tables.get("tests", Table((), [])), {"hypothesis": "Hypothesis", "t": "t", **TEST_HEADINGS})],
         goodness(tables["summary"]),
     ]
 

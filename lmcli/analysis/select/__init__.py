@@ -1,0 +1,1 @@
+"""Searching among subsets of terms, from the sums alone."""

@@ -1,0 +1,147 @@
+"""All candidate models at once: the candidates' columns and the target, in the coordinates of the full fit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lmcli.core.types import Floats, Ints
+from lmcli.estimation.fit import Fit, log_likelihood, penalty
+
+# Of a column's norm: what the search's own arithmetic may leave of one that is aliased.
+_ARITHMETIC = 1e-11
+
+
+class Space:
+    """Terms go by their position in the formula."""
+
+    def __init__(self, full: Fit, kept: Collection[int]) -> None:
+        design, terms = full.design, full.design.formula.terms
+        self.full, self.n = full, full.n
+        self.intercept = int(design.formula.intercept)
+        # The intercept is in every model and is the first coordinate, so dropping that projects it out.
+        self.columns, self.target = full.coordinates[self.intercept :], full.effects[self.intercept :]
+        noise = design.matrix.sizes(full.sample.basis.rounding(full.sample.norms))[: len(design)]
+        self.tolerances = _ARITHMETIC * np.linalg.norm(self.columns, axis=0) + noise
+        self.owned = [design.columns_by_term[term] for term in terms]
+        crossed = [at for at, term in enumerate(terms) if len(term.parts) > 1]
+        self.margins = [
+            {other for other in range(len(terms)) if terms[other].is_margin_of(term)}
+            if at in crossed
+            else set()
+            for at, term in enumerate(terms)
+        ]
+        self.dependents = [
+            {other for other in crossed if at in self.margins[other]} for at in range(len(terms))
+        ]
+        self.kept = frozenset(kept).union(*(self.margins[at] for at in kept))
+        self.terms = frozenset(range(len(terms)))
+
+    def model(self, terms: Iterable[int]) -> Subset:
+        terms = frozenset(terms)
+        columns = self.columns_of(sorted(terms))
+        return Subset(self, terms, len(columns), *span(self.columns, columns, self.tolerances))
+
+    def columns_of(self, terms: Iterable[int]) -> Ints:
+        return np.concatenate([np.zeros(0, dtype=int), *(self.owned[term] for term in terms)])
+
+    def score(self, criterion: str, rss: float, rank: int) -> float:
+        """Exact fits tie, so that the smallest wins."""
+        rss = max(rss, self.full.noise**2, 1e-300)
+        charge = penalty(criterion, rank, self.n) if rank < self.n else math.inf
+        return -2 * log_likelihood(rss, self.n, self.full.sample.log_weights) + charge
+
+
+@dataclass(frozen=True)
+class Change:
+    """What adding or dropping a term does to the residual sum of squares and to the rank, unsigned."""
+
+    term: int
+    sum_of_squares: float
+    df: int
+
+
+@dataclass(frozen=True)
+class Subset:
+    space: Space
+    terms: frozenset[int]
+    width: int
+    # Its columns that are not aliased, and their QR factors.
+    columns: Ints
+    q: Floats
+    r: Floats
+
+    @property
+    def rank(self) -> int:
+        return self.space.intercept + len(self.columns)
+
+    @cached_property
+    def residual(self) -> Floats:
+        return self.left_of(self.space.target)
+
+    @cached_property
+    def rss(self) -> float:
+        rss = self.space.full.rss + float(self.residual @ self.residual)
+        return rss if rss > self.space.full.noise**2 else 0.0
+
+    def score(self, criterion: str) -> float:
+        return self.space.score(criterion, self.rss, self.rank)
+
+    def left_of(self, columns: Floats) -> Floats:
+        for _ in range(2):
+            columns = columns - self.q @ (self.q.T @ columns)
+        return columns
+
+    def additions(self) -> list[Change]:
+        space = self.space
+        terms = [term for term in sorted(space.terms - self.terms) if space.margins[term] <= self.terms]
+        left = np.zeros_like(space.columns)
+        left[:, space.columns_of(terms)] = self.left_of(space.columns[:, space.columns_of(terms)])
+        norms = np.linalg.norm(left, axis=0)
+        live = norms > space.tolerances
+        gains = (self.residual @ left / np.where(live, norms, np.inf)) ** 2
+
+        def change(term: int) -> Change:
+            if len(columns := space.owned[term]) == 1:
+                return Change(term, float(gains[columns[0]]), int(live[columns[0]]))
+            columns, q, _ = span(left, columns, space.tolerances)
+            return Change(term, float(((self.residual @ q) ** 2).sum()), len(columns))
+
+        return list(map(change, terms))
+
+    def removals(self) -> list[Change]:
+        space = self.space
+        terms = [term for term in sorted(self.terms - space.kept) if not space.dependents[term] & self.terms]
+        if len(self.columns) < self.width:
+            smaller = [space.model(self.terms - {term}) for term in terms]
+            return [
+                Change(term, max(each.rss - self.rss, 0), self.rank - each.rank)
+                for term, each in zip(terms, smaller)
+            ]
+        loadings, effects = np.linalg.inv(self.r), space.target @ self.q
+        losses = (loadings @ effects) ** 2 / (loadings**2).sum(axis=1)
+
+        def change(term: int) -> Change:
+            rows = self.columns.searchsorted(space.owned[term])
+            if len(rows) == 1:
+                return Change(term, float(losses[rows[0]]), 1)
+            return Change(term, float(((effects @ np.linalg.qr(loadings[rows].T)[0]) ** 2).sum()), len(rows))
+
+        return list(map(change, terms))
+
+
+def span(matrix: Floats, columns: Ints, tolerances: Floats) -> tuple[Ints, Floats, Floats]:
+    """Those of some columns that earlier ones do not span, and their QR factors."""
+    columns = columns[np.linalg.norm(matrix[:, columns], axis=0) > tolerances[columns]]
+    while True:
+        head = columns[: len(matrix)]
+        q, r = np.linalg.qr(matrix[:, head])
+        weak = np.flatnonzero(np.abs(r.diagonal()) <= tolerances[head])
+        if not len(weak):
+            return head, q, r
+        # Past the first weak column the factors mean nothing.
+        columns = np.delete(columns, weak[0])

@@ -1,0 +1,56 @@
+"""What some commands need from the first pass beside the cross-products."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmcli.core.tally import Levels
+from lmcli.core.types import Floats
+from lmcli.design.frame import Frame
+from lmcli.formula.syntax import Node
+
+_FEW = 8
+
+
+@dataclass(frozen=True)
+class Folds:
+    count: int
+    seed: int
+
+    def of(self, frame: Frame) -> Levels:
+        """Each stretch of `count` lines gives one row to each fold, from a start drawn by SplitMix64."""
+        stretch, place = np.divmod(frame.block.lines[frame.rows] - frame.block.file.first_line, self.count)
+        mixed = (stretch.astype(np.uint64) + np.uint64((self.seed << 32) + 1)) * np.uint64(0x9E3779B97F4A7C15)
+        for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(multiplier)
+        start = (mixed >> np.uint64(33)).astype(np.intp)
+        return Levels((place + start) % self.count, list(map(str, range(self.count))))
+
+
+@dataclass(frozen=True)
+class Extras:
+    folds: Folds | None = None
+    # Expressions to add up over the rows used, unweighted.
+    totals: tuple[Node, ...] = ()
+    # The total of each numeric column, the variables with few values, and a lone factor's variances.
+    for_anova: bool = False
+
+
+@dataclass(frozen=True)
+class FewValues:
+    """A variable's distinct values, or None once there are many."""
+
+    values: frozenset[float] | None
+
+    @staticmethod
+    def of(values: Floats) -> FewValues:
+        if len(set(values[:100].tolist())) > _FEW or len(distinct := np.unique(values)) > _FEW:
+            return FewValues(None)
+        return FewValues(frozenset(distinct.tolist()))
+
+    def merge(self, later: FewValues) -> FewValues:
+        if self.values is None or later.values is None:
+            return FewValues(None)
+        return FewValues.of(np.array(list(self.values | later.values)))
