@@ -15,6 +15,7 @@ STANDARD_OUTPUT = "-"
 class Files:
     def __init__(self) -> None:
         self._staged: dict[Path, Path] = {}
+        self.reader_left = False
 
     def check(self, outputs: Iterable[str | None], inputs: Sequence[str]) -> None:
         """Before any work is done."""
@@ -36,18 +37,11 @@ class Files:
 
     def write(self, path: str | None, pieces: Iterable[bytes]) -> None:
         """A reader that closes its pipe has had all it wants, which is no fault."""
-        with _writing(path or STANDARD_OUTPUT), suppress(BrokenPipeError):
-            if path is None or path == STANDARD_OUTPUT:
-                if sys.stdout is None:
-                    raise OutputError("cannot write standard output: it is closed", "Use -o FILE")
-                for piece in pieces:
-                    sys.stdout.buffer.write(piece)
-                    sys.stdout.buffer.flush()
-            elif _is_stream(path):
-                with Path(path).open("ab") as stream:
-                    stream.writelines(pieces)
-            else:
-                self._stage(_resolved(path), pieces)
+        with _writing(path or STANDARD_OUTPUT):
+            try:
+                self._write(path or STANDARD_OUTPUT, pieces)
+            except BrokenPipeError:
+                self.reader_left = True
 
     def commit(self) -> None:
         for temporary, target in list(self._staged.items()):
@@ -59,6 +53,21 @@ class Files:
         for temporary in self._staged:
             with suppress(OSError):
                 temporary.unlink()
+
+    def _write(self, path: str, pieces: Iterable[bytes]) -> None:
+        if path != STANDARD_OUTPUT and not _is_stream(path):
+            self._stage(_resolved(path), pieces)
+        elif path != STANDARD_OUTPUT:
+            with Path(path).open("ab") as stream:
+                stream.writelines(pieces)
+        elif sys.stdout is None:
+            raise OutputError("cannot write standard output: it is closed", "Use -o FILE")
+        else:
+            # Where Python's own stream is unbuffered, one write may take only part of a piece.
+            for rest in map(memoryview, pieces):
+                while len(rest):
+                    rest = rest[sys.stdout.buffer.write(rest) or 0 :]
+                sys.stdout.buffer.flush()
 
     def _stage(self, target: Path, pieces: Iterable[bytes]) -> None:
         temporary = target.with_name(f".lmcli-{os.urandom(6).hex()}.tmp")

@@ -40,6 +40,10 @@ class Output:
     def __exit__(self, *exception: object) -> None:
         self.files.discard()
 
+    @property
+    def is_screen(self) -> bool:
+        return _is_screen(self.path)
+
     def report(self, results: Outcomes[T], describe: Callable[[T], Report], save: Save | None = None) -> None:
         from lmcli.report.model import document
 
@@ -52,7 +56,7 @@ class Output:
         from lmcli.render.terminal import Terminal
 
         terminal = Terminal()
-        if _is_screen(self.path):
+        if self.is_screen:
             terminal = Terminal(shutil.get_terminal_size().columns, _takes_colour(), is_screen=True)
         self.write(self.path, [render(document, self.format, self.table, terminal).encode(errors="replace")])
 

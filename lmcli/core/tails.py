@@ -31,6 +31,13 @@ def normal_quantile(p: Any) -> Any:
     return special.ndtri(p)
 
 
+def order_statistic_bounds(shares: Any, n: int) -> tuple[Any, Any]:
+    """The central 95% of the normal order statistics that stand at these shares of n values."""
+    ranks = shares * n + 0.5
+    low, high = (special.ndtri(special.betaincinv(ranks, n + 1 - ranks, tail)) for tail in (0.025, 0.975))
+    return low, high
+
+
 def _far_f_tail(f: float, df1: float, df2: float) -> float:
     """fdtrc can underflow near 1e-250. This is the incomplete beta function's series, scaled in logs."""
     a, b, odds = df2 / 2, df1 / 2, df1 * f / df2

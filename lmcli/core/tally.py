@@ -29,6 +29,9 @@ class Levels:
     def __getitem__(self, rows: Any) -> Levels:
         return Levels(self.codes[rows], self.labels)
 
+    def counts(self) -> dict[str, int]:
+        return dict(zip(self.labels, np.bincount(self.codes[self.codes >= 0]).tolist()))
+
 
 @dataclass(frozen=True)
 class Cells:

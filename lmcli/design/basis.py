@@ -16,6 +16,7 @@ from lmcli.design.recipe import Grouping, Monomial, Recipe
 
 # Enough for a value written with 15 significant digits, as R and spreadsheets write them.
 INPUT_ROUNDING = 4e-15
+TILE = 128
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,16 @@ class Embedded:
     values: Floats
     # False for a row in a cell that the basis lacks.
     known: Bools
+    # BLAS may round a row differently by its place in a product. In whole tiles of one size it does not.
+    tiled: bool = False
 
     def times(self, matrix: Floats) -> Floats:
         """matrix.T @ rows, for a vector or a matrix over the basis."""
-        result = matrix[: len(self.dense)].T @ self.dense
+        if self.tiled:
+            tiles = matrix[: len(self.dense)].T @ self.dense.reshape(len(self.dense), -1, TILE).swapaxes(0, 1)
+            result = np.moveaxis(tiles, 0, -2).reshape(*matrix.shape[1:], self.dense.shape[1])
+        else:
+            result = matrix[: len(self.dense)].T @ self.dense
         for places, values in zip(self.places, self.values):
             result += matrix[len(self.dense) :][places].T * values
         return result

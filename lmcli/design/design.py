@@ -81,6 +81,16 @@ class Design:
     def is_numeric(self) -> Bools:
         return np.array([bool(column.monomial) for column in self.columns], dtype=bool)
 
+    @property
+    def shed_across_terms(self) -> Combinations:
+        """With these added back, each term's columns span what its raw ones do, but for the intercept."""
+        terms = [column.term for column in self.columns]
+        sheds = [
+            {at: weight for at, weight in shed.items() if terms[at] not in (None, term)}
+            for term, shed in zip(terms, self._shed)
+        ]
+        return Combinations(sheds, len(self))
+
     def is_closed(self, dropped: Bools) -> bool:
         """Whether the working columns that stay have shed nothing into those dropped."""
         return all(dropped[at].all() for row, (at, _) in self._rounded_to_raw.items() if dropped[row])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lmcli.core.scramble import scrambled
 from lmcli.core.tally import Levels
 from lmcli.core.types import Floats
 from lmcli.design.frame import Frame
@@ -20,13 +21,9 @@ class Folds:
     seed: int
 
     def of(self, frame: Frame) -> Levels:
-        """Each stretch of `count` lines gives one row to each fold, from a start drawn by SplitMix64."""
+        """Each stretch of `count` lines gives one row to each fold, from a random start."""
         stretch, place = np.divmod(frame.block.lines[frame.rows] - frame.block.file.first_line, self.count)
-        mixed = (stretch.astype(np.uint64) + np.uint64((self.seed << 32) + 1)) * np.uint64(0x9E3779B97F4A7C15)
-        for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-            mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(multiplier)
-        start = (mixed >> np.uint64(33)).astype(np.intp)
-        return Levels((place + start) % self.count, list(map(str, range(self.count))))
+        return Levels((place + scrambled(stretch, self.seed)) % self.count, list(map(str, range(self.count))))
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,11 @@ class Frame:
     weights: Floats | None
     factors: dict[str, Levels]
 
+    @staticmethod
+    def of(block: Block) -> Frame:
+        """All its rows, with the numeric columns for variables."""
+        return Frame(block, np.arange(len(block.lines)), block.numbers, None, block.factors)
+
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -79,13 +84,16 @@ class Framer:
         return block.numbers[self._number_rows[self.weights]] == 0 if self.weights else None
 
     def complete(self, block: Block) -> Frame:
-        """The rows with no gap and some weight. A value outside a function's domain is NaN."""
-        frame = Frame(block, np.arange(len(block.lines)), block.numbers, None, block.factors)
-        gaps, dropped = self.gaps(block), self.weightless(block)
+        """The rows with no gap and some weight."""
+        frame, gaps, dropped = Frame.of(block), self.gaps(block), self.weightless(block)
         if gaps is not None:
             dropped = gaps.any(axis=0) if dropped is None else gaps.any(axis=0) | dropped
-        if dropped is not None and dropped.any():
-            frame = frame[np.flatnonzero(~dropped)]
+        return self.evaluated(
+            frame if dropped is None or not dropped.any() else frame[np.flatnonzero(~dropped)]
+        )
+
+    def evaluated(self, frame: Frame) -> Frame:
+        """With variables in place of columns. A value outside a function's domain is NaN."""
         columns = frame.values
         if self._variables_are_columns:
             values = columns[: len(self.variables)]
@@ -94,7 +102,7 @@ class Framer:
                 [evaluate(node, lambda name: columns[self._number_rows[name]]) for node in self.variables]
             )
         weights = columns[self._number_rows[self.weights]] if self.weights else None
-        return Frame(block, frame.rows, values, weights, frame.factors)
+        return Frame(frame.block, frame.rows, values, weights, frame.factors)
 
     def frame(self, block: Block) -> Frame:
         """The complete rows, which must all be usable."""

@@ -81,7 +81,9 @@ def factor_named(part: Node, is_factor: Callable[[str], bool]) -> str | None:
     return None
 
 
-def shapes_of(formulas: Sequence[Formula], is_factor: Callable[[str], bool]) -> Shapes:
+def shapes_of(
+    formulas: Sequence[Formula], is_factor: Callable[[str], bool], with_responses: bool = True
+) -> Shapes:
     numbers: dict[Node, int] = {}
 
     def monomial(node: Node) -> Monomial:
@@ -99,10 +101,8 @@ def shapes_of(formulas: Sequence[Formula], is_factor: Callable[[str], bool]) -> 
 
     parts = {term: list(map(part_of, term.parts)) for formula in formulas for term in formula.terms}
     covariates = len(numbers)
-    for node in [
-        *(offset for each in formulas for offset in each.offsets),
-        *(each.response for each in formulas),
-    ]:
+    offsets = [offset for formula in formulas for offset in formula.offsets]
+    for node in offsets + [formula.response for formula in formulas if with_responses]:
         numbers.setdefault(node, len(numbers))
 
     monomials: set[Monomial] = {(), *((number,) for number in numbers.values())}

@@ -30,6 +30,10 @@ class Covariance:
     blind: Floats | None = None
     clusters: int | None = None
 
+    def floor(self, variance: float) -> float:
+        """Below this, a variance along a unit direction is rounding noise."""
+        return _COLLAPSED * max(variance, 0 if self.matrix is None else self.matrix.diagonal().max(initial=0))
+
 
 @dataclass(frozen=True)
 class FTest:
@@ -77,13 +81,7 @@ class Inference:
         return Estimates(self.fit.estimates, self.std_errors(self.fit.loadings), self.covariance.df)
 
     def std_errors(self, loadings: Floats) -> Floats:
-        """Of each row of loadings times the effects; NaN where that is undefined."""
-        lengths, matrix = np.einsum("ij,ij->i", loadings, loadings), self.covariance.matrix
-        if matrix is None:
-            return np.sqrt(self.fit.variance * lengths)
-        variances = np.einsum("ij,ij->i", loadings @ matrix, loadings)
-        undefined = self.rests_on_one_row(loadings) | (variances <= self._floor * lengths)
-        return np.sqrt(np.where(undefined, np.nan, variances))
+        return standard_errors(self.covariance, self.fit.variance, loadings)
 
     def difference_errors(self, loadings: Floats) -> Floats:
         """The standard error of each row of loadings less each other."""
@@ -103,11 +101,7 @@ class Inference:
         return np.sqrt(np.where(undefined, np.nan, variances))
 
     def rests_on_one_row(self, loadings: Floats) -> Bools:
-        if self.covariance.blind is None:
-            return np.zeros(len(loadings), dtype=bool)
-        return np.linalg.norm(loadings @ self.covariance.blind, axis=1) > _NEGLIGIBLE * np.linalg.norm(
-            loadings, axis=1
-        )
+        return depends_on(loadings, self.covariance.blind)
 
     def overall(self) -> Test:
         fit = self.fit
@@ -165,8 +159,24 @@ class Inference:
 
     @cached_property
     def _floor(self) -> float:
-        matrix = self.covariance.matrix
-        return _COLLAPSED * max(self.fit.variance, 0 if matrix is None else matrix.diagonal().max(initial=0))
+        return self.covariance.floor(self.fit.variance)
+
+
+def standard_errors(covariance: Covariance, variance: float, loadings: Floats) -> Floats:
+    """Of each row of loadings times the effects; NaN where that is undefined."""
+    lengths = np.einsum("ij,ij->i", loadings, loadings)
+    if covariance.matrix is None:
+        return np.sqrt(variance * lengths)
+    variances = np.einsum("ij,ij->i", loadings @ covariance.matrix, loadings)
+    undefined = depends_on(loadings, covariance.blind) | (variances < covariance.floor(variance) * lengths)
+    return np.sqrt(np.where(undefined, np.nan, variances))
+
+
+def depends_on(loadings: Floats, directions: Floats | None) -> Bools:
+    """Whether each row of loadings has a part along some unit directions, given in columns."""
+    if directions is None:
+        return np.zeros(len(loadings), dtype=bool)
+    return np.linalg.norm(loadings @ directions, axis=1) > _NEGLIGIBLE * np.linalg.norm(loadings, axis=1)
 
 
 def complement(directions: Floats) -> Floats:

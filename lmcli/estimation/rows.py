@@ -52,6 +52,11 @@ class Features:
         products = self.dense @ columns.T
         return products if self.sparse is None else np.vstack([products, self.sparse.T @ columns.T])
 
+    def times(self, matrix: Floats) -> Floats:
+        """matrix @ each row's features"""
+        result = matrix[:, : len(self.dense)] @ self.dense
+        return result if self.sparse is None else result + (self.sparse @ matrix[:, len(self.dense) :].T).T
+
     def scaled(self, scales: Floats) -> Features:
         sparse = None if self.sparse is None else self.sparse.multiply(scales[:, None]).tocsr()
         return Features(self.dense * scales, sparse)
@@ -102,6 +107,10 @@ class Lens:
 
     def in_q(self, features: Floats) -> Floats:
         return features if self._to_q is None else self._to_q.T @ features
+
+    def on_features(self, loadings: Floats) -> Floats:
+        """What does to features what the loadings do to rows of Q."""
+        return loadings if self._to_q is None else loadings @ self._to_q.T
 
     def scatter_in_q(self, scatter: Scatter) -> Floats:
         return self.in_q(self.in_q(scatter.whole()).T)

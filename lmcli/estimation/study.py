@@ -106,13 +106,15 @@ class Study:
             raise _too_few_rows(design, sample)
         return fit_design(design, sample)
 
-    def revisit(self, work: Mapping[Cell, Visits], width: int = 0) -> dict[Cell, Any]:
-        """Another pass, in which each group's rows are seen from its fit."""
+    def revisit(self, work: Mapping[Cell, Visits], copies: int = 2, width: int = 0) -> dict[Cell, Any]:
+        """Another pass, in which each group's rows are seen from its fit.
+
+        Blocks are sized for work that makes so many copies of a row, or `width` values from it."""
         if not work:
             return {}
         task = partial(_for_each_group, self.framer, dict(work))
         return (
-            self.data.scan(self.framer.reading, task, max(width, self._width), roomy=bool(self.roles.by))
+            self.data.scan(self.framer.reading, task, max(width, self._width) * copies, bool(self.roles.by))
             or {}
         )
 
@@ -131,7 +133,7 @@ class Study:
         width = (
             max(len(fit.sample.basis) for its in fits.values() for fit in its) if errors.kind == "hac" else 0
         )
-        scores = self.revisit({group: plan for group, plan in plans.items() if plan}, width)
+        scores = self.revisit({group: plan for group, plan in plans.items() if plan}, width=width)
 
         def inferences(group: Cell) -> list[Inference]:
             return [

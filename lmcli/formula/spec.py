@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+CHECKS = ("normality", "linearity", "variance", "outliers", "influence", "collinearity", "autocorrelation")
+
 
 @dataclass(frozen=True)
 class ModelText:

@@ -20,6 +20,7 @@ class Invocation:
     def command(self, name: str, formula: Formula, *more: str, errors: ErrorSpec | None = None) -> str:
         paths = [f"./{path}" if path.startswith("-") and path != "-" else path for path in self.source.paths]
         options = [*self._model_options(formula), *self._error_options(errors), *self._source_options()]
+        options += ["--id", self.roles.id] if self.roles.id and name == "diagnose" else []
         return " ".join(map(_quoted, ["lmcli", name, *paths, "-f", str(formula), *options, *more]))
 
     def _model_options(self, formula: Formula) -> list[str]:

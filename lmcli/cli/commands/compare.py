@@ -1,0 +1,38 @@
+"""lmcli compare"""
+
+from functools import partial
+
+import click
+
+from lmcli.cli.command import Command
+from lmcli.cli.options import (
+    error_options,
+    model_options,
+    output_options,
+    source_options,
+)
+from lmcli.cli.output import Output
+from lmcli.data.source import Source
+from lmcli.formula.spec import ErrorSpec, ModelSpec
+
+
+@click.command(
+    cls=Command,
+    examples=(
+        "lmcli compare sample_data/data.csv -y y -m a -m a b -m a b c",
+        "lmcli compare sample_data/penguins.csv -f 'mass ~ flipper' -f 'log(mass) ~ flipper'",
+        "lmcli compare sample_data/data.csv -y y -m a b -m a b group --se hc3 --format latex",
+    ),
+)
+@model_options(several=True)
+@error_options
+@output_options("models tests coefficients summary")
+@source_options()
+def compare(source: Source, model: ModelSpec, errors: ErrorSpec, output: Output) -> None:
+    """Test nested models, and rank the others."""
+    from lmcli.analysis import compare as analysis
+    from lmcli.estimation.study import Study
+    from lmcli.report.compare import compare_report
+
+    with Study.of(source, model) as study:
+        output.report(analysis.compare(study, errors), partial(compare_report, roles=study.roles))

@@ -1,0 +1,147 @@
+"""lmcli diagnose"""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from lmcli import limits
+from lmcli.cli.command import Command, Several
+from lmcli.cli.files import STANDARD_OUTPUT
+from lmcli.cli.options import (
+    FILE,
+    column_option,
+    error_options,
+    model_options,
+    output_options,
+    source_options,
+)
+from lmcli.cli.output import Output
+from lmcli.data.source import Source
+from lmcli.errors import Notice, listed
+from lmcli.formula.spec import CHECKS, ErrorSpec, ModelSpec
+
+if TYPE_CHECKING:
+    from lmcli.analysis.diagnose.diagnosis import Diagnosis
+    from lmcli.estimation.outcomes import Outcomes
+    from lmcli.report.commands import Invocation
+
+
+def _figure_path(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
+    if path is not None and Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise click.BadParameter("the name must end in .png, .svg or .pdf.")
+    return path
+
+
+@click.command(
+    cls=Command,
+    examples=(
+        "lmcli diagnose sample_data/state_crime.csv -y murder -x poverty urban --id state",
+        "lmcli diagnose sample_data/data.csv -y y -x a b --fail-on any --report report.html",
+        "lmcli diagnose sample_data/data.csv -y y -x a b --rows rows.csv --plot plots.png",
+    ),
+)
+@model_options()
+@click.option(
+    "--top",
+    type=click.IntRange(0, limits.LAID_OUT_ROWS),
+    default=5,
+    metavar="N",
+    help="Influential rows to list, if not 5.",
+)
+@column_option("--id", help="Name rows by this column.")
+@click.option("--ordered", is_flag=True, help="Rows are in time order: check autocorrelation.")
+@click.option(
+    "--fail-on",
+    cls=Several,
+    type=click.Choice([*CHECKS, "any"]),
+    metavar="CHECK...",
+    help=f"Exit with 3 if one of these fails: {', '.join(CHECKS)}, or any.",
+)
+@click.option(
+    "--plot", type=FILE, metavar="FILE", callback=_figure_path, help="Draw the figures as .png, .svg or .pdf."
+)
+@click.option(
+    "--report", type=FILE, metavar="FILE", help="Write the fit, verdicts and figures as one HTML page."
+)
+@click.option(
+    "--rows",
+    type=FILE,
+    metavar="FILE",
+    help="Write each row's measures as CSV; - prints them in place of the report.",
+)
+@click.option("--no-plots", is_flag=True, help="Draw no plots on the terminal.")
+@error_options
+@output_options("checks tests collinearity influential coefficients summary")
+@source_options()
+def diagnose(
+    source: Source,
+    model: ModelSpec,
+    errors: ErrorSpec,
+    output: Output,
+    top: int,
+    ordered: bool,
+    fail_on: tuple[str, ...],
+    plot: str | None,
+    report: str | None,
+    rows: str | None,
+    no_plots: bool,
+) -> None:
+    """Say whether a model can be trusted, and what to run next."""
+    from lmcli.analysis.diagnose import diagnosis
+    from lmcli.estimation.study import Study
+    from lmcli.report.commands import Invocation
+    from lmcli.report.diagnose import diagnose_report
+    from lmcli.report.model import document
+
+    with Study.of(source, model) as study:
+        results = diagnosis.diagnose(study, errors, top, ordered)
+        invocation = Invocation(source, study.roles, errors)
+        verdicts = document(
+            results, partial(diagnose_report, invocation=invocation, plots=not no_plots and output.is_screen)
+        )
+        notices = verdicts.notices + (
+            _draw(results, invocation, output, plot, report) if plot or report else []
+        )
+        if output.path or STANDARD_OUTPUT not in (rows, report):
+            output.show(verdicts)
+        if rows:
+            from lmcli.analysis.diagnose.rows import row_stream
+            from lmcli.render.rows import delimited_rows
+
+            output.write(
+                rows,
+                delimited_rows(
+                    row_stream(study, {group: each.fit for group, each in results.done.items()}), ","
+                ),
+            )
+        failed = [
+            check for each in results.done.values() for check in each.failed if {check, "any"} & set(fail_on)
+        ]
+        output.finish(notices, failure=f"--fail-on {listed(dict.fromkeys(failed))}" if failed else "")
+
+
+def _draw(
+    results: Outcomes[Diagnosis], invocation: Invocation, output: Output, plot: str | None, report: str | None
+) -> list[Notice]:
+    from lmcli.estimation.outcomes import group_name
+    from lmcli.render.figures import draw
+    from lmcli.render.page import page
+    from lmcli.report.diagnose import diagnose_report
+    from lmcli.report.model import document
+    from lmcli.report.pictures import Pictures
+
+    worst_first = sorted(results.done.items(), key=lambda item: not item[1].failed)
+    drawn = dict(worst_first[: limits.DRAWN_GROUPS])
+    pictures = {group: Pictures(drawn[group]) for group in results.done if group in drawn}
+    if plot:
+        named = {group_name(results.by, group): each for group, each in pictures.items()}
+        output.write(plot, [draw(named, Path(plot).suffix[1:].lower())])
+    if report:
+        whole = document(results, partial(diagnose_report, invocation=invocation, plots=False, with_fit=True))
+        output.write(report, [page(whole, pictures, listed(invocation.source.paths, 3))])
+    message = f"figures are drawn for {len(drawn)} of the {len(worst_first):,} groups, those that fail a check first"
+    return [Notice("too_many_figures", message)] * (len(drawn) < len(worst_first))

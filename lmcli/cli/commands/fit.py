@@ -1,0 +1,67 @@
+"""lmcli fit"""
+
+from functools import partial
+
+import click
+
+from lmcli.cli.command import Command
+from lmcli.cli.commands.predict import saving
+from lmcli.cli.options import (
+    error_options,
+    level_option,
+    model_options,
+    output_options,
+    save_option,
+    source_options,
+)
+from lmcli.cli.output import Output
+from lmcli.data.source import Source
+from lmcli.formula.spec import ErrorSpec, ModelSpec
+
+
+@click.command(
+    cls=Command,
+    examples=(
+        "lmcli fit sample_data/data.csv -y y -x a b",
+        "lmcli fit sample_data/penguins.csv -f 'log(mass) ~ flipper + species'",
+        "lmcli fit sample_data/data.csv -y y -x a b --se hc3 --test 'a = 2'",
+        "lmcli fit sample_data/data.csv -y y -x a b --by group --format csv",
+    ),
+)
+@model_options()
+@error_options
+@click.option(
+    "--method",
+    type=click.Choice(["ols", "ml", "reml"], case_sensitive=False),
+    default="ols",
+    help="How σ and the likelihood are estimated.",
+)
+@click.option(
+    "--test", "tests", multiple=True, metavar="HYPOTHESIS", help="Test 'a = 1', or jointly 'a = b, c = 0'."
+)
+@level_option
+@save_option
+@output_options("coefficients summary factors percents tests")
+@source_options()
+def fit(
+    source: Source,
+    model: ModelSpec,
+    errors: ErrorSpec,
+    output: Output,
+    method: str,
+    tests: tuple[str, ...],
+    level: float,
+    save: str | None,
+) -> None:
+    """Fit a linear model."""
+    from lmcli.analysis import fit as analysis
+    from lmcli.estimation.study import Study
+    from lmcli.report.fit import fit_report
+
+    with Study.of(source, model) as study:
+        results = analysis.fit(study, errors, tests)
+        output.report(
+            results,
+            partial(fit_report, roles=study.roles, level=level, method=method),
+            saving(save, study, results.done),
+        )

@@ -1,0 +1,75 @@
+"""lmcli predict, and the --save that other commands offer for it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import click
+
+from lmcli.cli.command import Command
+from lmcli.cli.options import column_option, level_option, output_options, source_options
+from lmcli.cli.output import Output, Save
+from lmcli.data.source import Source
+
+if TYPE_CHECKING:
+    from lmcli.analysis.fit import FitResult
+    from lmcli.estimation.study import Study
+
+
+@click.command(
+    cls=Command,
+    examples=(
+        "lmcli fit sample_data/data.csv -y y -x a b --save model.json",
+        "lmcli predict model.json sample_data/data.csv",
+        "cat sample_data/data.csv | lmcli predict model.json --level 0.9 -o predicted.csv",
+    ),
+)
+@click.argument("model_file", metavar="MODEL", type=click.Path(readable=False))
+@level_option
+@column_option("--weights", metavar="COLUMN|N", help="The new rows' weights, for prediction intervals.")
+@output_options("", default="csv")
+@source_options(cluster=False)
+def predict(model_file: str, source: Source, output: Output, level: float, weights: str | None) -> None:
+    """Predict new rows from a saved model."""
+    from lmcli.analysis.model_file import load
+    from lmcli.analysis.predict import prediction_notices, predictions
+    from lmcli.data.dataset import Dataset
+    from lmcli.render import rows
+    from lmcli.render.machine import DELIMITERS
+    from lmcli.report.model import Document, Report, View
+
+    predictor = load(model_file)
+    if not click.get_current_context().params["na"]:
+        source = replace(source, spelling=replace(source.spelling, missing=predictor.missing))
+    stream = predictions(predictor, Dataset(source, predictor.columns), level, weights)
+    notices = partial(prediction_notices, predictor, stream, weights)
+    if output.format in DELIMITERS:
+        output.write(output.path, rows.delimited_rows(stream, DELIMITERS[output.format]))
+    elif output.format == "json":
+        output.write(output.path, rows.json_rows(stream, notices))
+    else:
+        table = rows.collected_rows(stream)
+        view = View(table, dict(zip(table.columns, table.columns)))
+        output.show(Document((), {(): Report({"rows": table}, "rows", lambda: [[view]], [])}))
+    output.finish([] if output.files.reader_left else notices())
+
+
+def saving(path: str | None, study: Study, results: dict[tuple[str, ...], FitResult]) -> Save | None:
+    def content() -> bytes:
+        from lmcli.analysis.model_file import dumps
+        from lmcli.analysis.save import predictor_of
+        from lmcli.render.machine import json_value
+        from lmcli.report.fit import fit_tables
+
+        tables = {group: fit_tables(result, 0.95) for group, result in results.items()}
+        described = {
+            group: {name: json_value(its[name]) for name in ("summary", "coefficients")}
+            for group, its in tables.items()
+        }
+        return dumps(
+            predictor_of(study, {group: result.inference for group, result in results.items()}), described
+        )
+
+    return (path, content) if path else None

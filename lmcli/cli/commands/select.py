@@ -1,0 +1,60 @@
+"""lmcli select"""
+
+from functools import partial
+
+import click
+
+from lmcli.cli.command import Command
+from lmcli.cli.commands.predict import saving
+from lmcli.cli.options import (
+    error_options,
+    level_option,
+    model_options,
+    output_options,
+    save_option,
+    search_options,
+    source_options,
+)
+from lmcli.cli.output import Output
+from lmcli.data.source import Source
+from lmcli.formula.spec import ErrorSpec, ModelSpec, SearchSpec
+
+
+@click.command(
+    cls=Command,
+    examples=(
+        "lmcli select sample_data/data.csv -y y -x a b c group",
+        "lmcli select sample_data/penguins.csv -y mass --search exhaustive --criterion bic",
+        "lmcli select sample_data/data.csv -f 'y ~ (a + b + c)^2' --keep a --cv 10",
+    ),
+)
+@model_options()
+@search_options
+@error_options
+@level_option
+@save_option
+@output_options("steps subsets selected coefficients summary factors percents validation inclusion")
+@source_options()
+def select(
+    source: Source,
+    model: ModelSpec,
+    search: SearchSpec,
+    errors: ErrorSpec,
+    output: Output,
+    level: float,
+    save: str | None,
+) -> None:
+    """Search for the best subset of the terms."""
+    from lmcli.analysis.select import selection
+    from lmcli.estimation.study import Study
+    from lmcli.report.commands import Invocation
+    from lmcli.report.select import select_report
+
+    with Study.of(source, model) as study:
+        results = selection.select(study, errors, search)
+        report = partial(
+            select_report, invocation=Invocation(source, study.roles, errors), spec=search, level=level
+        )
+        output.report(
+            results, report, saving(save, study, {group: each.result for group, each in results.done.items()})
+        )

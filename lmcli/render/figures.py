@@ -1,0 +1,182 @@
+"""The figures of `diagnose`, drawn by matplotlib."""
+
+import base64
+import html
+import io
+import logging
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from lmcli.core.types import Floats
+from lmcli.render.escape import visible
+from lmcli.report.pictures import Pictures
+
+# Without a HOME, matplotlib logs advice on import.
+logging.getLogger("matplotlib").setLevel(logging.ERROR)
+
+import matplotlib  # noqa: E402
+from matplotlib.figure import Figure  # noqa: E402
+
+_POINTS, _TREND, _GUIDE = "#2b6a99", "#c8442c", "#888888"
+_SETTINGS: Any = {
+    "text.parse_math": False,
+    "svg.hashsalt": "lmcli",
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+_UNDATED: dict[str, Any] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_MOST_TICKS = 12
+
+
+def draw(groups: Mapping[str, Pictures], format: str) -> bytes:
+    """One sheet, with the panels of each named group."""
+    shapes = [_grid(4 + len(each.covariates) + len(each.factors)) for each in groups.values()]
+    heights = [3 * rows + 0.6 for rows, _ in shapes]
+    with warnings.catch_warnings(action="ignore"), matplotlib.rc_context(_SETTINGS):
+        sheet = Figure((3.7 * max(columns for _, columns in shapes), sum(heights)), layout="constrained")
+        parts = sheet.subfigures(len(groups), 1, squeeze=False, height_ratios=heights)[:, 0]
+        for part, shape, (name, pictures) in zip(parts, shapes, groups.items()):
+            title = "   ".join(_short(text, 90) for text in (name, pictures.title) if text)
+            part.suptitle(title + f"\n{pictures.note}" * bool(pictures.note), fontsize=11)
+            _panels((part.add_subplot(*shape, at + 1) for at in range(math.prod(shape))), pictures)
+        file = io.BytesIO()
+        sheet.savefig(file, format=format, dpi=110, metadata=_UNDATED[format])
+    return file.getvalue()
+
+
+def as_image_tag(pictures: Pictures) -> str:
+    data = base64.b64encode(draw({"": pictures}, "png")).decode()
+    return f'<img alt="Residual plots for {html.escape(visible(pictures.title))}" src="data:image/png;base64,{data}">\n'
+
+
+def _grid(panels: int) -> tuple[int, int]:
+    columns = 2 if panels == 4 else 4 if panels in (7, 8) or panels > 9 else 3
+    return math.ceil(panels / columns), columns
+
+
+def _panels(axes: Iterator[Any], pictures: Pictures) -> None:
+    measures = pictures.measures
+    studentized, errors = measures.studentized_internal, measures.errors
+    residual = "Weighted residual" if pictures.is_weighted else "Residual"
+    outlying = pictures.largest(np.abs(studentized))
+
+    def against(title: str, x_name: str, x: Floats, y_name: str, y: Floats, trend: bool = True) -> Any:
+        panel = _scatter(next(axes), title, x_name, x, y_name, y)
+        if y is errors:
+            panel.axhline(0, color=_GUIDE, linewidth=0.8)
+        if trend:
+            panel.plot(*_trend(x[pictures.typical], y[pictures.typical]), color=_TREND, linewidth=1.4)
+        _label(panel, [(pictures.names[row], x[row], y[row]) for row in outlying])
+        return panel
+
+    against("Residuals against fitted", "Fitted value", pictures.fitted, residual, errors)
+    _quantiles(next(axes), pictures, outlying)
+    against(
+        "Scale-location",
+        "Fitted value",
+        pictures.fitted,
+        "√|studentized residual|",
+        np.sqrt(np.abs(studentized)),
+    )
+    _leverage(next(axes), pictures)
+    for name, values in pictures.covariates.items():
+        against(f"Residuals against {_short(name, 24)}", name, values, residual, errors)
+    for name, (levels, labels) in pictures.factors.items():
+        position = {level: at for at, level in enumerate(levels)}
+        # The golden ratio spreads points evenly across each level's strip.
+        x = np.array([position[label] for label in labels]) + (np.arange(len(labels)) * 0.618 % 1 - 0.5) * 0.4
+        panel = against(f"Residuals by {_short(name, 24)}", name, x, residual, errors, trend=False)
+        ticks = range(0, len(levels), math.ceil(len(levels) / _MOST_TICKS))
+        panel.set_xticks(
+            ticks, [_short(levels[at], 12) for at in ticks], rotation=45 if len(levels) > 4 else 0
+        )
+
+
+def _scatter(panel: Any, title: str, x_name: str, x: Floats, y_name: str, y: Floats) -> Any:
+    is_crowded = len(x) > 1000
+    style = {
+        "markersize": 2.2 if is_crowded else 4,
+        "alpha": 0.35 if is_crowded else 0.65,
+        "rasterized": is_crowded,
+    }
+    panel.plot(x, y, "o", color=_POINTS, markeredgewidth=0, **style)
+    panel.set(title=title, xlabel=_short(x_name, 40), ylabel=y_name)
+    panel.locator_params(axis="x", nbins=5)
+    return panel
+
+
+def _quantiles(panel: Any, pictures: Pictures, outlying: Any) -> None:
+    x, y = pictures.quantiles
+    panel.fill_between(x, *pictures.band, color=_GUIDE, alpha=0.2, linewidth=0)
+    panel.plot(x, x, color=_GUIDE, linewidth=0.8)
+    _scatter(panel, "Normal Q-Q, with 95% band", "Normal quantile", x, "Studentized residual", y)
+    ranks = {row: rank for rank, row in enumerate(pictures.order)}
+    _label(panel, [(pictures.names[row], x[ranks[row]], y[ranks[row]]) for row in outlying if row in ranks])
+
+
+def _leverage(panel: Any, pictures: Pictures) -> None:
+    measures = pictures.measures
+    x, y = measures.leverage, np.nan_to_num(measures.studentized_internal)
+    _scatter(panel, "Residuals against leverage", "Leverage", x, "Studentized residual", y)
+    panel.axhline(0, color=_GUIDE, linewidth=0.8)
+    right, top = 1.08 * x.max() or 1, 1.15 * max(np.abs(y).max(), 2)
+    panel.set(xlim=(0, right), ylim=(-top, top))
+    leverage = np.linspace(right / 200, min(right, 1), 200)
+    for distance, dashes in ((0.5, ":"), (1, "--")):
+        contour = np.sqrt(distance * pictures.rank * (1 - leverage) / leverage)
+        if contour.min() < top:
+            panel.plot(
+                leverage, contour, dashes, color=_TREND, linewidth=1, label=f"Cook's distance {distance}"
+            )
+            panel.plot(leverage, -contour, dashes, color=_TREND, linewidth=1)
+            panel.legend(fontsize=7, frameon=False, loc="lower left")
+    _label(
+        panel,
+        [
+            (pictures.names[row], x[row], y[row])
+            for row in pictures.largest(np.where(x == 1, np.inf, measures.cooks_distance))
+        ],
+    )
+
+
+def _label(panel: Any, points: list[tuple[str, float, float]]) -> None:
+    """A label points into the panel, and gives way to an earlier one that it would cover."""
+    (left, right), (bottom, top) = panel.get_xlim(), panel.get_ylim()
+    taken: list[tuple[float, float]] = []
+    for name, x, y in points:
+        across, up = (x - left) / (right - left), (y - bottom) / (top - bottom)
+        if math.isnan(up) or any(
+            abs(across - a) < 0.04 + 0.025 * len(name) and abs(up - b) < 0.05 for a, b in taken
+        ):
+            continue
+        taken.append((across, up))
+        side = {"xytext": (-4, 0), "ha": "right"} if across > 0.6 else {"xytext": (4, 0), "ha": "left"}
+        panel.annotate(
+            _short(name, 20),
+            (x, y),
+            textcoords="offset points",
+            va="center",
+            fontsize=8,
+            in_layout=False,
+            **side,
+        )
+
+
+def _trend(x: Floats, y: Floats) -> tuple[list[float], list[float]]:
+    """Means of overlapping stretches, as a guide for the eye."""
+    order = np.argsort(x)[~np.isnan(y[np.argsort(x)])]
+    bins = np.array_split(order, int(np.clip(len(order) // 8, 1, 14)))
+    stretches = [np.concatenate(pair) for pair in zip(bins, bins[1:])]
+    return [x[rows].mean() for rows in stretches], [y[rows].mean() for rows in stretches]
+
+
+def _short(text: str, longest: int) -> str:
+    text = visible(text)
+    return text if len(text) <= longest else text[: longest - 1] + "…"

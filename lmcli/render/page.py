@@ -1,0 +1,45 @@
+"""One self-contained HTML page."""
+
+import html
+from collections.abc import Mapping
+from dataclasses import replace
+
+from lmcli.render.escape import visible
+from lmcli.render.figures import as_image_tag
+from lmcli.render.grid import paragraphs_of
+from lmcli.render.markup import as_html
+from lmcli.report.model import Document
+from lmcli.report.pictures import Pictures
+
+_HEAD = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<style>
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2329; background: #fff; max-width: 62rem; margin: 2rem auto;
+  padding: 0 1rem; }
+h1 { font-size: 1.5rem; } h2 { margin-top: 3rem; border-bottom: 2px solid #1c2329; }
+p { margin: .4rem 0; white-space: pre-wrap; }
+table { border-collapse: collapse; margin: 1.2rem 0; display: block; overflow-x: auto; }
+th, td { padding: .25rem .8rem; text-align: left; vertical-align: top; border-bottom: 1px solid #dde2e6; }
+.number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap; }
+pre { background: #f2f4f6; padding: .5rem .8rem; margin: .2rem 0 .8rem; white-space: pre-wrap; }
+img { max-width: 100%; }
+.pass { color: #1a7038; } .warn { color: #8f5c00; } .fail { color: #b92a1d; } .skipped { color: #66707a; }
+.pass, .warn, .fail { font-weight: 600; } p.pass, p.warn, p.fail { font-size: 1.2rem; margin-top: 1.6rem; }
+</style>
+"""
+
+
+def page(document: Document, pictures: Mapping[tuple[str, ...], Pictures], name: str) -> bytes:
+    title = html.escape(visible(f"Diagnosis of {name}"))
+    parts = [_HEAD, f"<title>{title}</title>\n<h1>{title}</h1>\n"]
+    parts += [
+        f"<p><b>Warning:</b> {html.escape(visible(notice.message))}</p>\n" for notice in document.notices
+    ]
+    for group, report in document.reports.items():
+        parts.append(as_html(paragraphs_of(replace(document, reports={group: report}), None)))
+        if group in pictures:
+            parts.append(as_image_tag(pictures[group]))
+    return "".join([*parts, "</html>\n"]).encode()

@@ -1,0 +1,251 @@
+"""Each verdict of `diagnose` in words: what was found, what it does to the conclusions, and what to run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lmcli.analysis.diagnose.diagnosis import Diagnosis
+from lmcli.analysis.diagnose.statistics import Statistic, shape
+from lmcli.analysis.diagnose.verdicts import Verdict, sigma_fall
+from lmcli.errors import listed
+from lmcli.estimation.inference import Estimates, depends_on
+from lmcli.formula.spec import ErrorSpec
+from lmcli.formula.syntax import Call, Chain, Literal, label
+from lmcli.formula.terms import Formula, Term
+from lmcli.report.commands import Invocation
+from lmcli.report.numbers import p_value, percent, significant, two_decimals
+
+_SIGNIFICANT = 0.05
+
+
+@dataclass(frozen=True)
+class Remedy:
+    advice: str
+    command: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    found: str
+    consequence: str = ""
+    remedy: Remedy | None = None
+
+
+class Findings:
+    def __init__(self, diagnosis: Diagnosis, invocation: Invocation) -> None:
+        self._diagnosis, self._invocation = diagnosis, invocation
+        self._fit, self._formula = diagnosis.fit, diagnosis.fit.design.formula
+
+    def __getitem__(self, check: str) -> Finding:
+        verdict = self._diagnosis.verdicts[check]
+        if verdict.grade == "skipped":
+            return Finding(verdict.reason)
+        finding: Finding = getattr(self, f"_{check}")(verdict)
+        if verdict.grade == "pass":
+            return Finding(finding.found + "; too slight to matter" * verdict.is_slight)
+        if check in self._diagnosis.allowed_for:
+            return Finding(finding.found, "the standard errors chosen allow for it")
+        return finding
+
+    def row_name(self, row: int) -> str:
+        rows = self._diagnosis.evidence.notable
+        file = f" of {rows.files[row]}" * (len(self._invocation.source.paths) > 1)
+        return f"{rows.ids[row]}" if rows.ids[row] else f"line {rows.lines[row]}{file}"
+
+    def _normality(self, verdict: Verdict) -> Finding:
+        skewness, kurtosis = shape(self._diagnosis.evidence)
+        found = f"skewness {two_decimals(skewness)}, excess kurtosis {two_decimals(kurtosis)} ({_p(verdict)})"
+        if verdict.grade == "pass":
+            return Finding(found)
+        tests = "p-values are only rough" if self._fit.df_residual < 100 else "p-values hold up at this size"
+        return Finding(
+            found, f"prediction intervals are wrong; {tests}", self._transformed() or self._robust()
+        )
+
+    def _linearity(self, verdict: Verdict) -> Finding:
+        curves = [
+            each
+            for each in self._diagnosis.statistics
+            if each.check == "linearity" and each.term and each.ran
+        ]
+        worst = max(curves, key=lambda each: each.size, default=None)
+        assert verdict.statistic is not None
+        # A covariate that explains most of what the fitted values' powers do is the plainer account.
+        blamed = worst if worst and worst.size >= verdict.statistic.size / 2 else verdict.statistic
+        added = f"a curve in {blamed.term or 'the fitted values'}"
+        if verdict.grade == "pass":
+            return Finding(f"the best curve explains {percent(verdict.statistic.size)} ({_p(verdict)})")
+        found = f"{added} explains {percent(blamed.size)} of the residual variance ({_p(verdict)})"
+        consequence = (
+            f"the slope of {blamed.term} is not one number"
+            if blamed.term
+            else "predictions are biased in places"
+        )
+        mended = (None if blamed.term else self._with_interactions()) or (worst and self._with_power(worst))
+        needs_more = {"variance", "normality"} <= set(self._diagnosis.failed) and blamed.size < 0.5
+        return Finding(
+            found, consequence, (self._transformed() if needs_more or not blamed.term else None) or mended
+        )
+
+    def _variance(self, verdict: Verdict) -> Finding:
+        spread = self._diagnosis.bench.spread if verdict.grade != "pass" else None
+        classical, hc3 = self._diagnosis.classical, self._diagnosis.hc3
+        moves = np.nan_to_num(hc3.std_error / classical.std_error - 1)
+        most = int(np.abs(moves).argmax())
+        if verdict.grade == "pass":
+            return Finding(f"HC3 moves errors by {percent(abs(moves[most]))} at most ({_p(verdict)})")
+        found = "the spread is unequal"
+        if spread and spread.p_value < _SIGNIFICANT and 0 < spread.ratio < np.inf:
+            how = (
+                "differs {} between levels of"
+                if spread.is_factor
+                else "grows {} with"
+                if spread.ratio > 1
+                else "shrinks {} with"
+            )
+            found = (
+                f"the spread {how.format(f'{max(spread.ratio, 1 / spread.ratio):.1f}-fold')} {spread.follows}"
+            )
+        change = f"{'raises' if moves[most] > 0 else 'lowers'} the error of {self._fit.design.names[most]}"
+        consequence = "; ".join([f"HC3 {change} by {percent(abs(moves[most]))}", *self._turned(hc3)])
+        return Finding(f"{found} ({_p(verdict)})", consequence, self._transformed() or self._robust())
+
+    def _outliers(self, verdict: Verdict) -> Finding:
+        assert verdict.statistic is not None and verdict.row is not None
+        evidence, t, row = self._diagnosis.evidence, abs(verdict.statistic.value), self.row_name(verdict.row)
+        found = f"{row} is {t:.1f}σ out ({_p(verdict)})" if t == t else f"{row} alone is off an exact fit"
+        if verdict.grade == "pass":
+            return Finding(f"at worst, {found}")
+        count = max(int(evidence["outliers"][0]), 1)
+        found += f", the worst of {count:,}" * (count > 1)
+        consequence = f"without {'them' if count > 1 else 'it'} σ falls {percent(sigma_fall(evidence))}"
+        look = self._invocation.command("diagnose", self._formula, "--table", "influential", "--top", "10")
+        remedy = Remedy("Check such rows for errors of entry; being far out is no reason to delete one", look)
+        return Finding(
+            found, "; ".join([consequence, *self._turned(self._diagnosis.without(verdict.row))]), remedy
+        )
+
+    def _influence(self, verdict: Verdict) -> Finding:
+        assert verdict.row is not None
+        diagnosis, row, name = self._diagnosis, verdict.row, self.row_name(verdict.row)
+        names, leverage = np.array(self._fit.design.names, dtype=object), diagnosis.measures.leverage[row]
+        honest = replace(
+            self._robust(), advice="Check the row, and use errors that show how much rests on it"
+        )
+        if leverage == 1:
+            resting = depends_on(
+                self._fit.loadings, diagnosis.lens.in_q(diagnosis.evidence.notable.features[:, [row]])
+            )
+            resting &= self._fit.design.is_numeric | (verdict.grade != "fail")
+            found = f"{name} has leverage 1" + ": it is alone in its level or cell" * (
+                verdict.grade != "fail"
+            )
+            return Finding(found, f"it alone decides {listed(names[resting], 3)}", honest)
+        cook = f"Cook's distance {significant(diagnosis.measures.cooks_distance[row], 2)}"
+        if verdict.grade == "pass":
+            return Finding(f"at most, {name} has {cook}")
+        without, shifts = diagnosis.without(row), diagnosis.loaded[:, row] / diagnosis.classical.std_error
+        most = int(np.nan_to_num(np.abs(shifts) * (names != "(Intercept)")).argmax())
+        moved = f"without it {names[most]} goes from {significant(self._fit.estimates[most], 3)} to {significant(without.estimate[most], 3)}"
+        return Finding(
+            f"{name} has {cook} and leverage {leverage:.2f}",
+            "; ".join([moved, *self._turned(without)]),
+            honest,
+        )
+
+    def _collinearity(self, verdict: Verdict) -> Finding:
+        search = self._invocation.command("select", self._formula, "--criterion", "bic")
+        remedy = Remedy("Drop or combine overlapping terms", search)
+        if verdict.inflation is None:
+            aliased = [
+                self._fit.design.names[column]
+                for column, others in self._fit.depends_on().items()
+                if len(others)
+            ]
+            return Finding(
+                f"aliased: {listed(aliased, 3)}", "their effects cannot be told from the others'", remedy
+            )
+        term, inflation = verdict.inflation.term.label, verdict.inflation.per_column
+        if verdict.grade == "pass":
+            return Finding(f"at most, {term} has variance inflation {significant(inflation, 3)}")
+        found = f"{term} has variance inflation {significant(inflation, 3)}"
+        return Finding(
+            found, f"overlap with other terms makes its error {inflation**0.5:.1f} times as large", remedy
+        )
+
+    def _autocorrelation(self, verdict: Verdict) -> Finding:
+        assert verdict.statistic is not None
+        r = float(np.clip(verdict.statistic.size, -0.999, 0.999))
+        consequence = (
+            f"errors of slowly changing terms should be about {((1 + r) / (1 - r)) ** 0.5:.1f} times as large"
+        )
+        remedy = Remedy(
+            "Use Newey-West errors", self._invocation.command("fit", self._formula, errors=ErrorSpec("hac"))
+        )
+        return Finding(f"neighbours correlate at {two_decimals(r)} ({_p(verdict)})", consequence, remedy)
+
+    def _turned(self, other: Estimates) -> list[str]:
+        """The conclusions about slopes and levels that other estimates would change."""
+        own, names = self._diagnosis.classical, np.array(self._fit.design.names, dtype=object)
+        was, becomes, slopes = (
+            own.p_value < _SIGNIFICANT,
+            other.p_value < _SIGNIFICANT,
+            names != "(Intercept)",
+        )
+        changes = {
+            "the sign changes for": (own.estimate * other.estimate < 0) & (was | becomes),
+            "significance is lost for": was & (other.p_value >= _SIGNIFICANT),
+            "significance is gained for": becomes & ~was,
+        }
+        return [
+            f"{change} {listed(names[which & slopes], 3)}"
+            for change, which in changes.items()
+            if (which & slopes).any()
+        ]
+
+    def _robust(self) -> Remedy:
+        return Remedy(
+            "Use robust errors", self._invocation.command("fit", self._formula, errors=ErrorSpec("hc3"))
+        )
+
+    def _retried(self, advice: str, formula: Formula) -> Remedy:
+        ordered = ["--ordered"] * (self._diagnosis.evidence.lagged is not None)
+        return Remedy(advice, self._invocation.command("diagnose", formula, *ordered))
+
+    def _transformed(self) -> Remedy | None:
+        function, response = self._diagnosis.transform, self._formula.response
+        if function is None:
+            return None
+        advice = f"Box-Cox points to the {'log' if function == 'log' else 'square root'} of {label(response)}"
+        return self._retried(advice, replace(self._formula, response=Call(function, (response,))))
+
+    def _with_power(self, curve: Statistic) -> Remedy:
+        variables = self._fit.design.basis.recipe.variables
+        bend = next(bend for bend in self._diagnosis.bends if label(variables[bend.variable]) == curve.term)
+        variable = variables[bend.variable]
+        is_compound = isinstance(variable, Chain) or str(variable).startswith("-")
+        power = Chain(Call("I", (variable,)) if is_compound else variable, (("^", Literal(str(bend.power))),))
+        advice = f"Add {'the square' if bend.power == 2 else f'power {bend.power}'} of {curve.term}"
+        return self._retried(advice, replace(self._formula, terms=(*self._formula.terms, Term((power,)))))
+
+    def _with_interactions(self) -> Remedy | None:
+        plain = [term.parts[0] for term in self._formula.terms if len(term.parts) == 1][:10]
+        present = {frozenset(term.parts) for term in self._formula.terms}
+        pairs = [
+            Term((a, b))
+            for at, a in enumerate(plain)
+            for b in plain[at + 1 :]
+            if frozenset((a, b)) not in present
+        ]
+        if not pairs:
+            return None
+        wider = replace(self._formula, terms=(*self._formula.terms, *pairs))
+        return Remedy(
+            "Search for an interaction", self._invocation.command("select", wider, "--criterion", "bic")
+        )
+
+
+def _p(verdict: Verdict) -> str:
+    return f"p {p_value(verdict.p_value)}"

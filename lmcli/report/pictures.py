@@ -1,0 +1,81 @@
+"""The points that the figures of `diagnose` show."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from lmcli.analysis.diagnose.diagnosis import Diagnosis
+from lmcli.analysis.diagnose.evidence import RowSet
+from lmcli.core.tails import normal_quantile, order_statistic_bounds
+from lmcli.core.types import Floats, Ints
+
+_LABELLED = 3
+_MOST_COVARIATES = 8
+
+
+class Pictures:
+    """The notable rows, and after them the rest of the sample."""
+
+    def __init__(self, diagnosis: Diagnosis) -> None:
+        fit, notable, sample = diagnosis.fit, diagnosis.evidence.notable, diagnosis.sample
+        places = set(notable.places)
+        rest = sample[np.array([place not in places for place in sample.places], dtype=bool)]
+        rows = RowSet.joined([replace(notable, features=notable.features[:0]), rest])
+        self.rank, self.title, self._n, self._notable = fit.rank, str(fit.design.formula), fit.n, len(notable)
+        self.measures = rows.measures(diagnosis.evidence.scale)
+        offsets = [fit.design.shapes.monomial_of(offset)[0] for offset in fit.design.formula.offsets]
+        self.fitted = rows.fitted + rows.values[offsets].sum(axis=0)
+        # A trend through the extremes of a sample would overstate them.
+        self.typical = slice(len(notable) if len(rows) < fit.n else 0, None)
+        self.is_weighted = diagnosis.evidence.unweighted is not None
+        self.names = [name or str(line) for name, line in zip(notable.ids, notable.lines)]
+
+        shown = set(list(diagnosis.covariates)[:_MOST_COVARIATES])
+        self.covariates = {
+            name: rows.values[at]
+            for name, at in sorted(diagnosis.covariates.items(), key=lambda item: item[1])
+            if name in shown
+        }
+        basis = fit.design.basis
+        cells = [cell for _, cell, _ in basis.keys[len(basis.recipe.monomials) :]]
+        self.factors = {
+            grouping[0]: (basis.levels[grouping[0]], [cells[place][0] for place in places])
+            for grouping, places in list(zip(basis.recipe.groupings, rows.cells))[:4]
+            if len(grouping) == 1
+        }
+        notes = [
+            f"A sample of {len(rows):,} of {fit.n:,} rows that keeps the extremes; the tests use all rows."
+        ] * (len(rows) < fit.n)
+        notes += [f"The {len(shown)} most bent of {len(diagnosis.covariates)} covariates are shown."] * (
+            len(shown) < len(diagnosis.covariates)
+        )
+        self.note = " ".join(notes)
+
+    def largest(self, sizes: Floats) -> Ints:
+        """The few notable rows to label."""
+        return np.argsort(-np.nan_to_num(sizes[: self._notable]), kind="stable")[:_LABELLED]
+
+    @cached_property
+    def order(self) -> Ints:
+        """The rows that have a studentized residual, sorted by it."""
+        values = self.measures.studentized_internal
+        return np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
+
+    @cached_property
+    def _shares(self) -> Floats:
+        """Of all rows, the share below each. A notable row stands for itself, and a sampled one for many."""
+        sampled = len(self.fitted) - self._notable
+        counts = np.where(self.order < self._notable, 1, (self._n - self._notable) / max(sampled, 1))
+        return (counts.cumsum() - counts / 2) / counts.sum()
+
+    @property
+    def quantiles(self) -> tuple[Floats, Floats]:
+        return normal_quantile(self._shares), self.measures.studentized_internal[self.order]
+
+    @property
+    def band(self) -> tuple[Floats, Floats]:
+        """Where 95% of each normal order statistic lies."""
+        return order_statistic_bounds(
+            self._shares, self._n if len(self.fitted) < self._n else len(self.order)
+        )
