@@ -136,7 +136,7 @@ def _leverage(panel: Any, pictures: Pictures) -> None:
                 leverage, contour, dashes, color=_TREND, linewidth=1, label=f"Cook's distance {distance}"
             )
             panel.plot(leverage, -contour, dashes, color=_TREND, linewidth=1)
-            panel.legend(fontsize=7, frameon=False, loc="lower left")
+            panel.legend(fontsize=7, edgecolor="none", framealpha=0.9, loc="lower left")
     _label(
         panel,
         [
@@ -149,23 +149,17 @@ def _leverage(panel: Any, pictures: Pictures) -> None:
 def _label(panel: Any, points: list[tuple[str, float, float]]) -> None:
     """A label points into the panel, and gives way to an earlier one that it would cover."""
     (left, right), (bottom, top) = panel.get_xlim(), panel.get_ylim()
-    taken: list[tuple[float, float]] = []
+    taken: list[tuple[float, float, float]] = []
     for name, x, y in points:
-        across, up = (x - left) / (right - left), (y - bottom) / (top - bottom)
-        if math.isnan(up) or any(
-            abs(across - a) < 0.04 + 0.025 * len(name) and abs(up - b) < 0.05 for a, b in taken
-        ):
+        name, across, up = _short(name, 20), (x - left) / (right - left), (y - bottom) / (top - bottom)
+        leftward, length = across > 0.5, 0.03 + 0.022 * len(name)
+        start, end = (across - length, across) if leftward else (across, across + length)
+        if math.isnan(up) or any(start < b and a < end and abs(up - c) < 0.05 for a, b, c in taken):
             continue
-        taken.append((across, up))
-        side = {"xytext": (-4, 0), "ha": "right"} if across > 0.6 else {"xytext": (4, 0), "ha": "left"}
+        taken.append((start, end, up))
+        side = {"xytext": (-4, 0), "ha": "right"} if leftward else {"xytext": (4, 0), "ha": "left"}
         panel.annotate(
-            _short(name, 20),
-            (x, y),
-            textcoords="offset points",
-            va="center",
-            fontsize=8,
-            in_layout=False,
-            **side,
+            name, (x, y), textcoords="offset points", va="center", fontsize=8, in_layout=False, **side
         )
 
 
