@@ -56,8 +56,8 @@ def lm(formula="y ~ .", read="fread(path)", more=""):
 
 
 def fixest(formula, vcov="'iid'"):
-    fit = f"fixest::feols({formula}, d, vcov = {vcov}, nthreads = 0, fixef.tol = 1e-8, fixef.rm = 'none')"
-    return {"fread + fixest": r(f"fixest::coeftable({fit})['x3', 1:2]")}
+    fit = f"feols({formula}, d, vcov = {vcov}, nthreads = 0, fixef.tol = 1e-8, fixef.rm = 'none')"
+    return {"fread + fixest": r(f"library(fixest); coeftable({fit})['x3', 1:2]")}
 
 
 def python(code):

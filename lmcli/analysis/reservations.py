@@ -1,8 +1,10 @@
 """Why some statistics of a fit are missing."""
 
+from collections import defaultdict
+
 import numpy as np
 
-from lmcli.errors import Notice, counted, listed
+from lmcli.errors import Notice, counted, listed, quoted
 from lmcli.estimation.fit import Fit
 from lmcli.estimation.inference import Inference
 
@@ -22,6 +24,9 @@ def about_design(fit: Fit) -> list[Notice]:
         )
         for name, levels in fit.design.levels.items()
         if len(levels) == 1
+    ]
+    notices += [
+        notice for name, levels in fit.design.levels.items() for notice in _similar_levels(name, levels)
     ]
     if not fit.kept.all():
         notices.append(_aliased(fit))
@@ -57,6 +62,15 @@ def about_errors(inference: Inference) -> list[Notice]:
         )
         notices.append(Notice("collapsed_variance", message))
     return notices
+
+
+def _similar_levels(name: str, levels: list[str]) -> list[Notice]:
+    alike = defaultdict(list)
+    for level in levels:
+        alike[level.casefold().rstrip(".,;:!? ")].append(quoted(level))
+    twins = listed((" and ".join(each) for each in alike.values() if len(each) > 1), 3)
+    message = f"{name} has levels that differ only in case or end punctuation, and are fitted apart: {twins}"
+    return [Notice("similar_levels", message)] if twins else []
 
 
 def _aliased(fit: Fit) -> Notice:

@@ -1,6 +1,6 @@
 """A sparse matrix of exact numbers, each of whose columns combines a few others."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -11,6 +11,12 @@ from lmcli.core.types import Floats
 
 Exact = int | Fraction
 Combination = Mapping[int, Exact]
+
+
+def nearest_twofold(values: Collection[Exact]) -> Twofold:
+    high = [float(value) for value in values]
+    low = [0.0 if value == near else float(value - Fraction(near)) for value, near in zip(values, high)]
+    return Twofold(np.array(high), np.array(low))
 
 
 class Combinations:
@@ -25,12 +31,9 @@ class Combinations:
         self._layers = []
         for layer in layers:
             its_rows, its_columns, values = zip(*layer)
-            high = [float(value) for value in values]
-            low = [
-                float(value - Fraction(near)) if value != near else 0.0 for value, near in zip(values, high)
-            ]
-            weights = Twofold(np.array(high), np.array(low))
-            self._layers.append((np.array(its_rows), np.array(its_columns), weights, set(values) == {1}))
+            self._layers.append(
+                (np.array(its_rows), np.array(its_columns), nearest_twofold(values), set(values) == {1})
+            )
 
     def combine(self, rows: Any) -> Any:
         """self.T @ rows, in the precision of the rows."""

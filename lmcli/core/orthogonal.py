@@ -6,6 +6,7 @@ nothing is left but the rounding of the input. docs/accuracy.md has the reasonin
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,13 +28,24 @@ class Factorization:
 
     kept: Bools
     coordinates: Floats
-    whitener: Floats
+    # whitener = plain_whitener + combinations @ mixing. Where columns nearly cancel, the parts hold more digits.
+    plain_whitener: Floats
+    combinations: Twofold
+    mixing: Floats
     # For each column not kept: the combination of columns that is left of it, with 1 in its own place,
     remainders: Twofold
     # that combination's sum of squares,
     left: Floats
     # and the size that the input's rounding alone could give it.
     noise: Floats
+
+    @cached_property
+    def whitener(self) -> Floats:
+        return (
+            self.plain_whitener + self.combinations.high @ self.mixing
+            if len(self.mixing)
+            else self.plain_whitener
+        )
 
     @property
     def spanned(self) -> Bools:
@@ -56,13 +68,15 @@ def factorize(gram: Floats | Twofold, noise: Floats, active: int) -> Factorizati
     kept, others = triangle.strong, np.flatnonzero(~triangle.strong)
     remainders = columns.remainders(triangle, others)
     left = columns.current.diagonal()[others] - (triangle.root[:, others] ** 2).sum(axis=0)
-    coordinates, whitener = columns.in_original_terms(triangle.root[kept], triangle.inverse.compress(kept, 1))
-    coordinates /= scale
-    whitener *= scale[:, None]
+    inverse = triangle.inverse.compress(kept, axis=1)
+    mixing, inverse[columns.moved] = inverse[columns.moved], 0
+    inverse *= scale[:, None]
     return Factorization(
         kept,
-        coordinates,
-        whitener,
+        columns.in_original_terms(triangle.root[kept]) / scale,
+        inverse,
+        columns.combinations.scaled(scale[:, None]),
+        mixing,
         remainders.scaled(scale[:, None] / scale[others]),
         np.maximum(left, 0) / scale[others] ** 2,
         columns.noise @ np.abs(remainders.high) / scale[others],
@@ -107,14 +121,12 @@ class _Columns:
         steps[self.moved] = 0
         return through_moved + Twofold.of(steps)
 
-    def in_original_terms(self, root: Floats, inverse: Floats) -> tuple[Floats, Floats]:
+    def in_original_terms(self, root: Floats) -> Floats:
         if len(self.moved):
             moved, combinations = self.moved, self.combinations.high
             own, root[:, moved] = root[:, moved], 0
             root[:, moved] = (own - root @ combinations) @ np.linalg.inv(combinations[moved])
-            own, inverse[moved] = inverse[moved], 0
-            inverse += combinations @ own
-        return root, inverse
+        return root
 
     def _noise(self) -> Floats:
         noise = self.noise.copy()

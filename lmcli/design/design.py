@@ -12,11 +12,11 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 from itertools import product
-from math import comb, prod
+from math import comb, fsum, prod
 
 import numpy as np
 
-from lmcli.core.combinations import Combinations, Exact
+from lmcli.core.combinations import Combinations, Exact, nearest_twofold
 from lmcli.core.twofold import Twofold
 from lmcli.core.types import Bools, Floats, Ints
 from lmcli.design.basis import Basis
@@ -93,49 +93,41 @@ class Design:
 
     def is_closed(self, dropped: Bools) -> bool:
         """Whether the working columns that stay have shed nothing into those dropped."""
-        return all(dropped[at].all() for row, (at, _) in self._rounded_to_raw.items() if dropped[row])
+        return all(dropped[at[at < len(self)]].all() for row, (at, _) in self._to_raw.items() if dropped[row])
 
     def in_raw_terms(self, working: Floats) -> Floats:
-        """Turns coefficients of the working columns, in rows, into those of the raw columns."""
-        raw = working.copy()
-        for row, (columns, weights) in self._rounded_to_raw.items():
-            raw[row] += weights @ working[columns]
+        """Turns coefficients of the working columns, in rows, into those of the raw columns.
+
+        The rows for the columns that are only projected come with them, and are left behind."""
+        raw = working[: len(self)].copy()
+        for row, (columns, weights) in self._to_raw.items():
+            raw[row] += weights.high @ working[columns]
         return raw
 
-    def raw_estimates(self, residual: Twofold) -> Floats:
-        """From the combination of working columns and target that is the residual, with a single rounding."""
-        high, low = residual.high.tolist(), residual.low.tolist()
-        needed = {column for row, entries in self._to_raw.items() for column in (row, *entries)}
-        exact = {
-            at: Fraction(high[at]) + Fraction(low[at]) if low[at] else Fraction(high[at]) for at in needed
-        }
-        for row, entries in self._to_raw.items():
-            high[row] = float(exact[row] + sum(weight * exact[column] for column, weight in entries.items()))
-        return 0 - np.array(high[: len(self)])
+    def in_raw_terms_exactly(self, working: Twofold) -> Floats:
+        """The same with a single rounding."""
+        raw = working.high[: len(self)].copy()
+        for row, (columns, weights) in self._to_raw.items() if raw.size else ():
+            parts = working[columns] * weights[:, None]
+            terms = np.vstack([parts.high, parts.low.sum(axis=0), working.high[row], working.low[row]])
+            raw[row] = list(map(fsum, terms.T.tolist()))
+        return raw
 
     @cached_property
-    def _to_raw(self) -> dict[int, dict[int, Exact]]:
-        """Row i, column j: how much of raw column i is in working column j, the target included."""
+    def _to_raw(self) -> dict[int, tuple[Ints, Twofold]]:
+        """For a raw column: the later working columns, and the target, that hold some of it, and how much."""
         columns: list[dict[int, Exact]] = []
         rows: dict[int, dict[int, Exact]] = defaultdict(dict)
         for at, shed in enumerate(self._shed[: len(self) + 1]):
             column: dict[int, Exact] = defaultdict(int)
             for earlier, weight in shed.items():
-                for row, share in ((earlier, 1), *columns[earlier].items()):
+                column[earlier] -= weight
+                for row, share in columns[earlier].items():
                     column[row] -= weight * share
             columns.append(column)
             for row, weight in column.items():
                 rows[row][at] = weight
-        return rows
-
-    @cached_property
-    def _rounded_to_raw(self) -> dict[int, tuple[list[int], Floats]]:
-        rows = {row: [at for at in entries if at < len(self)] for row, entries in self._to_raw.items()}
-        return {
-            row: (at, np.array([float(self._to_raw[row][each]) for each in at]))
-            for row, at in rows.items()
-            if at
-        }
+        return {row: (np.array(list(held)), nearest_twofold(held.values())) for row, held in rows.items()}
 
     def _add(self, centred: Centred, column: Column | None = None) -> None:
         in_basis: dict[int, Exact] = defaultdict(int)

@@ -121,13 +121,14 @@ class Fit:
     @cached_property
     def raw_null_vectors(self) -> Floats:
         """The same in raw columns, each with one aliased column only."""
-        raw = self.design.in_raw_terms(self.null_vectors)
+        raw = self.design.in_raw_terms_exactly(self.parts.remainders[:, : self._aliased])
         return raw @ np.linalg.inv(raw[~self.kept])
 
     @cached_property
     def estimates(self) -> Floats:
         """Of the raw columns' coefficients; NaN where aliased."""
-        estimates = self._without_aliased(self.design.raw_estimates(self.parts.remainders[:, self._aliased]))
+        residual = self.design.in_raw_terms_exactly(self.parts.remainders[:, [self._aliased]])[:, 0]
+        estimates = self._without_aliased(0 - residual)
         if self.is_exact:
             estimates[np.abs(estimates) <= self._zero_level] = 0
         return estimates
@@ -135,7 +136,10 @@ class Fit:
     @cached_property
     def loadings(self) -> Floats:
         """estimates = loadings @ effects, so that loadings @ loadings.T is the inverse of X'WX."""
-        return self._without_aliased(self.design.in_raw_terms(self.whitener))
+        raw = self.design.in_raw_terms(self.parts.plain_whitener)
+        if len(self.parts.mixing):
+            raw += self.design.in_raw_terms_exactly(self.parts.combinations) @ self.parts.mixing
+        return self._without_aliased(raw)
 
     @property
     def _zero_level(self) -> Floats:

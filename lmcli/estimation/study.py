@@ -170,7 +170,10 @@ class Study:
 
     def _pass(self, summer: Summer) -> Samples:
         width = self._width * (1 if summer.means is None else 4)
-        return Samples(self.data.scan(self.framer.reading, summer, width) or Sums(summer), summer)
+        sums = self.data.scan(self.framer.reading, summer, width) or Sums(summer)
+        for totals in sums.file_totals.values():
+            totals.check(list(self.framer.reading.numbers))
+        return Samples(sums, summer)
 
 
 def _for_each_group(framer: Framer, work: dict[Cell, Visits], block: Block) -> Keyed:

@@ -86,9 +86,10 @@ def _keep(study: Study, texts: tuple[str, ...]) -> set[int]:
         frozenset(term.parts): term
         for term in expand(formula.response, terms_node(texts, study.data), list).terms
     }
+    known = {frozenset(term.parts) for term in formula.terms}
     terms = sorted(
-        (wanted | {frozenset(term.parts): term for term in formula.terms}).values(),
-        key=lambda term: (len(term.parts), term in formula.terms and formula.terms.index(term)),
+        [*formula.terms, *(wanted[parts] for parts in wanted if parts not in known)],
+        key=lambda term: len(term.parts),
     )
     study.formulas[0] = replace(formula, terms=tuple(terms))
     return {at for at, term in enumerate(terms) if frozenset(term.parts) in wanted}

@@ -1,0 +1,99 @@
+"""--scheduler, on a real cluster of two worker processes bound to 127.0.0.1."""
+
+import gzip
+import os
+import signal
+import socket
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+from helpers import PENGUINS, lmcli
+from pyarrow import csv, parquet
+
+TEXT = PENGUINS.read_text().replace("Dream", '"Dr""e,\nam"')
+FILES = "a.csv b.csv.gz c.parquet"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with LocalCluster(**settings) as cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def data(in_an_empty_folder):
+    Path("a.csv").write_text(TEXT)
+    Path("b.csv.gz").write_bytes(gzip.compress(TEXT.encode()))
+    parquet.write_table(csv.read_csv(PENGUINS), "c.parquet", row_group_size=150)
+
+
+def both_ways(cluster, words):
+    local = lmcli(words, "--format json", block_bytes=200, large=True)
+    # The client itself may read no more than the first rows.
+    with patch("lmcli.data.dataset.on_threads", side_effect=AssertionError):
+        remote = lmcli(
+            words, "--format json --scheduler", cluster.scheduler.address, block_bytes=200, large=True
+        )
+    return local, remote
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        f"fit {FILES} -y mass -x flipper species --cluster year --save -",
+        "fit a.csv -y mass -x 'poly(year, 2)' flipper 'I(flipper + 1)' --se hac",
+        "compare a.csv -y mass -m sex -m sex island --se hc3",
+        "anova a.csv -y mass -x island --by sex",
+        "select a.csv -y mass --cv 3 --table steps",
+        f"diagnose {FILES} -y mass -x flipper sex --ordered --table tests",
+    ],
+)
+def test_answers_equal_the_local_ones_to_the_bit(cluster, words):
+    local, remote = both_ways(cluster, words)
+    assert local.status == 0
+    assert remote == local
+
+
+def test_a_fault_in_the_data_is_reported_as_it_is_locally(cluster):
+    Path("a.csv").write_text(TEXT + "Adelie,Biscoe,1,1,1,heavy,male,2009\n")
+    local, remote = both_ways(cluster, "fit a.csv -y mass")
+    assert "line 470" in local.err
+    assert remote == local
+
+
+def test_a_worker_is_killed_midway(cluster):
+    mark = Path("killed").absolute()
+
+    class DieOnce(WorkerPlugin):
+        def transition(self, key, start, finish, **_):
+            if "sum_runs" in str(key) and start == "executing" and not mark.exists():
+                mark.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    cluster.register_plugin(DieOnce(), name="die")
+    local, remote = both_ways(cluster, f"fit {FILES} -y mass -x flipper species --se hc1")
+    cluster.unregister_worker_plugin("die")
+    assert mark.exists()
+    assert remote == local
+
+
+def test_an_unreachable_scheduler():
+    with socket.socket() as silent, patch("lmcli.data.cluster._CONNECT_SECONDS", 0.3):
+        silent.bind(("127.0.0.1", 0))
+        result = lmcli(f"fit a.csv -y mass --scheduler tcp://127.0.0.1:{silent.getsockname()[1]}")
+    assert (result.status, "no Dask scheduler answered" in result.err) == (1, True)
+
+
+def test_without_the_extra():
+    with patch.dict(sys.modules, distributed=None):
+        result = lmcli("fit a.csv -y mass --scheduler tcp://127.0.0.1:1")
+    assert (result.status, "lmcli[dask]" in result.err) == (1, True)
