@@ -67,8 +67,7 @@ def diagnoses(runs, n, fault=None):
         path = Path(folder) / "runs.parquet"
         for start in range(0, runs, together):
             tables = (
-                sample(random, n, fault) | {"run": np.full(n, run)}
-                for run in range(start, min(start + together, runs))
+                sample(random, n, fault) | {"run": np.full(n, run)} for run in range(start, min(start + together, runs))
             )
             parquet.write_table(pa.concat_tables(map(pa.table, tables)), path)
             with Study.of(Source((str(path),)), spec) as study:
@@ -82,21 +81,14 @@ def false_alarms(runs, n, design=None):
 def detections(runs, fault):
     """The shares of runs in which the fault's own check fails, and in which it is named as the cause."""
     return np.mean(
-        [(FAULTS[fault] in each.failed, each.cause == FAULTS[fault]) for each in diagnoses(runs, 200, fault)],
-        axis=0,
+        [(FAULTS[fault] in each.failed, each.cause == FAULTS[fault]) for each in diagnoses(runs, 200, fault)], axis=0
     )
 
 
 def main():
     runs = int(sys.argv[1]) if sys.argv[1:] else 1000
     print("| Sound data | Some check fails |\n|---|--:|")
-    for n, design in (
-        (30, None),
-        (30, "skewed covariate"),
-        (300, None),
-        (300, "skewed covariate"),
-        (30_000, None),
-    ):
+    for n, design in ((30, None), (30, "skewed covariate"), (300, None), (300, "skewed covariate"), (30_000, None)):
         print(f"| n = {n:,}{f', {design}' if design else ''} | {false_alarms(runs, n, design):.1%} |")
     print("\n| Fault, n = 200 | Its check fails | Named as the cause |\n|---|--:|--:|")
     for fault in FAULTS:

@@ -77,17 +77,13 @@ def main():
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir()) / "lmcli-benchmarks")
-    parser.add_argument(
-        "--python", default=sys.executable, help="a Python with statsmodels, pyarrow and polars"
-    )
+    parser.add_argument("--python", default=sys.executable, help="a Python with statsmodels, pyarrow and polars")
     parser.add_argument("--repeat", type=int, default=3)
     parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
     arguments.data.mkdir(exist_ok=True)
     chosen = [
-        each
-        for each in workloads.ALL
-        if not arguments.words or any(word in each.name for word in arguments.words)
+        each for each in workloads.ALL if not arguments.words or any(word in each.name for word in arguments.words)
     ]
     for workload in chosen:
         datasets.file(workload.data, arguments.data)

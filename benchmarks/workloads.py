@@ -94,28 +94,13 @@ def worst_cook(output):
 
 TARGETS = [
     Workload(
-        "fit 200 x 5",
-        "tiny.csv",
-        f"{FIT} -x x1 x2 x3 x4 x5",
-        statsmodels("read_csv", "d.columns[1:6]"),
-        target=3,
+        "fit 200 x 5", "tiny.csv", f"{FIT} -x x1 x2 x3 x4 x5", statsmodels("read_csv", "d.columns[1:6]"), target=3
     ),
     Workload("fit 2M x 20", "tall.csv", FIT, lm() | fixest(f"y ~ {SUM20}") | POLARS, target=3),
     Workload("fit 50,000 x 500", "wide.csv", FIT, lm() | POLARS, target=3),
-    Workload(
-        "fit 1M x 5, factors of 200 and 20", "factors.csv", FIT, fixest(f"y ~ {SUM5} | g + h"), target=3
-    ),
-    Workload(
-        "fit --se hc1, 2M x 20", "tall.csv", f"{FIT} --se hc1", fixest(f"y ~ {SUM20}", "'hetero'"), target=3
-    ),
-    Workload(
-        "diagnose 2M x 20",
-        "tall.csv",
-        DIAGNOSE,
-        {"fread + lm + checks": r(INFLUENCE + CHECKS)},
-        worst_cook,
-        4,
-    ),
+    Workload("fit 1M x 5, factors of 200 and 20", "factors.csv", FIT, fixest(f"y ~ {SUM5} | g + h"), target=3),
+    Workload("fit --se hc1, 2M x 20", "tall.csv", f"{FIT} --se hc1", fixest(f"y ~ {SUM20}", "'hetero'"), target=3),
+    Workload("diagnose 2M x 20", "tall.csv", DIAGNOSE, {"fread + lm + checks": r(INFLUENCE + CHECKS)}, worst_cook, 4),
     Workload(
         "select stepwise, 100,000 x 40",
         "select.csv",
@@ -135,12 +120,7 @@ TARGETS = [
 ]
 
 INPUTS = [
-    Workload(
-        "pipe",
-        "tall.csv",
-        f"cat {{data}} | lmcli fit {JSON} -y y",
-        lm(read="fread(cmd = paste('cat', path))"),
-    ),
+    Workload("pipe", "tall.csv", f"cat {{data}} | lmcli fit {JSON} -y y", lm(read="fread(cmd = paste('cat', path))")),
     Workload("gzip", "tall.csv.gz", FIT, lm(read="fread(cmd = paste('gzip -dc', path))")),
     Workload("Parquet", "tall.parquet", FIT, statsmodels("read_parquet")),
     Workload(
@@ -155,10 +135,7 @@ INPUTS = [
     Workload("17 digits with exponents, 1M x 20", "scientific.csv", FIT, lm()),
     Workload("whole numbers, 4M x 20", "whole.csv", FIT, lm()),
     Workload(
-        "3 columns of 300",
-        "many.csv",
-        f"{FIT} -x x3 x200",
-        lm(read="fread(path, select = c('y', 'x3', 'x200'))"),
+        "3 columns of 300", "many.csv", f"{FIT} -x x3 x200", lm(read="fread(path, select = c('y', 'x3', 'x200'))")
     ),
     Workload("table output", "tall.csv", "lmcli fit {data} -y y", answer=None, baseline="fit 2M x 20"),
     Workload("fit 20M x 20", "taller.csv", FIT, POLARS, baseline="fit 2M x 20"),
@@ -168,29 +145,16 @@ INPUTS = [
 TRANSFORMS = f"{SUM20} + log(w) + sqrt(abs(x4)) + I(x5^2)"
 TREND = f"{SUM20} + stamp + poly(year, 3)"
 MODELS = [
-    Workload(
-        "weights", "others.csv", f"{FIT} -x {X20} --weights w", lm(f"y ~ {SUM20}", more=", weights = w")
-    ),
+    Workload("weights", "others.csv", f"{FIT} -x {X20} --weights w", lm(f"y ~ {SUM20}", more=", weights = w")),
     Workload("transforms", "others.csv", f"{FIT} -x '{TRANSFORMS}'", lm(f"y ~ {TRANSFORMS}")),
-    Workload(
-        "factor x numeric", "factors.csv", f"{FIT} -x '{SUM5} + g*x1'", fixest("y ~ x2+x3+x4+x5 | g[x1]")
-    ),
+    Workload("factor x numeric", "factors.csv", f"{FIT} -x '{SUM5} + g*x1'", fixest("y ~ x2+x3+x4+x5 | g[x1]")),
     Workload("factor x factor", "levels.csv", f"{FIT} -x '{SUM5} + h*m'", fixest(f"y ~ {SUM5} | h^m")),
     Workload("factor of 2,000 levels", "levels.csv", f"{FIT} -x '{SUM5} + g'", fixest(f"y ~ {SUM5} | g")),
     Workload("HC3", "tall.csv", f"{FIT} --se hc3", fixest(f"y ~ {SUM20}", "'hc3'")),
     Workload("100,000 clusters", "clusters.csv", f"{FIT} --cluster c", fixest(f"y ~ {SUM20}", "~c")),
+    Workload("Newey-West", "others.csv", f"{FIT} -x {X20} --se hac --lags 8", fixest(f"y ~ {SUM20}", "NW(8) ~ stamp")),
     Workload(
-        "Newey-West",
-        "others.csv",
-        f"{FIT} -x {X20} --se hac --lags 8",
-        fixest(f"y ~ {SUM20}", "NW(8) ~ stamp"),
-    ),
-    Workload(
-        "an aliased column",
-        "others.csv",
-        f"{FIT} -x {X20} total",
-        lm(f"y ~ {SUM20} + total"),
-        baseline="fit 2M x 20",
+        "an aliased column", "others.csv", f"{FIT} -x {X20} total", lm(f"y ~ {SUM20} + total"), baseline="fit 2M x 20"
     ),
     Workload(
         "timestamps, raw cubic of years",
@@ -223,18 +187,12 @@ COMMANDS = [
         answer=None,
         baseline=TARGETS[3].name,
     ),
-    Workload(
-        "select --cv 10", "select.csv", f"{SELECT} --cv 10", answer=summary("rss"), baseline=TARGETS[6].name
-    ),
+    Workload("select --cv 10", "select.csv", f"{SELECT} --cv 10", answer=summary("rss"), baseline=TARGETS[6].name),
     Workload(
         "fit --by, 1,000 groups in 1M rows",
         "levels.csv",
         f"{FIT} -x '{SUM5}' --by k",
-        {
-            "fread + lm by group": r(
-                f"d[, .(list(coef(summary(lm(y ~ {SUM5}))))), keyby = k]$V1[[1]]['x3', 1:2]"
-            )
-        },
+        {"fread + lm by group": r(f"d[, .(list(coef(summary(lm(y ~ {SUM5}))))), keyby = k]$V1[[1]]['x3', 1:2]")},
         lambda output: slope(output.partition("\n")[0]),
     ),
     Workload(
@@ -243,8 +201,7 @@ COMMANDS = [
         f"lmcli diagnose {{data}} -y y --rows - > {HEAD}",
         {
             "fread + lm + fwrite": r(
-                INFLUENCE
-                + "fwrite(cbind(d, fitted(m), resid(m), resid(m) / sigma(m), rstandard(m, i), t, i$hat, k, "
+                INFLUENCE + "fwrite(cbind(d, fitted(m), resid(m), resid(m) / sigma(m), rstandard(m, i), t, i$hat, k, "
                 "dffits(m, i), covratio(m, i), dfbetas(m, i)), tempfile()); k[1]"
             )
         },
@@ -280,13 +237,9 @@ COMMANDS = [
 
 FLOOR = "import floor"
 START_UP = [
-    Workload(
-        FLOOR, "tiny.csv", "{own_python} -c 'import click, numpy, pyarrow.csv, scipy.special'", answer=None
-    ),
+    Workload(FLOOR, "tiny.csv", "{own_python} -c 'import click, numpy, pyarrow.csv, scipy.special'", answer=None),
     *(
-        Workload(
-            f"start {name}", "tiny.csv", f"lmcli {name} {rest}", answer=None, baseline=FLOOR, prepare=SAVE
-        )
+        Workload(f"start {name}", "tiny.csv", f"lmcli {name} {rest}", answer=None, baseline=FLOOR, prepare=SAVE)
         for name, rest in {
             "--help": "",
             "fit": "{data} -y y",

@@ -23,11 +23,7 @@ def least_squares(columns, y, copies=1):
     estimates = [row[size] for row in rows]
     rss = dot(y, y) - sum(estimate * dot(each, y) for estimate, each in zip(estimates, columns))
     variance = rss / (copies * len(y) - size)
-    return (
-        list(map(float, estimates)),
-        [sqrt(variance * rows[i][size + 1 + i]) for i in range(size)],
-        float(rss),
-    )
+    return (list(map(float, estimates)), [sqrt(variance * rows[i][size + 1 + i]) for i in range(size)], float(rss))
 
 
 def powers(x, degree):

@@ -50,24 +50,18 @@ def lmcli(*words, stdin=b"", block_bytes=None, large=False):
     }
     with ExitStack() as stack:
         stack.enter_context(patch.multiple(sys, **streams))
-        stack.enter_context(patch("lmcli.cli.options.Source", partial(Source, block_bytes=block_bytes)))
+        stack.enter_context(patch("lmcli.cli.options.source.Source", partial(Source, block_bytes=block_bytes)))
         if large:
             stack.enter_context(patch("lmcli.estimation.study._SMALL_PRODUCTS", 0))
         status = run(arguments)
     for stream in streams.values():
         stream.flush()
-    return Result(
-        status, *(streams[name].buffer.getvalue().decode(errors="replace") for name in ("stdout", "stderr"))
-    )
+    return Result(status, *(streams[name].buffer.getvalue().decode(errors="replace") for name in ("stdout", "stderr")))
 
 
 def _parts(word):
     return (
-        shlex.split(word)
-        if isinstance(word, str)
-        else list(map(str, word))
-        if isinstance(word, list)
-        else [str(word)]
+        shlex.split(word) if isinstance(word, str) else list(map(str, word)) if isinstance(word, list) else [str(word)]
     )
 
 
@@ -117,6 +111,4 @@ def assert_same(actual, expected, digits=9):
         for ours, theirs in zip(actual, expected):
             assert_same(ours, theirs, digits)
     else:
-        assert actual == (
-            close(expected, digits, floor=10.0**-digits) if isinstance(expected, float) else expected
-        )
+        assert actual == (close(expected, digits, floor=10.0**-digits) if isinstance(expected, float) else expected)

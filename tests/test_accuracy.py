@@ -108,9 +108,7 @@ PROBLEMS = [
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_thirteen_digits(name, block_bytes):
     terms, columns, design = problem(name)
-    result = answer(
-        "fit -y y -x", terms, stdin=table(**columns), block_bytes=block_bytes, large=bool(block_bytes)
-    )
+    result = answer("fit -y y -x", terms, stdin=table(**columns), block_bytes=block_bytes, large=bool(block_bytes))
     assert_exact(result, design, columns["y"])
 
 
@@ -118,9 +116,7 @@ def test_thirteen_digits(name, block_bytes):
 def test_thirteen_digits_in_a_million_rows(name):
     terms, columns, design = problem(name)
     header, rows = table(**columns).split(b"\n", 1)
-    assert_exact(
-        answer("fit -y y -x", terms, stdin=header + b"\n" + rows * 25_000), design, columns["y"], 25_000
-    )
+    assert_exact(answer("fit -y y -x", terms, stdin=header + b"\n" + rows * 25_000), design, columns["y"], 25_000)
 
 
 @pytest.mark.parametrize("name", ["SiRstv", "AtmWtAg", *(f"SmLs0{number}" for number in range(1, 10))])
@@ -133,18 +129,13 @@ def test_one_way_anova_on_nists_sets(name, large):
     terms = answer("anova -y y -x g --factor g", stdin=table(y=y, g=group), large=large)["terms"]
     digits = 13 if large else 14.5
     assert column(terms, "sum_sq") == close([float(between), float(within)], digits)
-    assert terms[0]["f"] == close(
-        float(between / (len(groups) - 1) / (within / (len(y) - len(groups)))), digits
-    )
+    assert terms[0]["f"] == close(float(between / (len(groups) - 1) / (within / (len(y) - len(groups)))), digits)
 
 
 @pytest.mark.parametrize("large", [False, True])
 def test_a_total_written_to_15_digits_is_aliased(large):
     a, b, y = np.random.default_rng(1).lognormal(3, 2, (3, 500))
-    written = {
-        name: [f"{value:.15g}" for value in values]
-        for name, values in {"a": a, "b": b, "total": a + b}.items()
-    }
+    written = {name: [f"{value:.15g}" for value in values] for name, values in {"a": a, "b": b, "total": a + b}.items()}
     result = answer("fit -y y", stdin=table(y=y, **written), large=large)
     assert codes(result) == ["aliased"]
     assert "total depends on a, b" in result["warnings"][0]["message"]

@@ -56,9 +56,7 @@ def assert_refused(result, *patterns, status=1):
     ],
 )
 def test_a_bad_line(line, patterns, at, block_bytes):
-    assert_refused(
-        lmcli("fit -y y", stdin=with_line(line, at), block_bytes=block_bytes), rf"line {at}\b", *patterns
-    )
+    assert_refused(lmcli("fit -y y", stdin=with_line(line, at), block_bytes=block_bytes), rf"line {at}\b", *patterns)
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
@@ -73,9 +71,7 @@ def test_a_row_of_units():
 
 def test_a_row_of_totals():
     assert_refused(
-        lmcli("fit -y y -x x", stdin=with_line("1397,79800,Total", at=402), block_bytes=500),
-        "line 402",
-        "total",
+        lmcli("fit -y y -x x", stdin=with_line("1397,79800,Total", at=402), block_bytes=500), "line 402", "total"
     )
 
 
@@ -217,21 +213,13 @@ def test_a_stacked_file_that_lacks_a_column():
             "'id' has more than the limit of 5,000 levels",
         ),
         (lambda: table(y=[1, 2, 4], x=[2, 1, 7], id="abc"), "-y y", "'id' has 3 levels: if it is an ID"),
-        (
-            lambda: table(y=[1], **{f"x{at}": [1] for at in range(300)}),
-            "-f 'y ~ (.)^5'",
-            "limit of 5,000 terms",
-        ),
+        (lambda: table(y=[1], **{f"x{at}": [1] for at in range(300)}), "-f 'y ~ (.)^5'", "limit of 5,000 terms"),
         (
             lambda: table(y=[1], **{f"x{at}": [1] for at in range(30)}),
             "-y y -x " + ":".join(f"x{at}" for at in range(30)),
             "model columns",
         ),
-        (
-            lambda: table(y=range(200), a=range(200), b=range(200)),
-            "-y y -x a:b --factor a b",
-            "model columns",
-        ),
+        (lambda: table(y=range(200), a=range(200), b=range(200)), "-y y -x a:b --factor a b", "model columns"),
         (lambda: table(y=[1] * 100_001, id=range(100_001)), "-y y --by id", "limit of 100,000 groups"),
         (lambda: b"y,x," * 9_000_000, "-y y", "no line ends"),
         (lambda: with_line("1,2," + "a" * 20_000_000), "-y y", "line 300 is longer than the limit"),

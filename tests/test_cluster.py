@@ -19,12 +19,7 @@ FILES = "a.csv b.csv.gz c.parquet"
 
 @pytest.fixture(scope="module")
 def cluster():
-    settings = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(**settings) as cluster, Client(cluster, set_as_default=False) as client:
         yield client
 
@@ -40,9 +35,7 @@ def both_ways(cluster, words):
     local = lmcli(words, "--format json", block_bytes=200, large=True)
     # The client itself may read no more than the first rows.
     with patch("lmcli.data.dataset.on_threads", side_effect=AssertionError):
-        remote = lmcli(
-            words, "--format json --scheduler", cluster.scheduler.address, block_bytes=200, large=True
-        )
+        remote = lmcli(words, "--format json --scheduler", cluster.scheduler.address, block_bytes=200, large=True)
     return local, remote
 
 

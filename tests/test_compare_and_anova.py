@@ -79,8 +79,7 @@ def test_hundreds_of_levels():
     pairs = lmcli("anova -y y -x g --table pairs --format csv", stdin=data).rows
     assert len(pairs) == 300 * 299 // 2
     assert all(
-        (float(pair["p_value"]) < 0.05) == (float(pair["conf_low"]) * float(pair["conf_high"]) > 0)
-        for pair in pairs
+        (float(pair["p_value"]) < 0.05) == (float(pair["conf_low"]) * float(pair["conf_high"]) > 0) for pair in pairs
     )
     assert "clearest of 44,850 pairs" in lmcli("anova -y y -x g", stdin=data).out
 
@@ -88,6 +87,4 @@ def test_hundreds_of_levels():
 def test_effect_size():
     wool, tension, residuals = answer("anova", SAMPLES / "warpbreaks.csv", "-y breaks")["terms"]
     assert wool["partial_eta_sq"] == close(wool["sum_sq"] / (wool["sum_sq"] + residuals["sum_sq"]))
-    assert tension["eta_sq"] == close(
-        tension["sum_sq"] / sum(each["sum_sq"] for each in (wool, tension, residuals))
-    )
+    assert tension["eta_sq"] == close(tension["sum_sq"] / sum(each["sum_sq"] for each in (wool, tension, residuals)))

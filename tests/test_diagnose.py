@@ -34,10 +34,7 @@ ANSCOMBE = {
     None: (X, [8.04, 6.95, 7.58, 8.81, 8.33, 9.96, 7.24, 4.26, 10.84, 4.82, 5.68]),
     "linearity": (X, [9.14, 8.14, 8.74, 8.77, 9.26, 8.10, 6.13, 3.10, 9.13, 7.26, 4.74]),
     "outliers": (X, [7.46, 6.77, 12.74, 7.11, 7.81, 8.84, 6.08, 5.39, 8.15, 6.42, 5.73]),
-    "influence": (
-        [8] * 7 + [19] + [8] * 3,
-        [6.58, 5.76, 7.71, 8.84, 8.47, 7.04, 5.25, 12.5, 5.56, 7.91, 6.89],
-    ),
+    "influence": ([8] * 7 + [19] + [8] * 3, [6.58, 5.76, 7.71, 8.84, 8.47, 7.04, 5.25, 12.5, 5.56, 7.91, 6.89]),
 }
 
 
@@ -203,11 +200,7 @@ def test_collinearity_and_its_remedy():
 
 def test_fail_on_names_its_checks():
     words = "diagnose", CRIME, "-y murder -x poverty urban --fail-on"
-    assert [lmcli(*words, checks).status for checks in ("collinearity", "collinearity outliers", "any")] == [
-        0,
-        3,
-        3,
-    ]
+    assert [lmcli(*words, checks).status for checks in ("collinearity", "collinearity outliers", "any")] == [0, 3, 3]
 
 
 @pytest.mark.parametrize(("name", "start"), [("p.png", b"\x89PNG"), ("p.svg", b"<?xml"), ("p.pdf", b"%PDF")])

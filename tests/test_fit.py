@@ -44,18 +44,14 @@ def test_an_exact_name_wins_over_formula_syntax():
     [("10 9 1.5 9.0 -2", "1.5 9 10"), ("b B é 10 a", "B a b é"), ("007 012 100 007 012", "012 100")],
 )
 def test_level_order(levels, order):
-    names = column(
-        answer("fit -y y -x g --factor g", stdin=table(y=Y, g=levels.split() * 2))["coefficients"], "term"
-    )
+    names = column(answer("fit -y y -x g --factor g", stdin=table(y=Y, g=levels.split() * 2))["coefficients"], "term")
     assert names[1:] == [f"g[{level}]" for level in order.split()]
 
 
 def test_r_squared_is_centred_whenever_a_constant_is_spanned():
     shares = [x / 16 for x in X]
     data = table(y=Y, p=shares, q=[1 - share for share in shares])
-    spanned, plain = (
-        answer("fit -f", [formula], stdin=data)["summary"] for formula in ("y ~ 0 + p + q", "y ~ p")
-    )
+    spanned, plain = (answer("fit -f", [formula], stdin=data)["summary"] for formula in ("y ~ 0 + p + q", "y ~ p"))
     assert spanned["centred"]
     assert [spanned[key] for key in ("r_squared", "f", "f_df1")] == close(
         [plain[key] for key in ("r_squared", "f", "f_df1")]
@@ -66,9 +62,7 @@ def test_r_squared_is_centred_whenever_a_constant_is_spanned():
 @pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize("errors", ["", "--se hc3"])
 def test_exact_fit(large, errors):
-    result = answer(
-        "fit -y y", errors, stdin=table(y=[round(0.3 + 0.7 * x, 1) for x in X], x=X, z=Y), large=large
-    )
+    result = answer("fit -y y", errors, stdin=table(y=[round(0.3 + 0.7 * x, 1) for x in X], x=X, z=Y), large=large)
     assert codes(result) == ["exact_fit"]
     assert column(result["coefficients"], "estimate") == close([0.3, 0.7, 0])
     assert column(result["coefficients"], "std_error") == [0, 0, 0]
@@ -93,9 +87,7 @@ def test_no_residual_degrees_of_freedom():
 def test_only_what_rests_on_a_lone_row_loses_its_hc3_error():
     whole = answer("fit -y y --se hc3", stdin=table(y=Y, x=X, g=[*"aaaabbbbb", "solo"]))
     without = answer("fit -y y --se hc3", stdin=table(y=Y[:9], x=X, g="aaaabbbbb"))
-    assert column(whole["coefficients"], "std_error") == close(
-        [*column(without["coefficients"], "std_error"), None]
-    )
+    assert column(whole["coefficients"], "std_error") == close([*column(without["coefficients"], "std_error"), None])
     assert "leverage_one" in codes(whole)
 
 
@@ -118,9 +110,7 @@ def test_empty_cells_are_named():
 
 
 def test_redundant_and_contradictory_restrictions():
-    tests = answer("fit", DATA, "-y y -x a b --test 'a = 2' --test 'a = 2, 2*a = 4' --test 'a = 2, a = 3'")[
-        "tests"
-    ]
+    tests = answer("fit", DATA, "-y y -x a b --test 'a = 2' --test 'a = 2, 2*a = 4' --test 'a = 2, a = 3'")["tests"]
     assert column(tests, "f") == close([tests[0]["t"] ** 2] * 2 + [None])
 
 

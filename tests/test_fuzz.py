@@ -23,9 +23,7 @@ TREES = st.recursive(
     NAMES,
     lambda inner: (
         st.builds("{}{}{}".format, inner, st.sampled_from("+-*:/^"), inner)
-        | st.builds(
-            "{}({})".format, st.sampled_from(["", "-", "I", "log", "exp", "abs", "factor", "offset"]), inner
-        )
+        | st.builds("{}({})".format, st.sampled_from(["", "-", "I", "log", "exp", "abs", "factor", "offset"]), inner)
         | st.builds("poly({}, 2)".format, inner)
     ),
     max_leaves=6,
@@ -83,9 +81,7 @@ JSON_VALUES = st.recursive(
     | st.integers(-2, 9)
     | st.floats()
     | st.sampled_from(["a", "group", "", "log(", "labels"]),
-    lambda inner: (
-        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["a", "group"]), inner, max_size=2)
-    ),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["a", "group"]), inner, max_size=2),
     max_leaves=4,
 )
 
@@ -106,8 +102,7 @@ def test_model_files(path, in_the_model, value):
 
 @settings(max_examples=500)
 @given(
-    st.lists(st.sampled_from([*'a,"\n\r', '""', "\r\n", "b" * 3000]), max_size=30).map("".join),
-    st.integers(1, 9000),
+    st.lists(st.sampled_from([*'a,"\n\r', '""', "\r\n", "b" * 3000]), max_size=30).map("".join), st.integers(1, 9000)
 )
 def test_chunks_hold_the_records_that_pythons_csv_finds(text, size):
     text += "\n"
@@ -142,9 +137,7 @@ CELLS = st.sampled_from(["0", "1", "1", "2", "3.5", "-1", "1e9", ""])
 
 @settings(max_examples=300)
 @given(
-    st.lists(
-        st.tuples(CELLS, CELLS, st.sampled_from("ppqr"), st.sampled_from("0123")), min_size=1, max_size=9
-    ),
+    st.lists(st.tuples(CELLS, CELLS, st.sampled_from("ppqr"), st.sampled_from("0123")), min_size=1, max_size=9),
     st.sampled_from(["x", "g", "x*g", "0 + x", "0 + g", "poly(x, 2)", "1", "g*factor(w)"]),
     st.sampled_from(
         [

@@ -18,9 +18,7 @@ def without_places(result):
     return json.loads(
         json.dumps(result),
         object_hook=lambda record: {
-            key: value
-            for key, value in record.items()
-            if key not in ("line", "finding", "remedy", "command", "group")
+            key: value for key, value in record.items() if key not in ("line", "finding", "remedy", "command", "group")
         },
     )
 
@@ -39,9 +37,7 @@ def without_places(result):
     ],
 )
 def test_groups_equal_files_of_their_own(words, large):
-    lines = lmcli(
-        words, "--by species --format json", stdin=only(""), block_bytes=900, large=large
-    ).out.splitlines()
+    lines = lmcli(words, "--by species --format json", stdin=only(""), block_bytes=900, large=large).out.splitlines()
     groups = list(map(json.loads, lines))
     assert column(groups, "group") == [{"species": name} for name in ("Adelie", "Chinstrap", "Gentoo")]
     for group in groups:
@@ -62,10 +58,7 @@ def test_a_group_that_cannot_be_fitted_does_not_stop_the_others():
 
 
 def test_predict_picks_each_rows_own_model():
-    assert (
-        lmcli("select -y mass -x flipper sex bill_depth --by species --save all.json", stdin=only("")).status
-        == 0
-    )
+    assert lmcli("select -y mass -x flipper sex bill_depth --by species --save all.json", stdin=only("")).status == 0
     assert lmcli("select -y mass -x flipper sex bill_depth --save one.json", stdin=only("Gentoo")).status == 0
     together = lmcli("predict all.json", stdin=only("") + b"Emperor,Dream,1,1,1,1,male,2007\n").rows
     alone = lmcli("predict one.json", stdin=only("Gentoo")).rows
@@ -76,14 +69,10 @@ def test_predict_picks_each_rows_own_model():
 
 
 def test_rows_by_group_stay_in_order():
-    together = lmcli(
-        "diagnose -y mass -x flipper island --by species --rows -", stdin=only(""), block_bytes=900
-    ).rows
+    together = lmcli("diagnose -y mass -x flipper island --by species --rows -", stdin=only(""), block_bytes=900).rows
     alone = lmcli("diagnose -y mass -x flipper island --rows -", stdin=only("Adelie")).rows
     name = "dfbetas_island[Dream]"
-    assert numbers([row for row in together if row["species"] == "Adelie"], name) == close(
-        numbers(alone, name), 7
-    )
+    assert numbers([row for row in together if row["species"] == "Adelie"], name) == close(numbers(alone, name), 7)
 
 
 def test_csv_has_a_column_for_each_group_column():

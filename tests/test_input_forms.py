@@ -25,9 +25,7 @@ def semicolons(text):
 
 
 def arrow_table():
-    return csv.read_csv(
-        pa.BufferReader(CLEAN.encode()), convert_options=csv.ConvertOptions(strings_can_be_null=True)
-    )
+    return csv.read_csv(pa.BufferReader(CLEAN.encode()), convert_options=csv.ConvertOptions(strings_can_be_null=True))
 
 
 def as_parquet():
@@ -44,9 +42,7 @@ FORMS = {
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "CRCRLF": CLEAN.replace("\n", "\r\r\n"),
-    "mixed line ends": "".join(
-        line + ("\n", "\r\n", "\r")[at % 3] for at, line in enumerate([HEADER, *ROWS])
-    ),
+    "mixed line ends": "".join(line + ("\n", "\r\n", "\r")[at % 3] for at, line in enumerate([HEADER, *ROWS])),
     "no last line end": CLEAN.rstrip(),
     "BOM": "\ufeff" + CLEAN,
     "all quoted": "\ufeff" + each_line(lambda line: '"' + line.replace(",", '","') + '"'),
@@ -73,9 +69,7 @@ FORMS = {
     "typographic minus": CLEAN.replace("-", "−"),
     "plus signs and exponents": CLEAN.replace(",3750,", ",+3.75E3,"),
     "two compositions": CLEAN.replace("Adélie,Dream", unicodedata.normalize("NFD", "Adélie,Dream")),
-    "anything in unused columns": CLEAN.encode()
-    .replace(b"Dream", b"#REF! \xff\x00")
-    .replace(b",2008", b",1 Jan"),
+    "anything in unused columns": CLEAN.encode().replace(b"Dream", b"#REF! \xff\x00").replace(b",2008", b",1 Jan"),
     "gzip": gzip.compress(CLEAN[:5000].encode()) + gzip.compress(CLEAN[5000:].encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
@@ -87,14 +81,10 @@ def results(data, options="", block_bytes=None):
     """Of fit, diagnose --rows and predict, without the input's own cells."""
     Path("data").write_bytes(data.encode() if isinstance(data, str) else data)
     fit = answer("fit data --save m.json", MODEL, options, block_bytes=block_bytes)
-    rows = lmcli(
-        "diagnose --rows -", MODEL, options, stdin=Path("data").read_bytes(), block_bytes=block_bytes
-    ).rows
+    rows = lmcli("diagnose --rows -", MODEL, options, stdin=Path("data").read_bytes(), block_bytes=block_bytes).rows
     predicted = lmcli("predict m.json data", options, block_bytes=block_bytes).rows
     per_row = [
-        float(row[name] or 0)
-        for each, name in ((rows, "cooks_distance"), (predicted, "pred_low"))
-        for row in each
+        float(row[name] or 0) for each, name in ((rows, "cooks_distance"), (predicted, "pred_low")) for row in each
     ]
     return [fit["summary"], fit["coefficients"], codes(fit), per_row]
 
@@ -135,10 +125,7 @@ def test_stacked_files_are_matched_by_name():
     parquet.write_table(arrow_table()[200:], "d.parquet")
     whole = answer("fit --save m.json", MODEL, stdin=CLEAN.encode())
     assert_same(answer("fit a.csv b.csv c.tsv d.parquet", MODEL), whole)
-    assert (
-        lmcli("predict m.json a.csv b.csv c.tsv").rows
-        == lmcli("predict m.json", stdin=CLEAN.encode()).rows[:200]
-    )
+    assert lmcli("predict m.json a.csv b.csv c.tsv").rows == lmcli("predict m.json", stdin=CLEAN.encode()).rows[:200]
 
 
 def test_no_header():
@@ -176,16 +163,12 @@ def test_every_cell_counts_towards_a_columns_kind(case):
 
 def test_a_decimal_comma_first_seen_late():
     rows = "".join(f"{at % 7};{at}\n" for at in range(600))
-    commas, points = (
-        answer("fit -y y", stdin=f"y;x\n{rows}2{mark}5;1\n".encode(), block_bytes=500) for mark in ",."
-    )
+    commas, points = (answer("fit -y y", stdin=f"y;x\n{rows}2{mark}5;1\n".encode(), block_bytes=500) for mark in ",.")
     assert_same(commas, points)
 
 
 def test_thousandths_are_decimals_where_no_comma_says_otherwise():
-    assert answer("fit -y y -x 1", stdin=b"y;x\n1.050;1\n1.150;2\n")["coefficients"][0]["estimate"] == close(
-        1.1
-    )
+    assert answer("fit -y y -x 1", stdin=b"y;x\n1.050;1\n1.150;2\n")["coefficients"][0]["estimate"] == close(1.1)
 
 
 @pytest.mark.parametrize("twin", ["Male", "male."])

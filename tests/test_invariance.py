@@ -15,15 +15,7 @@ def columns(seed, n=72):
     a, b = random.integers(-400, 400, (2, n)) / 8
     g, h = np.array(list("pqr"))[np.arange(n) % 3], np.array(list("uv"))[np.arange(n) // 3 % 2]
     y = (a / 9 + (g == "q") * 3 + random.normal(size=n) * 4).round(3)
-    return {
-        "y": y,
-        "a": a,
-        "b": b,
-        "g": g,
-        "h": h,
-        "w": random.integers(1, 5, n),
-        "c": random.integers(0, 20, n),
-    }
+    return {"y": y, "a": a, "b": b, "g": g, "h": h, "w": random.integers(1, 5, n), "c": random.integers(0, 20, n)}
 
 
 def fit(data, model, options, **settings):
@@ -47,21 +39,12 @@ def test_row_order(seed, model, options, large):
 @given(seeds, models, errors, st.sampled_from(["fit", "diagnose", "anova"]))
 def test_thread_count_changes_no_bit(seed, model, options, command):
     words = f"{command} -f 'y ~ {model}' --format json {options} --jobs"
-    one, many = (
-        lmcli(words, jobs, stdin=table(**columns(seed)), block_bytes=150, large=True) for jobs in (1, 5)
-    )
+    one, many = (lmcli(words, jobs, stdin=table(**columns(seed)), block_bytes=150, large=True) for jobs in (1, 5))
     assert one.status == 0
     assert one == many
 
 
-@given(
-    seeds,
-    models,
-    errors,
-    st.sampled_from([0, 2000, 1_790_000_000, -(10**12)]),
-    st.integers(-60, 60),
-    st.booleans(),
-)
+@given(seeds, models, errors, st.sampled_from([0, 2000, 1_790_000_000, -(10**12)]), st.integers(-60, 60), st.booleans())
 def test_shifting_and_rescaling_a_column(seed, model, options, shift, exponent, large):
     data = columns(seed)
     moved = fit(data | {"a": (data["a"] + shift) * 2.0**exponent}, model, options, large=large)

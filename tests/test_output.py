@@ -23,11 +23,7 @@ def on_a_terminal(*words, feed=None, **environment):
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
     command = [*PROGRAM, *map(str, words)]
     with subprocess.Popen(
-        command,
-        stdin=feed,
-        stdout=theirs,
-        stderr=theirs,
-        env={"TERM": "xterm", "LANG": "C.UTF-8", **environment},
+        command, stdin=feed, stdout=theirs, stderr=theirs, env={"TERM": "xterm", "LANG": "C.UTF-8", **environment}
     ):
         os.close(theirs)
         shown = b""
@@ -97,19 +93,14 @@ def test_composed_text_cannot_become_a_spreadsheet_formula():
     levels = [row["level"] for row in lmcli("anova -y y --table means --format csv", stdin=hostile()).rows]
     assert {"'=cmd|' /C'!A0", "-1"} < set(levels)
     assert all(row["term"][0] in "('" for row in lmcli("fit -y y --format csv", stdin=hostile()).rows)
-    assert "'=cmd|' /C'!A0" in [
-        row["'@g"] for row in lmcli("fit -y y --by @g --format csv", stdin=hostile()).rows
-    ]
+    assert "'=cmd|' /C'!A0" in [row["'@g"] for row in lmcli("fit -y y --by @g --format csv", stdin=hostile()).rows]
 
 
 def test_text_stays_text():
     screen, markdown, latex = (
         lmcli("anova -y y --format", name, stdin=hostile()).out for name in ("table", "markdown", "latex")
     )
-    assert (
-        "\x1b"
-        not in screen + markdown + latex + lmcli("fit -y @g", stdin=hostile().replace(b"=cmd", b"\x1b")).err
-    )
+    assert "\x1b" not in screen + markdown + latex + lmcli("fit -y @g", stdin=hostile().replace(b"=cmd", b"\x1b")).err
     assert "[bold]:smile:" in screen
     assert r"\<b\>\*x\*\|y" in markdown
     assert r"\textbackslash{}input\{x\} 5\% {[}a]\_b" in latex

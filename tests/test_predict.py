@@ -13,7 +13,8 @@ def predict(training, options, new, more=""):
 
 
 def test_each_row_gets_its_own_status():
-    new = b"species,island,flipper\nAdelie,Dream,190\nAdelie,Dream,400\nAdelie,,190\nEmperor,Dream,190\nGentoo,Dream,210\nAdelie,Dream,-1\n"
+    new = b"species,island,flipper\nAdelie,Dream,190\nAdelie,Dream,400\nAdelie,,190\n"
+    new += b"Emperor,Dream,190\nGentoo,Dream,210\nAdelie,Dream,-1\n"
     result = predict(PENGUINS, "-f 'mass ~ species*island + log(flipper)'", new)
     assert column(result.rows, "status") == [
         "ok",
@@ -23,32 +24,20 @@ def test_each_row_gets_its_own_status():
         "not_estimable",
         "not_estimable",
     ]
-    assert [value is None for value in numbers(result.rows, "fitted")] == [
-        False,
-        False,
-        True,
-        True,
-        True,
-        True,
-    ]
+    assert [value is None for value in numbers(result.rows, "fitted")] == [False, False, True, True, True, True]
     assert "2 rows marked not_estimable" in result.err
 
 
 def test_an_aliased_column_must_keep_its_relation():
     Path("d.csv").write_bytes(table(y=[1, 3, 2, 7, 5], a=[1, 2, 3, 4, 6], b=[3, 5, 7, 9, 13]))
-    assert column(predict("d.csv", "-y y", b"a,b\n2.5,6\n2.5,6.001\n").rows, "status") == [
-        "ok",
-        "not_estimable",
-    ]
+    assert column(predict("d.csv", "-y y", b"a,b\n2.5,6\n2.5,6.001\n").rows, "status") == ["ok", "not_estimable"]
 
 
 def test_training_rows_are_never_extrapolation_and_match_diagnose():
     model = "-f 'mass ~ poly(year, 2)*species + flipper*sex'"
     rows = predict(PENGUINS, model, PENGUINS.read_bytes()).rows
     assert set(column(rows, "status")) == {"ok", "missing"}
-    assert numbers(rows, "fitted") == close(
-        numbers(lmcli("diagnose", PENGUINS, model, "--rows -").rows, "fitted")
-    )
+    assert numbers(rows, "fitted") == close(numbers(lmcli("diagnose", PENGUINS, model, "--rows -").rows, "fitted"))
 
 
 def test_a_row_does_not_depend_on_the_others_by_a_bit():
@@ -83,15 +72,9 @@ def test_a_weighted_model_says_which_weight_it_assumes():
 @pytest.mark.parametrize("format", ["csv", "json"])
 def test_cells_pass_through(format):
     notes = ["=1+1", 'a "b", c', "two\nlines", " é ", "", "007"]
-    result = predict(
-        DATA, "-y y -x a", table(note=notes, a=["10.50"] * 6, status=["old"] * 6), f"--format {format}"
-    )
+    result = predict(DATA, "-y y -x a", table(note=notes, a=["10.50"] * 6, status=["old"] * 6), f"--format {format}")
     rows = result.rows if format == "csv" else result.json["rows"]
-    assert [column(rows, name) for name in ("note", "a", "input_status")] == [
-        notes,
-        ["10.50"] * 6,
-        ["old"] * 6,
-    ]
+    assert [column(rows, name) for name in ("note", "a", "input_status")] == [notes, ["10.50"] * 6, ["old"] * 6]
 
 
 @pytest.mark.parametrize("format", ["tsv", "table", "markdown", "latex"])
@@ -100,10 +83,7 @@ def test_other_formats(format):
 
 
 def test_no_rows_in_no_rows_out():
-    assert (
-        predict(DATA, "-y y -x a", b"a\n").out
-        == "a,fitted,std_error,conf_low,conf_high,pred_low,pred_high,status\n"
-    )
+    assert predict(DATA, "-y y -x a", b"a\n").out == "a,fitted,std_error,conf_low,conf_high,pred_low,pred_high,status\n"
     assert answer("predict m.json", stdin=b"a\n")["rows"] == []
 
 

@@ -7,14 +7,7 @@ from helpers import DATA, PENGUINS, answer, close, column, lmcli, table
 from hypothesis import given
 from hypothesis import strategies as st
 
-CANDIDATES = [
-    "a b c d e f",
-    "a b c g h d",
-    "a b g a:g b:g a:b",
-    "a b total c d",
-    "g h c a g:h",
-    "a a^2 a^3 b c",
-]
+CANDIDATES = ["a b c d e f", "a b c g h d", "a b g a:g b:g a:b", "a b total c d", "g h c a g:h", "a a^2 a^3 b c"]
 
 
 def sample(seed, n=45):
@@ -37,11 +30,7 @@ def brute_force(data, terms, criterion):
     def columns(part):
         name, _, power = part.partition("^")
         values = data[name]
-        return (
-            [values == level for level in set(values)]
-            if values.dtype.kind == "U"
-            else [values ** int(power or 1)]
-        )
+        return [values == level for level in set(values)] if values.dtype.kind == "U" else [values ** int(power or 1)]
 
     n = len(data["y"])
     design = [np.ones(n)]
@@ -91,18 +80,14 @@ def test_exhaustive_equals_brute_force(seed, candidates, criterion, keeps):
 def test_every_step_equals_a_fresh_fit(seed, candidates, search, criterion, intercept):
     data = table(**sample(seed))
     result = answer(
-        f"select -y y --search {search} --criterion {criterion} {intercept} -x",
-        candidates.split(),
-        stdin=data,
+        f"select -y y --search {search} --criterion {criterion} {intercept} -x", candidates.split(), stdin=data
     )
     terms = set(candidates.split()) if search == "backward" else set()
     for step in result["steps"]:
         terms ^= {step["term"]} - {None}
         assert {part for term in terms for part in term.split(":")} <= terms
         fresh = answer("fit -y y", intercept, "-x", ["1", *sorted(terms)], stdin=data)["summary"]
-        assert [step[key] for key in ("rss", "aic", "bic")] == close(
-            [fresh[key] for key in ("rss", "aic", "bic")]
-        )
+        assert [step[key] for key in ("rss", "aic", "bic")] == close([fresh[key] for key in ("rss", "aic", "bic")])
     assert set(result["selected"]) == terms
 
 
@@ -110,8 +95,7 @@ def test_forward_search_with_more_candidates_than_rows():
     random = np.random.default_rng(3)
     x = random.normal(size=(80, 25))
     data = table(
-        y=5 * x[70] - 4 * x[3] + random.normal(size=25) / 5,
-        **{f"x{at}": values for at, values in enumerate(x)},
+        y=5 * x[70] - 4 * x[3] + random.normal(size=25) / 5, **{f"x{at}": values for at, values in enumerate(x)}
     )
     result = answer("select -y y --search forward --criterion f --enter 0.0001", stdin=data)
     assert result["selected"] == ["x3", "x70"]
@@ -121,9 +105,7 @@ def test_forward_search_with_more_candidates_than_rows():
 
 def test_too_large_a_search_is_refused_with_the_alternative():
     x = np.random.default_rng(0).normal(size=(71, 90))
-    result = lmcli(
-        "select -y x0 --search exhaustive", stdin=table(**{f"x{at}": values for at, values in enumerate(x)})
-    )
+    result = lmcli("select -y x0 --search exhaustive", stdin=table(**{f"x{at}": values for at, values in enumerate(x)}))
     assert (result.status, "--search stepwise" in result.err) == (1, True)
 
 
@@ -136,9 +118,7 @@ def test_leave_one_out_repeats_the_search_without_each_row(large):
         chosen += result["selected"]
         errors.append(
             data["y"][row]
-            - sum(
-                each["estimate"] * data.get(each["term"], np.ones(20))[row] for each in result["coefficients"]
-            )
+            - sum(each["estimate"] * data.get(each["term"], np.ones(20))[row] for each in result["coefficients"])
         )
     result = answer("select -y y -x a b c d --cv 20", stdin=table(**data), block_bytes=300, large=large)
     assert result["validation"]["rmse"] == close(np.mean(np.square(errors)) ** 0.5)
@@ -170,9 +150,7 @@ def test_the_closing_command_fits_the_chosen_model(tmp_path):
     result = lmcli("select", path, "-y y --weights w --ref group=south")
     assert "optimistic" in result.out
     refit = answer(shlex.split(result.out.splitlines()[-1])[1:])
-    assert (
-        refit["coefficients"] == answer("select", path, "-y y --weights w --ref group=south")["coefficients"]
-    )
+    assert refit["coefficients"] == answer("select", path, "-y y --weights w --ref group=south")["coefficients"]
 
 
 def test_says_which_candidate_costs_most_rows():

@@ -61,9 +61,7 @@ def test_a_full_disk(yesterday):
 def test_a_signal_in_mid_write(number, yesterday):
     command = [*PROGRAM, "predict", MODEL, "-o", "report.txt"]
     default_sigint = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=default_sigint
-    ) as running:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=default_sigint) as running:
         running.stdin.write(LONG)
         running.stdin.flush()
         while len(files()) == 2 and running.poll() is None:
@@ -128,13 +126,13 @@ def test_an_input_that_changes_between_passes(addition):
     assert (result.status, result.out, "changed while" in result.err) == (1, "", True)
 
 
-@pytest.mark.parametrize(
-    "words", ["fit -y mass --save -", "diagnose -y mass --report -", "select -y mass --cv 3"]
-)
+@pytest.mark.parametrize("words", ["fit -y mass --save -", "diagnose -y mass --report -", "select -y mass --cv 3"])
 def test_reruns_repeat_to_the_byte_in_a_bare_environment(words):
     usual = process(words, PENGUINS)
+    # Another BLAS kernel rounds otherwise, as another processor would.
+    kernel = {name: value for name, value in os.environ.items() if name.startswith("OPENBLAS")}
     bare = process(
-        words, PENGUINS, env={"LANG": "C", "LC_ALL": "C", "PYTHONHASHSEED": "7"}, stdin=subprocess.DEVNULL
+        words, PENGUINS, env=kernel | {"LANG": "C", "LC_ALL": "C", "PYTHONHASHSEED": "7"}, stdin=subprocess.DEVNULL
     )
     assert usual.returncode == 0
     assert (bare.stdout, bare.stderr) == (usual.stdout, usual.stderr)

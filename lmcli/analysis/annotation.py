@@ -58,9 +58,7 @@ class RowStream:
             return encode([*inputs, *added], len(block.lines)), counts, block.notices
 
         width = self.width + 2 * (len(self._inputs) + len(self.added))
-        for batch, counts, notices in self.data.stream(
-            replace(self.reading, texts=None), work, width, self.roomy
-        ):
+        for batch, counts, notices in self.data.stream(replace(self.reading, texts=None), work, width, self.roomy):
             self.label_counts += counts
             self.notices = {notice.code: notice for notice in notices} | self.notices
             yield batch

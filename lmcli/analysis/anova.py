@@ -49,9 +49,7 @@ def anova(study: Study, errors: ErrorSpec, kind: int, means_of: str | None) -> O
         study.formulas[0],
         means_of
         and study.data.spell(
-            means_of.removeprefix("factor(").removesuffix(")")
-            if means_of not in study.data.header
-            else means_of
+            means_of.removeprefix("factor(").removesuffix(")") if means_of not in study.data.header else means_of
         ),
     )
 
@@ -74,15 +72,8 @@ def anova(study: Study, errors: ErrorSpec, kind: int, means_of: str | None) -> O
         means = marginal_means(inference, factor) if factor else None
         tests = {f"the test of {row.term.label}": row.test for row in rows}
         tests |= {"Welch's test": welch_test} if welch_test else {}
-        notices = [
-            *fit.sample.dropped.notices,
-            *about_design(fit),
-            *about_errors(inference),
-            *untested(fit, tests),
-        ]
-        return Anova(
-            inference, kind, rows, means, welch_test, notices + _slopes(study, fit) + _about_means(means)
-        )
+        notices = [*fit.sample.dropped.notices, *about_design(fit), *about_errors(inference), *untested(fit, tests)]
+        return Anova(inference, kind, rows, means, welch_test, notices + _slopes(study, fit) + _about_means(means))
 
     solved = study.solve(solve, Extras(for_anova=True))
     inferences = study.infer({group: fits for group, (fits, _) in solved.done.items()}, errors)
@@ -112,9 +103,7 @@ def _directions(fit: Fit, term: Term, kind: int) -> Floats | Unavailable:
         return marginal_directions(fit, term)
     for other in columns:
         if term.is_margin_of(other) and not fit.kept[columns[other]].all():
-            return Unavailable(
-                f"type 3 averages over {other.label}, which has empty or aliased cells; type 2 does not"
-            )
+            return Unavailable(f"type 3 averages over {other.label}, which has empty or aliased cells; type 2 does not")
     return added_directions(fit, columns[term])
 
 
@@ -136,9 +125,7 @@ def _about_means(means: Means | None) -> list[Notice]:
         return []
     notices = []
     if lost := [level for level, value in zip(means.levels, means.estimates.estimate) if np.isnan(value)]:
-        message = (
-            f"the mean of {means.factor} cannot be estimated for {listed(lost)}: a cell is empty or aliased"
-        )
+        message = f"the mean of {means.factor} cannot be estimated for {listed(lost)}: a cell is empty or aliased"
         notices.append(Notice("not_estimable", message))
     if len(means.levels) > limits.PAIRED_LEVELS:
         message = f"{means.factor} has more than {limits.PAIRED_LEVELS:,} levels, so its pairs are not listed"

@@ -88,9 +88,7 @@ def compare(study: Study, errors: ErrorSpec) -> Outcomes[Comparison]:
 
     def conclude(inferences: list[Inference], pairs: list[Pair]) -> Comparison:
         sample = inferences[0].fit.sample
-        jacobians = [
-            scale.log_jacobian(sample.totals[scale.logged], sample.n) if scale else 0.0 for scale in scales
-        ]
+        jacobians = [scale.log_jacobian(sample.totals[scale.logged], sample.n) if scale else 0.0 for scale in scales]
         candidates = list(map(Candidate, inferences, jacobians))
         pairs = [_tested(pair, inferences[pair.full]) for pair in pairs]
         return Comparison(candidates, pairs, common if any(scales) else None, _notices(candidates, pairs))
@@ -116,14 +114,8 @@ def _nesting(reduced: Fit, full: Fit) -> Nesting | None:
     if small.formula.response != large.formula.response:
         return None
     columns = [small.working[at] for at in np.flatnonzero(reduced.kept)]
-    probes = [
-        *columns,
-        small.difference(small.formula.offsets, large.formula.offsets),
-        small.working[len(small)],
-    ]
-    probed = fit_design(
-        Design(large.formula, large.shapes, large.basis, large.references, probes=probes), full.sample
-    )
+    probes = [*columns, small.difference(small.formula.offsets, large.formula.offsets), small.working[len(small)]]
+    probed = fit_design(Design(large.formula, large.shapes, large.basis, large.references, probes=probes), full.sample)
     if not probed.spans_probes[:-1].all():
         return None
     directions = complement(probed.probe_coordinates[:, : len(columns)])
@@ -143,16 +135,12 @@ def _notices(candidates: list[Candidate], pairs: list[Pair]) -> list[Notice]:
     for number, candidate in enumerate(candidates, start=1):
         own = about_design(candidate.inference.fit) + about_errors(candidate.inference)
         if math.isnan(candidate.log_jacobian):
-            own.append(
-                Notice("no_jacobian", "its response is 0 in some row, so its likelihood has no common scale")
-            )
+            own.append(Notice("no_jacobian", "its response is 0 in some row, so its likelihood has no common scale"))
         notices += [Notice(notice.code, f"model {number}: {notice.message}") for notice in own]
     for pair in pairs:
         names = f"models {min(pair.reduced, pair.full) + 1} and {max(pair.reduced, pair.full) + 1}"
         if pair.relation == "not_nested":
-            notices.append(
-                Notice("not_nested", f"{names} are not nested, so no F test applies: go by AIC and BIC")
-            )
+            notices.append(Notice("not_nested", f"{names} are not nested, so no F test applies: go by AIC and BIC"))
         elif pair.relation == "same":
             notices.append(Notice("same_model", f"{names} are the same model, spelled in two ways"))
         else:

@@ -54,9 +54,7 @@ class FitResult:
         if scale is None or scale.log_of_base is None:
             return []
         effects = []
-        for column, values in zip(
-            design.columns, np.c_[coefficients.estimate, *coefficients.interval(level)]
-        ):
+        for column, values in zip(design.columns, np.c_[coefficients.estimate, *coefficients.interval(level)]):
             is_mean = not column.monomial and not design.formula.intercept
             if column.term is None or is_mean or np.isnan(values[0]):
                 continue
@@ -66,9 +64,7 @@ class FitResult:
                 if own_scale and own_scale.log_of_base:
                     step, size = f"+1% in {own_scale.original}", np.log(1.01) / own_scale.log_of_base
             with np.errstate(over="ignore"):
-                effects.append(
-                    PercentEffect(column.name, step, 100 * np.expm1(values * size * scale.log_of_base))
-                )
+                effects.append(PercentEffect(column.name, step, 100 * np.expm1(values * size * scale.log_of_base)))
         return effects
 
 
@@ -87,8 +83,7 @@ def summarize(inference: Inference, hypotheses: Sequence[str] = ()) -> FitResult
         if design.shapes.factors_of(term)
     }
     tested = [
-        TestedHypothesis(text, *inference.of_hypothesis(parse_hypothesis(text, design.names)))
-        for text in hypotheses
+        TestedHypothesis(text, *inference.of_hypothesis(parse_hypothesis(text, design.names))) for text in hypotheses
     ]
     named = {"the overall F test": overall} if fit.df_model else {}
     named |= {

@@ -31,9 +31,7 @@ class Pairs:
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
         estimate, df = self.differences.estimate, self.differences.df
-        reach = self.differences.std_error * (
-            tukey_quantile(level, self.means, df) / 2**0.5 if df > 0 else np.nan
-        )
+        reach = self.differences.std_error * (tukey_quantile(level, self.means, df) / 2**0.5 if df > 0 else np.nan)
         return estimate - reach, estimate + reach
 
 
@@ -65,10 +63,7 @@ def marginal_means(inference: Inference, factor: str) -> Means:
         blank = np.where(estimable, 0, np.nan)
         errors = inference.difference_errors(loadings)[later, earlier]
         pairs = Pairs(
-            later,
-            earlier,
-            Estimates(varying[later] - varying[earlier] + blank, errors + blank, df),
-            len(levels),
+            later, earlier, Estimates(varying[later] - varying[earlier] + blank, errors + blank, df), len(levels)
         )
     return Means(factor, levels, estimates, pairs)
 
@@ -82,18 +77,14 @@ def _points(fit: Fit, factor: str) -> tuple[Floats, Bools, Bools]:
         [[evaluate(node, lambda name: sample.totals[Name(name)] / sample.n)] for node in recipe.variables]
     )
     dense = basis.origin.expand(
-        recipe,
-        np.r_[at_means[: fit.design.shapes.covariates], basis.origin.centres[fit.design.shapes.covariates :]],
+        recipe, np.r_[at_means[: fit.design.shapes.covariates], basis.origin.centres[fit.design.shapes.covariates :]]
     )
     points = np.zeros((len(basis), len(position)))
     points[: len(dense)] = dense
     whole, comparable = np.ones((2, len(position)), dtype=bool)
     for grouping, monomials in recipe.groupings.items():
         others = prod(len(levels[name]) for name in grouping if name != factor)
-        values, found = (
-            dense[[recipe.position[monomial] for monomial in monomials]] / others,
-            np.zeros(len(position)),
-        )
+        values, found = (dense[[recipe.position[monomial] for monomial in monomials]] / others, np.zeros(len(position)))
         for cell, start in basis.starts[grouping].items():
             at = [position[cell[grouping.index(factor)]]] if factor in grouping else slice(None)
             points[start : start + len(values), at] = values

@@ -36,14 +36,11 @@ def dumps(predictor: Predictor, descriptions: Mapping[Cell, dict[str, Any]]) -> 
         "response": str(predictor.response),
         "offsets": list(map(str, predictor.offsets)),
         "weights": predictor.weights_column,
-        "factors": {
-            name: "numerals" if kind is Kind.NUMERALS else "labels" for name, kind in predictor.kinds.items()
-        },
+        "factors": {name: "numerals" if kind is Kind.NUMERALS else "labels" for name, kind in predictor.kinds.items()},
         "missing": predictor.missing,
         "by": predictor.by,
         "models": [
-            {"group": group, **descriptions[group], **_written(model)}
-            for group, model in predictor.groups.items()
+            {"group": group, **descriptions[group], **_written(model)} for group, model in predictor.groups.items()
         ],
     }
     content["checksum"] = _checksum(predictor)
@@ -57,9 +54,7 @@ def load(path: str) -> Predictor:
             is_object = start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
             return loads(start + file.read() if is_object else b"null", path)
     except OSError as error:
-        raise DataError(
-            f"cannot read {path}: {error.strerror}", "Check the path and its permissions"
-        ) from None
+        raise DataError(f"cannot read {path}: {error.strerror}", "Check the path and its permissions") from None
 
 
 def loads(data: bytes, name: str) -> Predictor:
@@ -72,25 +67,14 @@ def loads(data: bytes, name: str) -> Predictor:
             return predictor
         is_newer = is_ours and content["version"] > VERSION
         _require(is_newer or not is_ours, "its version is unknown")
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-        LmcliError,
-    ) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError, LmcliError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
         raise DataError(f"{name} is a damaged model file: {reason:.200}", "Save the model again") from None
     if is_newer:
         raise DataError(
-            f"{name} is in model format {content['version']}, newer than this lmcli reads ({VERSION})",
-            "Upgrade lmcli",
+            f"{name} is in model format {content['version']}, newer than this lmcli reads ({VERSION})", "Upgrade lmcli"
         )
-    raise DataError(
-        f"{name} is not an lmcli model", "Make one with lmcli fit --save, and name it before the data"
-    )
+    raise DataError(f"{name} is not an lmcli model", "Make one with lmcli fit --save, and name it before the data")
 
 
 def _written(model: GroupModel) -> dict[str, Any]:
@@ -121,13 +105,7 @@ def _checksum(predictor: Predictor) -> int:
     for model in predictor.groups.values():
         covariance, constraints = model.covariance, model.constraints
         scalars = np.nan_to_num([model.variance, covariance.df, model.reach])
-        arrays = [
-            model.basis.origin.centres,
-            model.weights,
-            model.root.T,
-            covariance.matrix,
-            covariance.blind,
-        ]
+        arrays = [model.basis.origin.centres, model.weights, model.root.T, covariance.matrix, covariance.blind]
         for array in (*arrays, constraints.vectors.T, constraints.tolerances, scalars):
             total = total if array is None else zlib.crc32((array + 0.0).astype("<f8").tobytes(), total)
     return total
@@ -144,8 +122,7 @@ def _predictor(content: dict[str, Any]) -> Predictor:
     _require(bool(groups), "it holds no model")
     for recipe in predictor.recipes:
         _require(
-            {*by, *recipe.factors} <= set(kinds) and set(offsets) <= set(recipe.variables),
-            "a column is not declared",
+            {*by, *recipe.factors} <= set(kinds) and set(offsets) <= set(recipe.variables), "a column is not declared"
         )
     return predictor
 
@@ -156,9 +133,7 @@ def _group_model(model: dict[str, Any]) -> GroupModel:
         grouping: [_texts(cell, len(grouping)) for cell in each["cells"]]
         for grouping, each in zip(recipe.groupings, model["groupings"], strict=True)
     }
-    _require(
-        all(len(set(each)) == len(each) > 0 for each in cells.values()), "a factor has no cells, or one twice"
-    )
+    _require(all(len(set(each)) == len(each) > 0 for each in cells.values()), "a factor has no cells, or one twice")
     basis = Basis(recipe, Origin(_matrix([model["centres"]], len(recipe.variables)).T), cells)
     root, blind = _matrix(model["root"], len(basis)).T, _matrix(model["blind"], len(model["root"])).T
     rank, vectors = root.shape[1], _matrix(model["constraints"], len(basis)).T
@@ -180,8 +155,7 @@ def _recipe(model: dict[str, Any]) -> Recipe:
     monomials = tuple(map(tuple, model["monomials"]))
     plain = ((), *((number,) for number in range(len(variables))))
     _require(
-        monomials[: len(plain)] == plain and len(set(monomials)) == len(monomials),
-        "its monomials are out of order",
+        monomials[: len(plain)] == plain and len(set(monomials)) == len(monomials), "its monomials are out of order"
     )
     earlier = set(plain)
     for monomial in monomials[len(plain) :]:
@@ -189,10 +163,7 @@ def _recipe(model: dict[str, Any]) -> Recipe:
         _require(is_product, "its monomials are out of order")
         earlier.add(monomial)
     groupings = {_texts(each["factors"]): tuple(map(tuple, each["monomials"])) for each in model["groupings"]}
-    _require(
-        all(key and value and set(value) <= earlier for key, value in groupings.items()),
-        "a grouping is unknown",
-    )
+    _require(all(key and value and set(value) <= earlier for key, value in groupings.items()), "a grouping is unknown")
     return Recipe(variables, monomials, groupings)
 
 

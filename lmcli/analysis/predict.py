@@ -84,9 +84,7 @@ def predictions(predictor: Predictor, data: Dataset, level: float, weights: str 
     weights_column = weights if weights and (weights in data.header or not number_in(weights)) else None
     weight = float(number_in(weights) or 1) if weights and not weights_column else 1.0
     if not 0 < weight < np.inf:
-        raise UsageError(
-            f"--weights {weights} is not a positive number", "Give a column, or a number such as 1"
-        )
+        raise UsageError(f"--weights {weights} is not a positive number", "Give a column, or a number such as 1")
     numbers = columns_in(*(node for recipe in predictor.recipes for node in recipe.variables))
     kinds = dict.fromkeys([*numbers, *filter(None, [weights_column])], Kind.NUMBERS)
     reading = Reading(data.source.spelling, kinds, predictor.kinds, checks_guesses=False)
@@ -100,12 +98,7 @@ def predictions(predictor: Predictor, data: Dataset, level: float, weights: str 
         for model in predictor.groups.values()
     )
     return RowStream(
-        data,
-        reading,
-        ["fitted", "std_error", *_BOUNDS, "status", *originals],
-        work,
-        3 * width,
-        bool(predictor.by),
+        data, reading, ["fitted", "std_error", *_BOUNDS, "status", *originals], work, 3 * width, bool(predictor.by)
     )
 
 
@@ -119,9 +112,7 @@ def prediction_notices(predictor: Predictor, stream: RowStream, weights: str | N
         notices.append(Notice("unit_weight", message))
     if any(np.isnan(model.variance) for model in predictor.groups.values()):
         notices.append(
-            Notice(
-                "no_residual_df", "the model has no residual degrees of freedom, so there are no intervals"
-            )
+            Notice("no_residual_df", "the model has no residual degrees of freedom, so there are no intervals")
         )
     return notices + [
         Notice(status, f"{counted(stream.label_counts[status], 'row')} marked {status}: {explanation}")
@@ -146,9 +137,7 @@ class _Prediction:
         placed = np.ones(len(whole), dtype=bool)
         for name in self.predictor.by:
             placed &= block.factors[name].codes >= 0
-        for group, frame in (whole if placed.all() else whole[np.flatnonzero(placed)]).groups(
-            self.predictor.by
-        ):
+        for group, frame in (whole if placed.all() else whole[np.flatnonzero(placed)]).groups(self.predictor.by):
             if (model := self.predictor.groups.get(group)) is None:
                 statuses[frame.rows] = _UNSEEN
             elif len(frame := self._complete(model.basis.recipe, frame)):
@@ -165,11 +154,7 @@ class _Prediction:
     def _complete(self, recipe: Recipe, frame: Frame) -> Frame:
         """Only the columns of this group's model must have values."""
         rows = [list(self.reading.numbers).index(name) for name in columns_in(*recipe.variables)]
-        gaps = (
-            np.isnan(frame.values[rows]).any(axis=0)
-            if frame.block.has_gaps
-            else np.zeros(len(frame), dtype=bool)
-        )
+        gaps = np.isnan(frame.values[rows]).any(axis=0) if frame.block.has_gaps else np.zeros(len(frame), dtype=bool)
         for name in recipe.factors:
             gaps |= frame.factors[name].codes < 0
         frame = frame[np.flatnonzero(~gaps)] if gaps.any() else frame

@@ -19,26 +19,19 @@ def reservations(inference: Inference) -> list[Notice]:
 def about_design(fit: Fit) -> list[Notice]:
     notices = [
         Notice(
-            "single_level",
-            f"{name} has only the level {levels[0]} in the rows used, so it has no effect to estimate",
+            "single_level", f"{name} has only the level {levels[0]} in the rows used, so it has no effect to estimate"
         )
         for name, levels in fit.design.levels.items()
         if len(levels) == 1
     ]
-    notices += [
-        notice for name, levels in fit.design.levels.items() for notice in _similar_levels(name, levels)
-    ]
+    notices += [notice for name, levels in fit.design.levels.items() for notice in _similar_levels(name, levels)]
     if not fit.kept.all():
         notices.append(_aliased(fit))
     if fit.df_residual <= 0:
-        message = (
-            f"{counted(fit.n, 'row')} leave no residual degrees of freedom, so there are no errors or tests"
-        )
+        message = f"no residual degrees of freedom are left of {counted(fit.n, 'row')}, so there are no errors or tests"
         notices.append(Notice("no_residual_df", message))
     elif fit.has_flat_response:
-        notices.append(
-            Notice("constant_response", "the response is constant, so there is no R² and nothing to test")
-        )
+        notices.append(Notice("constant_response", "the response is constant, so there is no R² and nothing to test"))
     elif fit.is_exact:
         message = "the fit is exact: standard errors are 0, and tests and the likelihood are undefined"
         notices.append(Notice("exact_fit", message))
@@ -57,9 +50,7 @@ def about_errors(inference: Inference) -> list[Notice]:
         message = f"no {label} standard error for {listed(names[alone])}: each depends on a row of leverage 1"
         notices.append(Notice("leverage_one", message))
     if (lost & ~alone).any():
-        message = (
-            f"no standard error for {listed(names[lost & ~alone])}: the variance ({label}) collapses to zero"
-        )
+        message = f"no standard error for {listed(names[lost & ~alone])}: the variance ({label}) collapses to zero"
         notices.append(Notice("collapsed_variance", message))
     return notices
 
@@ -83,6 +74,4 @@ def _aliased(fit: Fit) -> Notice:
         else:
             reasons.append(f"{names[column]} depends on {listed(names[other] for other in others)}")
     more = f"; and {len(aliased) - _NAMED:,} more" if len(aliased) > _NAMED else ""
-    return Notice(
-        "aliased", f"{counted(len(aliased), 'column')} aliased and not estimated: {'; '.join(reasons)}{more}"
-    )
+    return Notice("aliased", f"{counted(len(aliased), 'column')} aliased and not estimated: {'; '.join(reasons)}{more}")

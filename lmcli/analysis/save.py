@@ -36,22 +36,12 @@ def predictor_of(study: Study, inferences: Mapping[Cell, Inference]) -> Predicto
     reaches = study.revisit(
         {group: {"reach": (RowModel.of(each.fit), _Reach.of)} for group, each in inferences.items()}
     )
-    groups = {
-        group: _group_model(each, reaches[group]["reach"].largest) for group, each in inferences.items()
-    }
+    groups = {group: _group_model(each, reaches[group]["reach"].largest) for group, each in inferences.items()}
     factors = [*study.roles.by, *(name for model in groups.values() for name in model.basis.recipe.factors)]
     reading, formula = study.framer.reading, study.formulas[0]
-    kinds = {
-        name: Kind.NUMERALS if reading.factors[name] is Kind.NUMERALS else Kind.LABELS for name in factors
-    }
+    kinds = {name: Kind.NUMERALS if reading.factors[name] is Kind.NUMERALS else Kind.LABELS for name in factors}
     return Predictor(
-        formula.response,
-        formula.offsets,
-        kinds,
-        study.roles.by,
-        study.roles.weights,
-        reading.spelling.missing,
-        groups,
+        formula.response, formula.offsets, kinds, study.roles.by, study.roles.weights, reading.spelling.missing, groups
     )
 
 
@@ -60,9 +50,7 @@ def _group_model(inference: Inference, reach: float) -> GroupModel:
     recipe = _recipe(fit)
     numbers = [old.recipe.variables.index(variable) for variable in recipe.variables]
     basis = Basis(
-        recipe,
-        Origin(old.origin.centres[numbers]),
-        {grouping: old.cells[grouping] for grouping in recipe.groupings},
+        recipe, Origin(old.origin.centres[numbers]), {grouping: old.cells[grouping] for grouping in recipe.groupings}
     )
     rows = [
         old.position[grouping, cell, tuple(sorted(numbers[at] for at in monomial))]

@@ -15,7 +15,8 @@ class Several(click.Option):
     """`-x a b` is `-x a -x b`. With `joined`, each use is instead one value."""
 
     def __init__(self, *args: Any, joined: bool = False, **kwargs: Any) -> None:
-        super().__init__(*args, multiple=True, **kwargs)
+        kwargs["multiple"] = True
+        super().__init__(*args, **kwargs)
         self.joined = joined
 
 
@@ -30,12 +31,10 @@ class Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = {flag: each for each in self.params if isinstance(each, click.Option) for flag in each.opts}
-        rest, rewritten, order = list(args), [], []
+        rest, rewritten, order, still_open = list(args), [], [], None
         while rest and rest[0] != "--":
             word = rest.pop(0)
-            flag, equals, attached = (
-                word.partition("=") if word.startswith("--") else (word[:2], word[2:], word[2:])
-            )
+            flag, equals, attached = word.partition("=") if word.startswith("--") else (word[:2], word[2:], word[2:])
             option = options.get(flag)
             if option is None or option.is_flag or not (equals or rest):
                 rewritten.append(word)
@@ -46,12 +45,12 @@ class Command(click.Command):
             while isinstance(option, Several) and rest and _is_value(rest[0], option):
                 values.append(rest.pop(0))
             joined = isinstance(option, Several) and option.joined
-            rewritten += [
-                each for value in ([JOINER.join(values)] if joined else values) for each in (flag, value)
-            ]
+            rewritten += [each for value in ([JOINER.join(values)] if joined else values) for each in (flag, value)]
             order.append(option.name)
+            still_open = option if isinstance(option, Several) and not rest else None
         # click forgets how uses of different options were interleaved.
-        ctx.meta["order"], ctx.meta["words"] = order, rewritten + rest
+        ctx.meta["order"] = order
+        ctx.meta["words"], ctx.meta["open option"] = rewritten + rest, still_open
         return super().parse_args(ctx, rewritten + rest)
 
 

@@ -30,10 +30,8 @@ class Files:
             if target in written:
                 raise UsageError(f"two outputs are named {path}", "Give each its own file")
             written.add(target)
-            if not target.parent.is_dir() or os.path.isdir(target):  # noqa: PTH112
-                raise OutputError(
-                    f"cannot write {path}: there is no such folder, or it is one", "Check the path"
-                )
+            if not target.parent.is_dir() or os.path.isdir(target):
+                raise OutputError(f"cannot write {path}: there is no such folder, or it is one", "Check the path")
 
     def write(self, path: str | None, pieces: Iterable[bytes]) -> None:
         """A reader that closes its pipe has had all it wants, which is no fault."""
@@ -64,7 +62,8 @@ class Files:
             raise OutputError("cannot write standard output: it is closed", "Use -o FILE")
         else:
             # Where Python's own stream is unbuffered, one write may take only part of a piece.
-            for rest in map(memoryview, pieces):
+            for piece in pieces:
+                rest = memoryview(piece)
                 while len(rest):
                     rest = rest[sys.stdout.buffer.write(rest) or 0 :]
                 sys.stdout.buffer.flush()
@@ -86,7 +85,7 @@ def _resolved(path: str) -> Path:
 
 def _identity(path: str | int) -> tuple[int, int] | None:
     try:
-        status = os.stat(path)  # noqa: PTH116
+        status = os.stat(path)
     except OSError:
         return None
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
@@ -94,7 +93,7 @@ def _identity(path: str | int) -> tuple[int, int] | None:
 
 def _is_stream(path: str) -> bool:
     """A device or pipe is written to, not replaced."""
-    is_special = os.path.exists(path) and _identity(path) is None  # noqa: PTH110
+    is_special = os.path.exists(path) and _identity(path) is None
     return is_special or path.startswith(("/dev/std", "/dev/fd/"))
 
 
@@ -104,6 +103,4 @@ def _writing(path: str) -> Iterator[None]:
         yield
     except OSError as error:
         name = "standard output" if path == STANDARD_OUTPUT else path
-        raise OutputError(
-            f"cannot write {name}: {error.strerror}", "Free some space, or write elsewhere"
-        ) from None
+        raise OutputError(f"cannot write {name}: {error.strerror}", "Free some space, or write elsewhere") from None

@@ -44,9 +44,7 @@ def run(arguments: Sequence[str]) -> int:
         error.show()
         return error.exit_code
     except click.UsageError as error:
-        tell(
-            "error", error.format_message(), f"See {error.ctx.command_path if error.ctx else 'lmcli'} --help"
-        )
+        tell("error", error.format_message(), f"See {error.ctx.command_path if error.ctx else 'lmcli'} --help")
         return error.exit_code
     except LmcliError as error:
         tell("error", error.message, error.hint)
@@ -67,6 +65,8 @@ def main() -> NoReturn:
     # Threads work on whole blocks. One BLAS thread in each is faster, and gives the same bits on any machine size.
     os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
     gc.set_threshold(200_000)
+    # Freeing a large buffer teaches glibc to keep memory between blocks, and not to fault it in afresh.
+    bytes(30 * 2**20)
     try:
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
             if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:

@@ -65,12 +65,7 @@ class Output:
             ProgressBar.clear()
         self.files.write(path, pieces)
 
-    def finish(
-        self,
-        notices: Sequence[Notice],
-        save: Save | None = None,
-        failure: str = "",
-    ) -> None:
+    def finish(self, notices: Sequence[Notice], save: Save | None = None, failure: str = "") -> None:
         """Warns, saves the model unless a gate trips, and puts all files in place."""
         if self.strict and notices:
             failure = failure or "--strict, and there are warnings"
@@ -94,11 +89,7 @@ def tell(kind: str, message: str, hint: str = "") -> None:
     on_screen, label = sys.stderr.isatty(), f"{kind}:"
     # Only the excerpt of a formula, which is indented, starts a new line.
     first, *excerpt = f"{label} {message}".split("\n    ")
-    lines = [
-        visible(first),
-        *(f"    {visible(line)}" for line in excerpt),
-        *[f"  {visible(hint)}"] * bool(hint),
-    ]
+    lines = [visible(first), *(f"    {visible(line)}" for line in excerpt), *[f"  {visible(hint)}"] * bool(hint)]
     if on_screen:
         wrapper = textwrap.TextWrapper(
             shutil.get_terminal_size().columns, subsequent_indent="  ", break_on_hyphens=False
@@ -106,8 +97,7 @@ def tell(kind: str, message: str, hint: str = "") -> None:
         lines = [line if line.startswith("    ") else wrapper.fill(line) for line in lines]
         if _takes_colour():
             lines[0] = (
-                click.style(label, fg="magenta" if kind == "warning" else "red", bold=True)
-                + lines[0][len(label) :]
+                click.style(label, fg="magenta" if kind == "warning" else "red", bold=True) + lines[0][len(label) :]
             )
     with suppress(OSError):
         print(*lines, sep="\n", file=sys.stderr, flush=True)

@@ -34,9 +34,7 @@ class ProgressBar:
             self._task = self._bar.add_task(activity, total=None)
             self._showing.append(self._bar)
             self._bar.start()
-        self._bar.update(
-            self._task, description=activity, completed=share, total=None if share is None else 1
-        )
+        self._bar.update(self._task, description=activity, completed=share, total=None if share is None else 1)
 
     @classmethod
     def clear(cls) -> None:

@@ -41,11 +41,7 @@ class Factorization:
 
     @cached_property
     def whitener(self) -> Floats:
-        return (
-            self.plain_whitener + self.combinations.high @ self.mixing
-            if len(self.mixing)
-            else self.plain_whitener
-        )
+        return self.plain_whitener + self.combinations.high @ self.mixing if len(self.mixing) else self.plain_whitener
 
     @property
     def spanned(self) -> Bools:

@@ -1,47 +1,60 @@
 """Tail probabilities and quantiles."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from threading import Thread
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 # Tails are accurate down to here. A smaller one is given as this bound, never as 0.
 SMALLEST_P = 1e-300
 
 
+@contextmanager
+def loading_meanwhile() -> Iterator[None]:
+    """scipy.special takes a tenth of a second to load, which can pass while the data is read."""
+    loader = Thread(target=import_module, args=("scipy.special",), daemon=True)
+    loader.start()
+    yield
+    loader.join()
+
+
 def t_p_value(t: Any, df: float) -> Any:
     """Two-sided."""
-    return np.maximum(2 * special.stdtr(df, -np.abs(t)), SMALLEST_P)
+    return np.maximum(2 * scipy.special.stdtr(df, -np.abs(t)), SMALLEST_P)
 
 
 def f_p_value(f: float, df1: float, df2: float) -> float:
-    p = float(special.fdtrc(df1, df2, f))
+    p = float(scipy.special.fdtrc(df1, df2, f))
     return max(_far_f_tail(f, df1, df2) if p < 1e-100 and np.isfinite(f) else p, SMALLEST_P)
 
 
 def chi2_p_value(statistic: float, df: float) -> float:
-    return max(float(special.chdtrc(df, statistic)), SMALLEST_P)
+    return max(float(scipy.special.chdtrc(df, statistic)), SMALLEST_P)
 
 
 def t_multiplier(level: float, df: float) -> float:
-    return -float(special.stdtrit(df, (1 - level) / 2))
+    return -float(scipy.special.stdtrit(df, (1 - level) / 2))
 
 
 def normal_quantile(p: Any) -> Any:
-    return special.ndtri(p)
+    return scipy.special.ndtri(p)
 
 
 def order_statistic_bounds(shares: Any, n: int) -> tuple[Any, Any]:
     """The central 95% of the normal order statistics that stand at these shares of n values."""
     ranks = shares * n + 0.5
-    low, high = (special.ndtri(special.betaincinv(ranks, n + 1 - ranks, tail)) for tail in (0.025, 0.975))
+    low, high = (scipy.special.ndtri(scipy.special.betaincinv(ranks, n + 1 - ranks, tail)) for tail in (0.025, 0.975))
     return low, high
 
 
 def _far_f_tail(f: float, df1: float, df2: float) -> float:
     """fdtrc can underflow near 1e-250. This is the incomplete beta function's series, scaled in logs."""
     a, b, odds = df2 / 2, df1 / 2, df1 * f / df2
-    lead = -a * np.log1p(odds) - (b - 1) * np.log1p(1 / odds) - np.log(a) - special.betaln(a, b)
+    lead = -a * np.log1p(odds) - (b - 1) * np.log1p(1 / odds) - np.log(a) - scipy.special.betaln(a, b)
     # 2F1(1, 1 - b; a + 1; -1/odds), whose terms shrink fast this far out.
     steps = np.arange(200)
     terms = np.cumprod((b - 1 - steps) / (a + 1 + steps) / odds)

@@ -75,9 +75,7 @@ class Cells:
         if counting < sorting:
             for i, j in np.ndindex(sums.shape[1:]):
                 mirrored = symmetric and j < i
-                sums[:, i, j] = (
-                    sums[:, j, i] if mirrored else np.bincount(self.index, left[i] * right[j], len(sums))
-                )
+                sums[:, i, j] = sums[:, j, i] if mirrored else np.bincount(self.index, left[i] * right[j], len(sums))
         else:
             order, ends = self._sorted()
             left = left.take(order, axis=1)
@@ -112,9 +110,7 @@ class Tally:
 
     @staticmethod
     def of_products(cells: Cells, left: Any, right: Any) -> Tally:
-        multiply = (
-            partial(row_products, multiply=cells.products) if isinstance(left, Twofold) else cells.products
-        )
+        multiply = partial(row_products, multiply=cells.products) if isinstance(left, Twofold) else cells.products
         return Tally(list(cells.keys), multiply(left, right))
 
     @property

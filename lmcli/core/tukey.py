@@ -8,8 +8,8 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from numpy.polynomial import chebyshev
-from scipy import special
 
 from lmcli.core.tails import SMALLEST_P
 from lmcli.core.types import Floats
@@ -28,9 +28,7 @@ def tukey_p_values(q: Floats, means: int, df: float) -> Floats:
         p_values[known] = _log_tail(q[known], means, df)
     else:
         shrunk = np.log1p(q[known])
-        p_values[known] = _tabulated(lambda x: _log_tail(np.expm1(x), means, df), shrunk.max() + 0.01, 40)(
-            shrunk
-        )
+        p_values[known] = _tabulated(lambda x: _log_tail(np.expm1(x), means, df), shrunk.max() + 0.01, 40)(shrunk)
     return np.exp(p_values).clip(SMALLEST_P, 1)
 
 
@@ -61,7 +59,7 @@ def _log_tail(q: Floats, means: int, df: float) -> Floats:
         return top + np.log(np.exp(logs - top[..., None]).sum(axis=-1) * (grid[..., 1] - grid[..., 0]))
 
     ranges = q[:, None] * np.exp(t)
-    far = np.log(means * (means - 1)) + special.log_ndtr(-ranges / 2**0.5)
+    far = np.log(means * (means - 1)) + scipy.special.log_ndtr(-ranges / 2**0.5)
     tail = np.where(ranges < _FAR, _near_range_tail(means)(np.minimum(ranges, _FAR)), far)
     return log_area(log_density(t) + tail, t) - log_area(log_density(centred), centred)
 
@@ -70,11 +68,9 @@ def _log_tail(q: Floats, means: int, df: float) -> Floats:
 def _near_range_tail(means: int) -> Curve:
     def log_tail(ranges: Floats) -> Floats:
         largest = ranges[:, None] / 2 + np.linspace(-9, 9, 241)
-        below = special.ndtr(largest)
+        below = scipy.special.ndtr(largest)
         with np.errstate(divide="ignore"):
-            all_within = (means - 1) * np.log1p(
-                -np.minimum(special.ndtr(largest - ranges[:, None]) / below, 1)
-            )
+            all_within = (means - 1) * np.log1p(-np.minimum(scipy.special.ndtr(largest - ranges[:, None]) / below, 1))
         density = means * np.exp(-(largest**2) / 2) / (2 * np.pi) ** 0.5 * below ** (means - 1)
         return np.log((density * -np.expm1(all_within)).sum(axis=1) * 18 / 240)
 
@@ -84,9 +80,7 @@ def _near_range_tail(means: int) -> Curve:
 def _tabulated(curve: Curve, end: float, panels: int) -> Curve:
     """Piecewise Chebyshev interpolation from 0 to `end`."""
     nodes = chebyshev.chebpts1(_NODES)
-    values = curve(((np.arange(panels) + (nodes[:, None] + 1) / 2) * end / panels).ravel()).reshape(
-        _NODES, panels
-    )
+    values = curve(((np.arange(panels) + (nodes[:, None] + 1) / 2) * end / panels).ravel()).reshape(_NODES, panels)
     coefficients = chebyshev.chebfit(nodes, values, _NODES - 1)
 
     def interpolated(x: Floats) -> Floats:

@@ -100,7 +100,7 @@ def _sliced(matrix: Twofold) -> tuple[Floats, list[tuple[Any, slice]]]:
         else:
             np.add(rest, matrix.low, out=piece)
         # The first entries settle nearly every row without a look at the others.
-        live = piece[:, :8].any(axis=1)
+        live: Any = piece[:, :8].any(axis=1)
         live[~live] = piece[~live].any(axis=1)
         rows = np.flatnonzero(live)
         if len(rows) < count:

@@ -59,9 +59,7 @@ def index_array(values: Ints) -> Any:
 def text_array(texts: Sequence[str]) -> Any:
     encoded = [text.encode(errors="surrogateescape") for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)]).astype(np.int32)
-    return pa.Array.from_buffers(
-        TEXT, len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    )
+    return pa.Array.from_buffers(TEXT, len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))])
 
 
 def text_at(array: Any, row: int) -> str:
@@ -70,6 +68,4 @@ def text_at(array: Any, row: int) -> str:
 
 def nulled(text: Any, null: Bools) -> Any:
     valid = np.r_[np.ones(text.offset, dtype=bool), ~(null | is_null(text))]
-    return pa.Array.from_buffers(
-        text.type, len(text), [_validity(valid), *text.buffers()[1:]], offset=text.offset
-    )
+    return pa.Array.from_buffers(text.type, len(text), [_validity(valid), *text.buffers()[1:]], offset=text.offset)

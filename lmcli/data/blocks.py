@@ -28,13 +28,12 @@ class Reading:
     factors: Mapping[str, Kind] = field(default_factory=dict)
     # Columns passed on as they stand. None stands for all of them.
     texts: tuple[str, ...] | None = ()
-    # Off where the kinds come from a saved model.
+    # Off once a pass has confirmed the kinds, or where they come from a saved model.
     checks_guesses: bool = True
 
     def positions(self, file: DataFile) -> tuple[list[int], list[int], list[int]]:
         numbers, factors, texts = (
-            [file.header.position(name) for name in names]
-            for names in (self.numbers, self.factors, self.texts or ())
+            [file.header.position(name) for name in names] for names in (self.numbers, self.factors, self.texts or ())
         )
         return numbers, factors, list(range(len(file.header.names))) if self.texts is None else texts
 
@@ -59,9 +58,7 @@ class BlockReader:
         self._reading = reading
         self._numbers, self._factors, self._texts = reading.positions(file)
         self.positions = list(dict.fromkeys(self._numbers + self._factors + self._texts))
-        self._guessed = np.array(
-            [kind is Kind.LIKELY_NUMBERS for kind in reading.numbers.values()], dtype=bool
-        )
+        self._guessed = np.array([kind is Kind.LIKELY_NUMBERS for kind in reading.numbers.values()], dtype=bool)
         self._sentinels = [float(number) for number in map(number_in, reading.spelling.missing) if number]
 
     def read(self, chunk: Any) -> Block:
@@ -87,14 +84,15 @@ class BlockReader:
         batch = piece.batch.select(range(len(self._numbers)))
         if set(batch.schema.types) == {arrow.NUMBERS}:
             values = arrow.matrix_of(batch)
-            gaps = values.size - np.count_nonzero(np.isfinite(values))
+            gaps = values.size - int(np.count_nonzero(np.isfinite(values)))
             if gaps and self._has_strange_gaps(batch, values, gaps):
                 batch = self.file.read(chunk, dict.fromkeys(self._numbers, arrow.TEXT)).batch
         if from_text := set(batch.schema.types) != {arrow.NUMBERS}:
             columns = zip(self._reading.numbers, batch.columns)
             values = np.array([self._from_text(name, column, piece.lines) for name, column in columns])
-            gaps = np.count_nonzero(np.isnan(values))
-        self._check_padding(chunk, values, piece.lines, from_text)
+            gaps = int(np.count_nonzero(np.isnan(values)))
+        if self._reading.checks_guesses:
+            self._check_padding(chunk, values, piece.lines, from_text)
         if self._sentinels:
             return np.where(np.isin(values, self._sentinels), np.nan, values), True
         return values, bool(gaps)
@@ -114,9 +112,7 @@ class BlockReader:
             if np.isinf(values).any():
                 raise self._stray(name, "inf", lines[np.isinf(values).argmax()]).error(could_be_factor=False)
             return values
-        values, wrong = numbers_from_text(
-            column, self.file.decimal, self._reading.spelling, logical=not is_guess
-        )
+        values, wrong = numbers_from_text(column, self.file.decimal, self._reading.spelling, logical=not is_guess)
         if wrong is None:
             return values
         stray = self._stray(name, arrow.text_at(column, wrong), lines[wrong])
@@ -127,9 +123,7 @@ class BlockReader:
     def _check_padding(self, chunk: Any, values: Floats, lines: Ints, from_text: bool) -> None:
         """007 parses as 7, so a column of whole numbers may be codes after all."""
         start = values[:, :8]
-        whole = np.flatnonzero(
-            self._guessed & ~((start != np.floor(np.abs(start))) & (start == start)).any(axis=1)
-        )
+        whole = np.flatnonzero(self._guessed & ~((start != np.floor(np.abs(start))) & (start == start)).any(axis=1))
         if not len(whole) or not (from_text or self.file.may_be_padded(chunk)):
             return
         names = list(self._reading.numbers)
@@ -148,14 +142,10 @@ class BlockReader:
     def _factor(self, name: str, column: Any, lines: Ints) -> tuple[Levels, set[str]]:
         reading, kind = self._reading, self._reading.factors[name]
         try:
-            return levels_from_text(
-                column, kind, self.file.decimal, reading.spelling.missing, reading.checks_guesses
-            )
+            return levels_from_text(column, kind, self.file.decimal, reading.spelling.missing, reading.checks_guesses)
         except Unexpected as unexpected:
             (cell,) = unexpected.args
-            row = (
-                arrow.values_of(column.indices, np.int32) == column.dictionary.to_pylist().index(cell)
-            ).argmax()
+            row = (arrow.values_of(column.indices, np.int32) == column.dictionary.to_pylist().index(cell)).argmax()
             stray = self._stray(name, cell.decode(errors="surrogateescape"), lines[row])
         if kind is Kind.LABELS:
             raise stray.error(could_be_factor=False)
@@ -170,9 +160,7 @@ class BlockReader:
         (name,), spelling = self._reading.factors, self._reading.spelling
         piece = self.file.read(chunk, {self._factors[0]: arrow.LEVELS})
         column, census = piece.batch[0], Census()
-        _, rows, counts = np.unique(
-            arrow.values_of(column.indices, np.int32), return_index=True, return_counts=True
-        )
+        _, rows, counts = np.unique(arrow.values_of(column.indices, np.int32), return_index=True, return_counts=True)
         for cell, row, count in zip(column.dictionary.to_pylist(), rows, counts.tolist()):
             stray = self._stray(name, cell.decode(errors="surrogateescape"), piece.lines[row])
             if spelling.thousands and look_of(stray.text, stray.decimal) is Look.GROUPED:

@@ -26,9 +26,7 @@ class Look(Enum):
 
 
 def number_pattern(decimal: str) -> str:
-    return (
-        rf"[-+{MINUS_SIGNS}]?(?:[0-9]+[{decimal}]?[0-9]*|[{decimal}][0-9]+)(?:[eE][-+{MINUS_SIGNS}]?[0-9]+)?"
-    )
+    return rf"[-+{MINUS_SIGNS}]?(?:[0-9]+[{decimal}]?[0-9]*|[{decimal}][0-9]+)(?:[eE][-+{MINUS_SIGNS}]?[0-9]+)?"
 
 
 _NUMBERS = {mark: re.compile(number_pattern(mark)) for mark in ".,"}
@@ -37,9 +35,7 @@ _SIGN = f"[-+{MINUS_SIGNS}]?"
 _COULD_BE_GROUPED = re.compile(rf"{_SIGN}[1-9][0-9]{{0,2}}[.,][0-9]{{3}}")
 _AMOUNT = r"(?:\d[\d.,'’\s]*|[.,]\d+)"
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪¢]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|NOK|DKK|kr|Rs)\.?\s)"
-_MONTH = (
-    r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
-)
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
 _TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[ap]m)?(?:\s?(?:[a-z]{1,4}|[-+]\d\d:?\d{0,2}))?"
 _DATES = (
@@ -54,7 +50,8 @@ _LOOKS = {
     Look.DATE: rf"(?i)(?:[a-z]{{3,9}},?\s)?(?:{'|'.join(_DATES)})(?:,?[T\s]{_TIME})?|{_TIME}|\d{{8}}T\d{{4,6}}Z?",
     Look.GROUPED: rf"{_SIGN}[1-9]\d{{0,2}}(?:[.,'’\s_]\d{{2,3}})*[.,'’\s_]\d{{3}}(?:[.,]\d+)?",
     Look.DECORATED: (
-        rf"\(?{_SIGN}{_CURRENCY}\s?\(?{_SIGN}{_AMOUNT}[kKM]?\)?|\({_AMOUNT}%?\)|{_AMOUNT}[-*]|[<>≤≥~']\s?{_SIGN}{_AMOUNT}"
+        rf"\(?{_SIGN}{_CURRENCY}\s?\(?{_SIGN}{_AMOUNT}[kKM]?\)?|\({_AMOUNT}%?\)|{_AMOUNT}[-*]"
+        rf"|[<>≤≥~']\s?{_SIGN}{_AMOUNT}"
         rf'|="?{_SIGN}{_AMOUNT}"?|{_SIGN}{_AMOUNT}(?!st$|nd$|rd$|th$)(?:[%‰$€£¥°"]|[^\W\d])(?:[^\W\d]|[/.²³°]){{0,11}}'
     ),
 }
@@ -74,9 +71,7 @@ def number_in(text: str, decimal: str = ".") -> str | None:
     """The cell as Python spells numbers, if it is one."""
     if len(text) > 400 or not _NUMBERS[decimal].fullmatch(text):
         return None
-    return (
-        text.replace(",", ".") if text.isascii() else re.sub(f"[{MINUS_SIGNS}]", "-", text.replace(",", "."))
-    )
+    return text.replace(",", ".") if text.isascii() else re.sub(f"[{MINUS_SIGNS}]", "-", text.replace(",", "."))
 
 
 def shows_mark(text: str, decimal: str) -> bool:
@@ -86,13 +81,7 @@ def shows_mark(text: str, decimal: str) -> bool:
 
 def look_of(text: str, decimal: str) -> Look:
     if number := number_in(text, decimal):
-        return (
-            Look.PADDED
-            if _PADDED.fullmatch(text)
-            else Look.INFINITE
-            if math.isinf(float(number))
-            else Look.NUMBER
-        )
+        return Look.PADDED if _PADDED.fullmatch(text) else Look.INFINITE if math.isinf(float(number)) else Look.NUMBER
     if len(text) > _LONGEST_QUANTITY or not re.search(r"(?i)[\d#∞]|inf", text):
         return Look.WORD
     if shows_mark(text, "." if decimal == "," else ","):
@@ -134,9 +123,7 @@ class Stray(NamedTuple):
         cause, hint = self._explanation(look)
         if could_be_factor and look is not Look.ERROR:
             hint += f". If its values are labels, add --factor {shlex.quote(self.column)}"
-        return DataError(
-            f"{self.place}: column {quoted(self.column)} holds {quoted(self.text)}, {cause}", hint
-        )
+        return DataError(f"{self.place}: column {quoted(self.column)} holds {quoted(self.text)}, {cause}", hint)
 
     def _explanation(self, look: Look) -> tuple[str, str]:
         as_missing = f"that means missing, add --na {shlex.quote(self.text[:60])}"
@@ -154,10 +141,7 @@ class Stray(NamedTuple):
             case Look.OTHER_MARK if self.decimal == ".":
                 return "which has a decimal comma", "Add --decimal , if all the file's numbers are written so"
             case Look.OTHER_MARK:
-                return (
-                    "but the file is read with decimal commas",
-                    "Use one decimal mark, and name it with --decimal",
-                )
+                return ("but the file is read with decimal commas", "Use one decimal mark, and name it with --decimal")
         if self.in_first_row:
             return "which is not a number", f"If this is a row of units, remove it. If {as_missing}"
         return "which is not a number", f"If {as_missing}"
@@ -165,9 +149,7 @@ class Stray(NamedTuple):
 
 def _grouping_explanation(text: str) -> tuple[str, str]:
     mark = re.sub(rf"[-+{MINUS_SIGNS}\d]", "", text)[0]
-    options = (
-        "--decimal , --thousands ." if mark == "." else f"--thousands {shlex.quote(mark.strip() or ' ')}"
-    )
+    options = "--decimal , --thousands ." if mark == "." else f"--thousands {shlex.quote(mark.strip() or ' ')}"
     if _COULD_BE_GROUPED.fullmatch(text):
         return (
             f"where {mark!r} could group thousands or mark decimals",

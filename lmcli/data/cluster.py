@@ -51,9 +51,7 @@ class Cluster:
                 pending.extend(islice(submitted, 1))
                 progress("Reading on the cluster", done / len(runs))
         except self._lost as error:
-            raise DataError(
-                f"the cluster at {self._address} failed: {error}", "Check its workers' logs"
-            ) from None
+            raise DataError(f"the cluster at {self._address} failed: {error}", "Check its workers' logs") from None
 
     def _run_starts(self, jobs: list[Job]) -> list[list[Any]]:
         """Only a reader that starts at the top knows what is inside quotes, so a worker finds the cuts."""
@@ -75,7 +73,5 @@ class Cluster:
         try:
             self._client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except TimeoutError:
-            raise DataError(
-                f"the cluster at {self._address} has no workers", "Start one with: dask worker"
-            ) from None
+            raise DataError(f"the cluster at {self._address} has no workers", "Start one with: dask worker") from None
         return sum(self._client.nthreads().values()) or 1

@@ -27,8 +27,7 @@ from lmcli.errors import DataError, UsageError, quoted
 
 T = TypeVar("T")
 
-_CHUNK_BYTES = 2 * 2**20
-_FEWEST_ROWS = 800
+_CHUNK_BYTES = 4 * 2**20
 # Bounds memory where a few columns of the file make many of the model.
 _VALUES_IN_A_BLOCK = 2**20
 
@@ -47,9 +46,7 @@ class Dataset:
             from lmcli.data.cluster import Cluster
 
             if any(file.input.is_pipe for file in self.files):
-                raise UsageError(
-                    "a cluster cannot read a pipe", "With --scheduler, name files that its workers see"
-                )
+                raise UsageError("a cluster cannot read a pipe", "With --scheduler, name files that its workers see")
             self._cluster = Cluster(source.scheduler)
 
     def __enter__(self) -> Self:
@@ -107,7 +104,7 @@ class Dataset:
     def first_block(self, reading: Reading, rows: int) -> Block | None:
         for file in self.files:
             reader = BlockReader(file, reading)
-            with closing(file.chunks(int(rows * file.row_bytes) + 1, reader.positions)) as chunks:  # type: ignore[type-var]
+            with closing(file.chunks(int(rows * file.row_bytes) + 1, reader.positions)) as chunks:
                 for _, _, chunk in chunks:
                     return reader.read(chunk)
         return None
@@ -121,9 +118,7 @@ class Dataset:
                 return merged(self._cluster.run_sums(jobs, self.source.progress))
             return merged(merged_runs(self._results(jobs)))
 
-    def stream(
-        self, reading: Reading, work: Callable[[Block], T], width: int, roomy: bool = False
-    ) -> Iterator[T]:
+    def stream(self, reading: Reading, work: Callable[[Block], T], width: int, roomy: bool = False) -> Iterator[T]:
         """The work on each block, in order. This is the last pass that a pipe allows."""
         for file in self.files:
             file.input.last_pass()
@@ -131,13 +126,10 @@ class Dataset:
             for _, result in self._results(self._jobs(reading, partial(_on_block, work), width, roomy)):
                 yield result
 
-    def _jobs(
-        self, reading: Reading, work: Callable[[BlockReader, Any], Any], width: int, roomy: bool
-    ) -> list[Job]:
+    def _jobs(self, reading: Reading, work: Callable[[BlockReader, Any], Any], width: int, roomy: bool) -> list[Job]:
         jobs = []
         for file in self.files:
-            size = min(max(_CHUNK_BYTES, _FEWEST_ROWS * file.row_bytes), 4 * _CHUNK_BYTES)
-            size = min(size, _VALUES_IN_A_BLOCK / width * file.row_bytes) * (4 if roomy else 1)
+            size = min(_CHUNK_BYTES, _VALUES_IN_A_BLOCK / width * file.row_bytes) * (3 if roomy else 1)
             jobs.append(Job(BlockReader(file, reading), work, self.source.block_bytes or int(size) + 1))
         return jobs
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Generator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -50,7 +50,9 @@ class DelimitedFile:
             offset += len(chunk.data)
         return starts
 
-    def chunks(self, size: int, positions: list[int], run: Any = None) -> Iterator[tuple[int, float, Chunk]]:
+    def chunks(
+        self, size: int, positions: list[int], run: Any = None
+    ) -> Generator[tuple[int, float, Chunk], None, None]:
         start, line = run or (self._layout.start, self.first_line)
         with self.input.text(start) as (stream, raw):
             chunks = split(stream, self.input.name, self._layout.delimiter, size, line)
@@ -59,9 +61,7 @@ class DelimitedFile:
                 yield number // _CHUNKS_IN_A_RUN, raw.tell() / (self.input.size or 1) if done else 0, chunk
 
     def read(self, chunk: Chunk, types: Mapping[int, Any]) -> Piece:
-        as_text = {
-            position: arrow.TEXT if kind == arrow.NUMBERS else kind for position, kind in types.items()
-        }
+        as_text = {position: arrow.TEXT if kind == arrow.NUMBERS else kind for position, kind in types.items()}
         typed = as_text if self._spelling.thousands else types
         batch = self._parse(chunk.data, typed)
         if batch is not None and batch.num_rows == chunk.lines and not _has_empty_row(batch):
@@ -79,10 +79,12 @@ class DelimitedFile:
 
     def may_be_padded(self, chunk: Chunk) -> bool:
         array = np.frombuffer(chunk.data, np.uint8)
-        zero_digit = np.flatnonzero((array[:-1] == ord("0")) & (array[1:] - ord("0") < 10))
-        # Index -1 is the chunk's last line end, which stands in for the one before it.
-        before = array[zero_digit - 1]
-        return bool(((before <= ord('"')) | (before == ord(self._layout.delimiter))).any())
+        starts_field = array[:-1] <= ord('"')
+        starts_field |= array[:-1] == ord(self._layout.delimiter)
+        starts_field &= array[1:] == ord("0")
+        # A chunk ends with a line end, so every zero has a byte after it.
+        after_zeros = np.append(array[np.flatnonzero(starts_field) + 2], array[1:2] if array[0] == ord("0") else [])
+        return bool(((after_zeros >= ord("0")) & (after_zeros <= ord("9"))).any())
 
     def _parse(self, data: Any, types: Mapping[int, Any]) -> Any:
         """A record batch, or None if some row has the wrong width or some cell the wrong type."""
@@ -94,9 +96,7 @@ class DelimitedFile:
             table = csv.read_csv(
                 pa.BufferReader(data),
                 csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(data) + 1),
-                csv.ParseOptions(
-                    delimiter=self._layout.delimiter, newlines_in_values=True, ignore_empty_lines=False
-                ),
+                csv.ParseOptions(delimiter=self._layout.delimiter, newlines_in_values=True, ignore_empty_lines=False),
                 csv.ConvertOptions(
                     column_types=columns | spare,
                     include_columns=[*columns, *spare],
@@ -118,9 +118,7 @@ class DelimitedFile:
         if not wrong.any():
             # The fields are all there, so one that should be empty is not.
             ending = delimiter.encode() * (width - expected)
-            wrong = filled & [
-                not records[at].translate(None, b' "\r\n').endswith(ending) for at in range(len(filled))
-            ]
+            wrong = filled & [not records[at].translate(None, b' "\r\n').endswith(ending) for at in range(len(filled))]
         elif records.widths[wrong.argmax()] <= width:
             expected = width
         record = int(wrong.argmax())
@@ -147,9 +145,7 @@ class DelimitedFile:
             for line in records[record].splitlines()[1:3]:
                 if line.count(delimiter) != width - 1:
                     continue
-                cells = [
-                    cell.strip('" ') for cell in line.decode(errors="replace").split(self._layout.delimiter)
-                ]
+                cells = [cell.strip('" ') for cell in line.decode(errors="replace").split(self._layout.delimiter)]
                 if all(cells[at] in missing or number_in(cells[at], self.decimal) for at in numeric):
                     first, span = records.lines[record], records.spans[record]
                     message = (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -39,7 +39,7 @@ class DataFile(Protocol):
     def run_starts(self, size: int, positions: list[int]) -> list[Any]:
         """Where readers can start on their own; [None] if only at the top."""
 
-    def chunks(self, size: int, positions: list[int], run: Any = None) -> Iterator[tuple[int, float, Any]]:
+    def chunks(self, size: int, positions: list[int], run: Any = None) -> Generator[tuple[int, float, Any], None, None]:
         """For the file or one run of it: the run's number, the share of the file read, and a chunk."""
 
     def read(self, chunk: Any, types: Mapping[int, Any]) -> Piece:

@@ -100,9 +100,7 @@ class Census:
             if look is Look.ERROR or not is_utf8(text):
                 raise self.first[text].error(could_be_factor=False)
         # 1A, 2B and 3C are labels, where 1kg, 2kg and 3kg are amounts.
-        lettered = [
-            text for text in looks if re.fullmatch(r"\d+[^\W\d]+", text) and looks[text] is Look.DECORATED
-        ]
+        lettered = [text for text in looks if re.fullmatch(r"\d+[^\W\d]+", text) and looks[text] is Look.DECORATED]
         if len({text.lstrip("0123456789") for text in lettered}) > 1:
             looks |= dict.fromkeys(lettered, Look.WORD)
 

@@ -95,9 +95,7 @@ def _check_is_text(name: str, head: bytes) -> None:
         raise not_utf8(f"{name}, line 1")
     foreign = next((kind for magic, kind in _FOREIGN.items() if head.startswith(magic)), None)
     if foreign or re.match(rb"[^\r\n]*[\0-\x08]", head):
-        raise DataError(
-            f"{name} is {foreign or 'a binary file'}, not delimited text", "Save it as CSV or Parquet"
-        )
+        raise DataError(f"{name} is {foreign or 'a binary file'}, not delimited text", "Save it as CSV or Parquet")
 
 
 def _find_header(
@@ -106,10 +104,7 @@ def _find_header(
     """The line and delimiter that show most of the names asked for; failing that, the plainest reading."""
     usual = next((index for index in filled if not lines[index].startswith("#")), filled[0])
     some_hints = sorted(hints, key=len)[:8] if source.header else []
-    tops = [
-        usual,
-        *(at for at in filled if at != usual and any(map(lines[at].casefold().__contains__, some_hints))),
-    ]
+    tops = [usual, *(at for at in filled if at != usual and any(map(lines[at].casefold().__contains__, some_hints)))]
     if len(delimiters) > 1:
         delimiters += " "
 
@@ -147,9 +142,7 @@ def _without_empty_end(fields: list[str]) -> list[str]:
 
 def _row_width(names: list[str], sample: list[list[str]]) -> int:
     named = len(_without_empty_end(names))
-    widths = Counter(
-        len(row) for row in sample if len(row) >= named and not "".join(row[len(names) :]).strip()
-    )
+    widths = Counter(len(row) for row in sample if len(row) >= named and not "".join(row[len(names) :]).strip())
     return widths.most_common(1)[0][0] if widths else len(names)
 
 

@@ -7,12 +7,14 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from lmcli.core.tally import Levels
 from lmcli.data import arrow
 from lmcli.data.cells import Look, clean, is_utf8, look_of, number_in
 from lmcli.data.kinds import Kind
 
+_MANY = 1000
 _REMEMBERED = 300_000
 _EXPECTED = {
     Kind.WORDS: {Look.WORD},
@@ -77,9 +79,13 @@ def levels_from_text(
     column: Any, kind: Kind, decimal: str, missing: tuple[str, ...], checked: bool
 ) -> tuple[Levels, set[str]]:
     """The levels of a dictionary array, and the spellings in it that were taken for missing."""
+    codes = arrow.values_of(column.indices, np.int32)
+    if len(column.dictionary) > _MANY and _are_clean(column.dictionary, kind):
+        labels = column.dictionary.view(pa.string()).to_pylist()
+        if {"", *missing}.isdisjoint(labels):
+            return Levels(codes, labels), set()
     cells = column.dictionary.to_pylist()
     labels = list(map(_labels(kind, decimal, missing, checked).__getitem__, cells))
-    codes = arrow.values_of(column.indices, np.int32)
     distinct = dict.fromkeys(labels)
     if len(distinct) == len(labels) and "" not in distinct:
         return Levels(codes, labels), set()
@@ -88,3 +94,13 @@ def levels_from_text(
     recoded = np.fromiter(map(positions.__getitem__, labels), np.int32, len(labels))
     spellings = {clean(cells[at].decode(errors="surrogateescape")) for at in np.flatnonzero(recoded < 0)}
     return Levels(recoded[codes], list(distinct)), spellings - {""}
+
+
+def _are_clean(cells: Any, kind: Kind) -> bool:
+    """Whether each cell is plainly its own label, which spares a look at each of many cluster IDs."""
+    characters, offsets = arrow.bytes_of(cells)
+    if kind is Kind.NUMERALS:
+        lengths = np.diff(offsets)
+        return bool((characters - ord("0") < 10).all() and (characters[offsets[:-1][lengths > 1]] != ord("0")).all())
+    # No space, quote, byte beyond ASCII, or sign of a spreadsheet error.
+    return kind is Kind.LABELS and bool(((characters > ord("#")) & (characters < 127) & (characters != ord(":"))).all())

@@ -67,9 +67,7 @@ class Header:
                 "Add --no-header and call the columns V1, V2, ...",
             )
         hint = f"Its columns are {listed(map(quoted, self.names), 12)}"
-        return DataError(
-            problem, f"{hint}. If those are not its names, see --delimiter, --skip and --no-header"
-        )
+        return DataError(problem, f"{hint}. If those are not its names, see --delimiter, --skip and --no-header")
 
     def _check_encoding(self) -> None:
         for name in self.names:

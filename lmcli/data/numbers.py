@@ -17,9 +17,7 @@ _SPACES = " \u00a0\u202f\u2009"
 _ALIKE_MARKS = {" ": _SPACES, "'": "'’"}
 
 
-def numbers_from_text(
-    cells: Any, decimal: str, spelling: Spelling, logical: bool
-) -> tuple[Floats, int | None]:
+def numbers_from_text(cells: Any, decimal: str, spelling: Spelling, logical: bool) -> tuple[Floats, int | None]:
     """The values, NaN where missing; and the first row that holds something else, if one does."""
     text = cells.view(pa.string())
     characters = arrow.bytes_of(text)[0]

@@ -1,6 +1,6 @@
 """Parquet files, of which only the columns used are read."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -50,7 +50,7 @@ class ParquetFile:
     def run_starts(self, size: int, positions: list[int]) -> list[Any]:
         return list(range(len(self._rows)))
 
-    def chunks(self, size: int, positions: list[int], run: Any = None) -> Iterator[tuple[int, float, Any]]:
+    def chunks(self, size: int, positions: list[int], run: Any = None) -> Generator[tuple[int, float, Any], None, None]:
         columns, rows = [self._names[position] for position in positions], max(1, int(size / self.row_bytes))
         with self._open() as reader:
             for group in range(len(self._rows)) if run is None else [run]:
@@ -62,9 +62,7 @@ class ParquetFile:
     def read(self, chunk: Any, types: Mapping[int, Any]) -> Piece:
         line, batch = chunk
         columns = [self._converted(batch, position, kind) for position, kind in types.items()]
-        return Piece(
-            pa.record_batch(columns, names=list(map(str, types))), np.arange(line, line + batch.num_rows)
-        )
+        return Piece(pa.record_batch(columns, names=list(map(str, types))), np.arange(line, line + batch.num_rows))
 
     def may_be_padded(self, chunk: Any) -> bool:
         return False
@@ -73,9 +71,7 @@ class ParquetFile:
         column = batch[self._names[position]]
         if kind == arrow.NUMBERS and _is_number(column.type):
             # By way of text a decimal gets the nearest double, as it would from a CSV file.
-            return (column.cast(pa.string()) if pa.types.is_decimal(column.type) else column).cast(
-                kind, safe=False
-            )
+            return (column.cast(pa.string()) if pa.types.is_decimal(column.type) else column).cast(kind, safe=False)
         try:
             text = column if column.type == arrow.TEXT else column.cast(pa.string())
         except pa.ArrowException:

@@ -51,9 +51,7 @@ def merged_runs(results: Iterable[tuple[Any, M]]) -> Iterator[M]:
 
 def on_threads(tasks: Iterable[tuple[T, Job, Any]], threads: int | None) -> Iterator[tuple[T, Any]]:
     """Each task's tag and result, in order, with only a few chunks in memory."""
-    threads = threads or (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    threads = threads or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
     pending: deque[tuple[T, Future[Any]]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:

@@ -60,8 +60,7 @@ class Input:
         with self._reading():
             if not self.is_pipe and _version(self._path.stat()) != self._version:
                 raise DataError(
-                    f"{self.name} changed while it was being read",
-                    "Run again once it is complete, or work from a copy",
+                    f"{self.name} changed while it was being read", "Run again once it is complete, or work from a copy"
                 )
 
     @contextmanager
@@ -94,17 +93,11 @@ class Input:
         try:
             yield
         except UnicodeError as error:
-            raise DataError(
-                f"{self.name} is not {self.encoding} text: {error}", "Give another --encoding"
-            ) from None
+            raise DataError(f"{self.name} is not {self.encoding} text: {error}", "Give another --encoding") from None
         except (OSError, pa.ArrowException) as error:
             if reason := getattr(error, "strerror", None):
-                raise DataError(
-                    f"cannot read {self.name}: {reason}", "Check the path and its permissions"
-                ) from None
-            raise DataError(
-                f"{self.name} is truncated or damaged: {error}", "Copy or export it again"
-            ) from None
+                raise DataError(f"cannot read {self.name}: {reason}", "Check the path and its permissions") from None
+            raise DataError(f"{self.name} is truncated or damaged: {error}", "Copy or export it again") from None
 
 
 def _version(status: os.stat_result) -> tuple[int, int, int]:

@@ -30,9 +30,7 @@ class ColumnTotals:
         with np.errstate(over="ignore", invalid="ignore"):
             totals = (np.nansum if block.has_gaps else np.sum)(block.numbers, axis=1)
         last_row = block.numbers[:, -1].copy()
-        return ColumnTotals(
-            len(block.lines), totals, last_row, block.file.place(block.lines[-1]), last_is_used
-        )
+        return ColumnTotals(len(block.lines), totals, last_row, block.file.place(block.lines[-1]), last_is_used)
 
     def merge(self, later: ColumnTotals) -> ColumnTotals:
         return replace(later, rows=self.rows + later.rows, totals=self.totals + later.totals)

@@ -57,9 +57,7 @@ class Basis:
         starts: dict[Grouping, dict[Cell, int]] = {(): {(): 0}}
         end = len(self.recipe.monomials)
         for grouping, monomials in self.recipe.groupings.items():
-            starts[grouping] = {
-                cell: end + at * len(monomials) for at, cell in enumerate(self.cells[grouping])
-            }
+            starts[grouping] = {cell: end + at * len(monomials) for at, cell in enumerate(self.cells[grouping])}
             end += len(self.cells[grouping]) * len(monomials)
         return starts
 
@@ -111,9 +109,7 @@ class Basis:
         places, rows, known = [], [], np.ones(len(frame), dtype=bool)
         for grouping, monomials in self.recipe.groupings.items():
             cells = frame.cells(grouping)
-            starts = np.array([self.starts[grouping].get(cell, 0) for cell in cells.keys], dtype=np.intp)[
-                cells.index
-            ]
+            starts = np.array([self.starts[grouping].get(cell, 0) for cell in cells.keys], dtype=np.intp)[cells.index]
             known &= starts > 0
             starts = np.maximum(starts - len(dense), 0)
             places += [starts + at for at in range(len(monomials))]

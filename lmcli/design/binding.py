@@ -6,19 +6,7 @@ from dataclasses import replace
 from lmcli.data.dataset import Dataset
 from lmcli.errors import LmcliError
 from lmcli.formula.spec import ModelSpec, ModelText, Roles
-from lmcli.formula.syntax import (
-    DOT,
-    PLAIN_NAME,
-    Call,
-    Chain,
-    Literal,
-    Name,
-    Node,
-    Parser,
-    columns_in,
-    parse,
-    walk,
-)
+from lmcli.formula.syntax import DOT, PLAIN_NAME, Call, Chain, Literal, Name, Node, Parser, columns_in, parse, walk
 from lmcli.formula.terms import Formula, expand
 
 
@@ -30,9 +18,7 @@ def bind(spec: ModelSpec, data: Dataset) -> tuple[list[Formula], Roles]:
 
 def terms_node(texts: tuple[str, ...], data: Dataset) -> Node:
     """The sum of terms given one by one, as with -x."""
-    pieces = [
-        piece for text in texts for piece in ([text] if text in data.header else _comma_separated(text))
-    ]
+    pieces = [piece for text in texts for piece in ([text] if text in data.header else _comma_separated(text))]
     rest = []
     for piece in pieces:
         removes = piece.startswith("-") and piece not in data.header
@@ -79,9 +65,7 @@ def _comma_separated(text: str) -> Iterator[str]:
 
 def _formula(response: Node, right: Node, intercept: bool, roles: Roles, data: Dataset) -> Formula:
     offsets = [node for node in walk(right) if isinstance(node, Call) and node.function == "offset"]
-    formula = expand(
-        response, right, lambda: data.other_columns([*columns_in(response, *offsets), *roles.taken])
-    )
+    formula = expand(response, right, lambda: data.other_columns([*columns_in(response, *offsets), *roles.taken]))
     return replace(
         formula,
         intercept=formula.intercept and intercept,

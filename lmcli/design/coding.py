@@ -49,11 +49,7 @@ def reference_levels(levels: Mapping[str, list[str]], asked: Mapping[str, str]) 
 
 
 def columns_of(
-    formula: Formula,
-    shapes: Shapes,
-    levels: Mapping[str, list[str]],
-    references: Mapping[str, str],
-    coding: Coding,
+    formula: Formula, shapes: Shapes, levels: Mapping[str, list[str]], references: Mapping[str, str], coding: Coding
 ) -> list[Column]:
     columns = [Column(INTERCEPT, None)] * formula.intercept
     for term, contrasted in zip(formula.terms, _contrasted(formula, shapes, coding)):
@@ -65,9 +61,7 @@ def columns_of(
             reference = references[part] if part in contrasted else None
             against = reference if coding is Coding.SUM_TO_ZERO else None
             kept = [level for level in levels[part] if level != reference]
-            choices.append(
-                [Column(f"{part}[{level}]", term, (), ((part, level, against),)) for level in kept]
-            )
+            choices.append([Column(f"{part}[{level}]", term, (), ((part, level, against),)) for level in kept])
         if len(columns) + prod(map(len, choices)) > limits.MODEL_COLUMNS:
             raise too_many_columns(f"with {term}, the terms make", "Use fewer or coarser factors")
         # The first part varies fastest.
@@ -75,9 +69,7 @@ def columns_of(
             name = ":".join(each.name for each in reversed(backwards))
             monomial = tuple(sorted(number for each in backwards for number in each.monomial))
             columns.append(
-                Column(
-                    name, term, monomial, tuple(sorted(pick for each in backwards for pick in each.pattern))
-                )
+                Column(name, term, monomial, tuple(sorted(pick for each in backwards for pick in each.pattern)))
             )
     return columns
 

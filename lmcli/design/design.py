@@ -54,11 +54,7 @@ class Design:
         self._shed: list[dict[int, Exact]] = []
         for column in self.columns:
             self._add(self._centred([(1, column.monomial)], column.pattern), column)
-        for probe in (
-            self.difference([formula.response], formula.offsets),
-            self._centred([(1, ())]),
-            *probes,
-        ):
+        for probe in (self.difference([formula.response], formula.offsets), self._centred([(1, ())]), *probes):
             self._add(probe)
         self.matrix = Combinations(self._in_basis, len(basis))
         self.shed = Combinations(self._shed[len(self.columns) :], len(self.columns))
@@ -134,7 +130,7 @@ class Design:
         shed: dict[int, Exact] = defaultdict(int)
         own, working = column and (column.monomial, column.pattern), {}
         for key, weight in centred.items():
-            if key != own and (through := self._spanned(*key, column and column.term)):
+            if key != own and (through := self._spanned(*key, column.term if column else None)):
                 for earlier, sign in through:
                     shed[earlier] += sign * weight
             else:
@@ -156,7 +152,8 @@ class Design:
 
     def _expanded(self, monomial: Monomial) -> list[tuple[Monomial, Exact]]:
         """A product of raw variables as a sum of products of centred ones, the highest first."""
-        powers, terms = Counter(monomial), []
+        powers = Counter(monomial)
+        terms: list[tuple[Monomial, Exact]] = []
         for divisor, quotient in divisors(monomial):
             ways = prod(comb(power, divisor.count(number)) for number, power in powers.items())
             terms.insert(0, (divisor, ways * prod(self._centres[number] for number in quotient)))
@@ -184,11 +181,7 @@ class Design:
                 return []
             other = self.columns[at].term
             may_leave = (
-                self._coding is Coding.SEARCH
-                and term
-                and other
-                and other != term
-                and not other.is_margin_of(term)
+                self._coding is Coding.SEARCH and term and other and other != term and not other.is_margin_of(term)
             )
             return [] if may_leave else [(at, 1)]
 
@@ -210,10 +203,6 @@ class Design:
                 return found
             # The reference level's indicator is the whole less the other levels'.
             is_reference = picked.get(name) == (self.references[name], None)
-            if (
-                is_reference
-                and (others := across(name, rest, self.references[name]))
-                and (whole := direct(rest))
-            ):
+            if is_reference and (others := across(name, rest, self.references[name])) and (whole := direct(rest)):
                 return whole + [(at, -1) for at, _ in others]
         return []

@@ -87,10 +87,8 @@ class Framer:
         """The rows with no gap and some weight."""
         frame, gaps, dropped = Frame.of(block), self.gaps(block), self.weightless(block)
         if gaps is not None:
-            dropped = gaps.any(axis=0) if dropped is None else gaps.any(axis=0) | dropped
-        return self.evaluated(
-            frame if dropped is None or not dropped.any() else frame[np.flatnonzero(~dropped)]
-        )
+            dropped = np.logical_or(gaps.any(axis=0), False if dropped is None else dropped)
+        return self.evaluated(frame if dropped is None or not dropped.any() else frame[np.flatnonzero(~dropped)])
 
     def evaluated(self, frame: Frame) -> Frame:
         """With variables in place of columns. A value outside a function's domain is NaN."""
@@ -110,7 +108,8 @@ class Framer:
         if self.weights and frame.weights is not None and (frame.weights < 0).any():
             row = frame.rows[(frame.weights < 0).argmax()]
             raise DataError(
-                f"{block.file.place(block.lines[row])}: the weight is negative ({self._cells(block, row, [self.weights])})",
+                f"{block.file.place(block.lines[row])}: the weight is negative: "
+                + self._cells(block, row, [self.weights]),
                 "Weights are precisions: 0 or more",
             )
         if not self._variables_are_columns and (undefined := np.isnan(frame.values)).any():
@@ -128,6 +127,4 @@ class Framer:
         )
 
     def _cells(self, block: Block, row: int, names: list[str]) -> str:
-        return " and ".join(
-            f"{quoted(name)} is {block.numbers[self._number_rows[name], row]:.15g}" for name in names
-        )
+        return " and ".join(f"{quoted(name)} is {block.numbers[self._number_rows[name], row]:.15g}" for name in names)

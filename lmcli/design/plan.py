@@ -9,15 +9,13 @@ from lmcli.design.frame import Framer
 from lmcli.design.recipe import Shapes, factor_named, shapes_of
 from lmcli.errors import DataError, quoted
 from lmcli.formula.spec import Roles
-from lmcli.formula.syntax import Name, columns_in
+from lmcli.formula.syntax import Name, Node, columns_in
 from lmcli.formula.terms import Formula
 
 
-def plan(
-    data: Dataset, formulas: Sequence[Formula], roles: Roles, with_spreads: bool
-) -> tuple[Shapes, Framer]:
+def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles, with_spreads: bool) -> tuple[Shapes, Framer]:
     parts = [part for formula in formulas for term in formula.terms for part in term.parts]
-    computed = [part for part in parts if not isinstance(part, Name) and not factor_named(part, bool)]
+    computed: list[Node] = [part for part in parts if not isinstance(part, Name) and not factor_named(part, bool)]
     computed += [node for formula in formulas for node in (formula.response, *formula.offsets)]
     # A column in arithmetic must be numbers, so nothing is guessed of it.
     numeric = {*columns_in(*computed), *filter(None, [roles.weights])}
@@ -36,18 +34,14 @@ def plan(
     for name, _ in roles.references:
         if name not in shapes.recipe.factors:
             raise DataError(
-                f"--ref: {quoted(name)} is not a factor of the model",
-                "Name it among the terms and in --factor",
+                f"--ref: {quoted(name)} is not a factor of the model", "Name it among the terms and in --factor"
             )
     numbers = [*columns_in(*shapes.recipe.variables), *filter(None, [roles.weights])]
     factors = [*shapes.recipe.factors, *roles.by, *filter(None, [roles.cluster])]
     reading = Reading(
         data.source.spelling,
         {name: guessed.get(name, Kind.NUMBERS) for name in numbers},
-        {
-            name: guessed[name] if name in guessed and is_factor(name) else data.factor_kind(name)
-            for name in factors
-        },
+        {name: guessed[name] if name in guessed and is_factor(name) else data.factor_kind(name) for name in factors},
         (roles.id,) if roles.id else (),
     )
     return shapes, Framer(reading, shapes.recipe.variables, roles.weights, roles.by)

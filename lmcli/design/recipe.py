@@ -81,9 +81,7 @@ def factor_named(part: Node, is_factor: Callable[[str], bool]) -> str | None:
     return None
 
 
-def shapes_of(
-    formulas: Sequence[Formula], is_factor: Callable[[str], bool], with_responses: bool = True
-) -> Shapes:
+def shapes_of(formulas: Sequence[Formula], is_factor: Callable[[str], bool], with_responses: bool = True) -> Shapes:
     numbers: dict[Node, int] = {}
 
     def monomial(node: Node) -> Monomial:
@@ -119,9 +117,7 @@ def shapes_of(
                 if len(monomials) > limits.MODEL_COLUMNS + 2:
                     raise too_many_columns(f"{term} and its lower powers make", "Use fewer or lower products")
     groupings.pop((), None)
-    recipe = Recipe(
-        tuple(numbers), _ordered(monomials), {key: _ordered(each) for key, each in groupings.items()}
-    )
+    recipe = Recipe(tuple(numbers), _ordered(monomials), {key: _ordered(each) for key, each in groupings.items()})
     return Shapes(recipe, parts, covariates)
 
 
@@ -130,10 +126,7 @@ def divisors(monomial: Monomial) -> Iterator[tuple[Monomial, Monomial]]:
     powers = Counter(monomial)
     for kept in product(*(range(power + 1) for power in powers.values())):
         divisor = tuple(number for number, times in zip(powers, kept) for _ in range(times))
-        yield (
-            divisor,
-            tuple(number for number, times in zip(powers, kept) for _ in range(powers[number] - times)),
-        )
+        yield (divisor, tuple(number for number, times in zip(powers, kept) for _ in range(powers[number] - times)))
 
 
 def too_many_columns(subject: str, hint: str) -> DataError:
@@ -153,10 +146,6 @@ def _multiplicands(node: Node) -> list[Node]:
         case Chain(base, (("^", exponent),)) if power := whole_number(exponent):
             found = _multiplicands(base) * power
         case Chain(first, rest) if all(operator == "*" for operator, _ in rest):
-            found = [
-                each
-                for operand in (first, *(operand for _, operand in rest))
-                for each in _multiplicands(operand)
-            ]
+            found = [each for operand in (first, *(operand for _, operand in rest)) for each in _multiplicands(operand)]
     expandable = len(found) <= limits.POWER and prod(power + 1 for power in Counter(found).values()) <= 100
     return found if expandable and all(map(columns_in, found)) else [node]

@@ -38,9 +38,7 @@ class Dropped:
 
     @property
     def reason(self) -> str:
-        gaps = listed(
-            f"{name} ({count:,})" for name, count in sorted(self.gaps.items(), key=lambda item: -item[1])
-        )
+        gaps = listed(f"{name} ({count:,})" for name, count in sorted(self.gaps.items(), key=lambda item: -item[1]))
         reasons = [f"missing {gaps}"] * bool(self.incomplete) + [f"zero weight ({self.weightless:,})"] * bool(
             self.weightless
         )
@@ -51,13 +49,9 @@ class Dropped:
         if not self.incomplete:
             return []
         message = f"{counted(self.total, 'row')} dropped: {self.reason}"
-        if spelled := [
-            (name, sorted(self.spellings[name])) for name in self.gaps if self.spellings.get(name)
-        ]:
+        if spelled := [(name, sorted(self.spellings[name])) for name in self.gaps if self.spellings.get(name)]:
             taken = listed(f"{' and '.join(map(quoted, texts))} in {name}" for name, texts in spelled)
-            message += (
-                f". {taken} counted as missing; to keep such text as a level, add --na {shlex.quote('')}"
-            )
+            message += f". {taken} counted as missing; to keep such text as a level, add --na {shlex.quote('')}"
         return [Notice("missing_values", message)]
 
 
@@ -100,9 +94,7 @@ class Sample:
     def without_fold(self, fold: int) -> Sample:
         rows, gram = self.folds[fold]
         rest: Any = self.gram
-        return Sample(
-            self.basis, rest + (gram.scaled(-1) if isinstance(gram, Twofold) else -gram), self.n - rows
-        )
+        return Sample(self.basis, rest + (gram.scaled(-1) if isinstance(gram, Twofold) else -gram), self.n - rows)
 
 
 class Samples:
@@ -172,13 +164,7 @@ class Samples:
         gram = reduce(add, (gram for _, gram in folds))
         by_node = dict(zip(self._summer.totals, totals))
         sample = Sample(
-            basis,
-            gram,
-            int(n),
-            log_weights,
-            by_node,
-            dropped,
-            tuple(folds) if self._summer.extras.folds else (),
+            basis, gram, int(n), log_weights, by_node, dropped, tuple(folds) if self._summer.extras.folds else ()
         )
         self._checked(sample.rounded)
         return sample
@@ -188,21 +174,15 @@ class Samples:
         summer, cells = self._summer, {}
         for grouping in summer.recipe.groupings:
             keys = self._sums.products[grouping, grouping].keys
-            cells[grouping] = sorted(
-                {keys[row][self._strata :] for row in self._rows[grouping, grouping][group]}
-            )
-        size = sum(
-            len(cells[grouping]) * len(monomials) for grouping, monomials in summer.recipe.groupings.items()
-        )
+            cells[grouping] = sorted({keys[row][self._strata :] for row in self._rows[grouping, grouping][group]})
+        size = sum(len(cells[grouping]) * len(monomials) for grouping, monomials in summer.recipe.groupings.items())
         if size > 2 * limits.MODEL_COLUMNS:
             raise too_many_columns(
                 f"the levels of {listed(summer.recipe.factors)} make", "Use fewer or coarser factors"
             )
         if summer.means is not None:
             return Basis(summer.recipe, Origin(summer.means[group][:, None]), cells)
-        return self._bases.setdefault(
-            tuple(map(tuple, cells.values())), Basis(summer.recipe, summer.origin, cells)
-        )
+        return self._bases.setdefault(tuple(map(tuple, cells.values())), Basis(summer.recipe, summer.origin, cells))
 
     def _grams(self, group: Cell, basis: Basis) -> dict[Cell, Any]:
         """One for each fold."""
@@ -225,9 +205,7 @@ class Samples:
         squares = gram.diagonal()[: len(recipe.monomials)]
         wild = ~(squares < limits.MAGNITUDE**2) | ((squares > 0) & (squares < limits.MAGNITUDE**-2))
         if wild.any():
-            names = dict.fromkeys(
-                label(recipe.variables[number]) for number in recipe.monomials[wild.argmax()]
-            )
+            names = dict.fromkeys(label(recipe.variables[number]) for number in recipe.monomials[wild.argmax()])
             raise out_of_range(listed(names) or "the weights")
         return gram
 
@@ -241,9 +219,7 @@ def _places(basis: Basis, grouping: Grouping, names: Grouping, cells: list[Cell]
 
 def no_usable_rows(dropped: Dropped) -> DataError:
     if not dropped.total:
-        return DataError(
-            "there are no usable rows: the data has a header and nothing under it", "Add rows of data"
-        )
+        return DataError("there are no usable rows: the data has a header and nothing under it", "Add rows of data")
     return DataError(
         f"there are no usable rows: all {dropped.total:,} were dropped, for {dropped.reason}",
         "Leave out a column that is mostly empty, or check --na",
@@ -252,6 +228,6 @@ def no_usable_rows(dropped: Dropped) -> DataError:
 
 def out_of_range(subject: str) -> DataError:
     return DataError(
-        f"the values of {subject}, or their products, are beyond {1 / limits.MAGNITUDE:g} to {limits.MAGNITUDE:g} in size",
+        f"{subject} has values or products beyond {1 / limits.MAGNITUDE:g} to {limits.MAGNITUDE:g} in size",
         "Rescale the column, or use --na if such a value means missing",
     )

@@ -114,12 +114,12 @@ class Summer:
         if pair[0] == pair[1] and cells > limits.LEVELS * strata:
             raise DataError(
                 f"{quoted(':'.join(names))} has more than the limit of {limits.LEVELS:,} levels",
-                f"If it is an ID, leave it out of the terms. If it is a quantity, write {shlex.quote(f'I({names[0]})')}",
+                f"If it is an ID, leave it out. If it is a quantity, write {shlex.quote(f'I({names[0]})')}",
             )
         size = len(self.recipe.monomials_of(pair[0])) * len(self.recipe.monomials_of(pair[1]))
         if cells * size > _MOST_SUMS or cells > _MOST_KEYS:
             raise DataError(
-                f"{listed([*self.framer.by, *names]) or 'the folds'} make {cells:,} cells, too many for a model this wide",
+                f"{listed([*self.framer.by, *names]) or 'the folds'} make {cells:,} cells, too many for this model",
                 "Use fewer groups, folds, levels or terms",
             )
 
@@ -127,10 +127,7 @@ class Summer:
         """Each grouping's monomials, with and without the weights."""
 
         def by_grouping(dense: Any) -> dict[Grouping, Any]:
-            rows = {
-                key: [self.recipe.position[each] for each in value]
-                for key, value in self.recipe.groupings.items()
-            }
+            rows = {key: [self.recipe.position[each] for each in value] for key, value in self.recipe.groupings.items()}
             return {(): dense} | {grouping: dense[its_rows] for grouping, its_rows in rows.items()}
 
         dense: Any
@@ -144,9 +141,7 @@ class Summer:
         plain = by_grouping(dense)
         if frame.weights is None:
             return plain, plain
-        return by_grouping(
-            dense * (frame.weights if self.means is None else Twofold.of(frame.weights))
-        ), plain
+        return by_grouping(dense * (frame.weights if self.means is None else Twofold.of(frame.weights))), plain
 
     def _totalled(self, frame: Frame) -> Floats:
         values = np.zeros((2 + len(self.totals), len(frame)))

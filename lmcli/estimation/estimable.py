@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lmcli.core.types import Floats
+from lmcli.core.types import Bools, Floats
 from lmcli.estimation.fit import Fit
 
 
@@ -25,6 +25,6 @@ class Constraints:
         allowed = (1e-8 * norms + 100 * fit.sample.basis.rounding(norms)) / fit.sample.total_weight**0.5
         return Constraints(vectors, allowed @ np.abs(vectors))
 
-    def hold(self, products: Floats) -> np.ndarray:
+    def hold(self, products: Floats) -> Bools:
         """`products` has a row for each vector and a column for each point."""
-        return (np.abs(products) <= self.tolerances[:, None]).all(axis=0)
+        return np.logical_and.reduce(np.abs(products) <= self.tolerances[:, None])

@@ -155,9 +155,7 @@ class Fit:
     def explained(self) -> float:
         """The sum of squares beyond the constant, or beyond zero where that is not spanned."""
         effects = (
-            self.effects
-            if self.constant is None
-            else self.effects - self.constant * (self.constant @ self.effects)
+            self.effects if self.constant is None else self.effects - self.constant * (self.constant @ self.effects)
         )
         return float(effects @ effects) if self.df_model else 0.0
 
@@ -199,12 +197,8 @@ class Fit:
         """For each aliased column, the raw columns that it is a combination of."""
         sizes = np.linalg.norm(self.coordinates, axis=0) * self.kept
         shares = np.abs(self.raw_null_vectors) * sizes[:, None]
-        matters = shares > np.maximum(
-            self.parts.noise[: self._aliased], 1e-10 * shares.max(axis=0, initial=0)
-        )
-        return {
-            int(column): np.flatnonzero(row) for column, row in zip(np.flatnonzero(~self.kept), matters.T)
-        }
+        matters = shares > np.maximum(self.parts.noise[: self._aliased], 1e-10 * shares.max(axis=0, initial=0))
+        return {int(column): np.flatnonzero(row) for column, row in zip(np.flatnonzero(~self.kept), matters.T)}
 
 
 def log_likelihood(rss: float, n: int, log_weights: float) -> float:
@@ -245,8 +239,5 @@ def _is_doubtful(fit: Fit) -> bool:
         or (np.maximum(working, raw)[numeric] > _MOST_INFLATION).any()
         or (cancelled > _MOST_INFLATION * parts.left).any()
         or (parts.spanned & (cancelled > 0)).any()
-        or (
-            pilot is not None
-            and ((pilot * sample.norms[: len(pilot)]) ** 2).sum() > _MOST_PILOT_GAIN * fit.rss
-        )
+        or (pilot is not None and ((pilot * sample.norms[: len(pilot)]) ** 2).sum() > _MOST_PILOT_GAIN * fit.rss)
     )

@@ -132,9 +132,7 @@ class Inference:
 
     def from_sum_of_squares(self, sum_of_squares: float, df: int) -> Test:
         """The classical test."""
-        return self._obstacle(df) or FTest(
-            sum_of_squares / df / self.fit.variance, (df, self.fit.df_residual)
-        )
+        return self._obstacle(df) or FTest(sum_of_squares / df / self.fit.variance, (df, self.fit.df_residual))
 
     def wald(self, directions: Floats, gaps: Floats) -> Test:
         matrix, count = self.covariance.matrix, len(gaps)
@@ -143,9 +141,7 @@ class Inference:
         if self.rests_on_one_row(directions.T).any():
             return Unavailable("it depends on a row of leverage 1")
         triangle = cholesky(directions.T @ matrix @ directions, np.full(count, 1e3 * self._floor))
-        if not triangle.strong.all() or count > self.covariance.df + self.fit.rank * (
-            self.covariance.clusters is None
-        ):
+        if not triangle.strong.all() or count > self.covariance.df + self.fit.rank * (self.covariance.clusters is None):
             few = f"{self.covariance.clusters} clusters cannot support it" if self.covariance.clusters else ""
             return Unavailable(few or "its robust covariance is singular")
         return FTest(float(((gaps @ triangle.inverse) ** 2).mean()), (count, self.covariance.df))
@@ -209,7 +205,5 @@ def _lost_without(fit: Fit, columns: Ints) -> Floats:
     directions = np.zeros(rows.T.shape)
     # Coordinates that no row touches stay exactly zero: the intercept's may be huge.
     touched = np.flatnonzero(rows.any(axis=0))
-    directions[touched] = (
-        np.eye(len(rows)) if len(touched) == len(rows) else np.linalg.qr(rows[:, touched].T)[0]
-    )
+    directions[touched] = np.eye(len(rows)) if len(touched) == len(rows) else np.linalg.qr(rows[:, touched].T)[0]
     return directions

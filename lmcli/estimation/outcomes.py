@@ -37,11 +37,9 @@ class Outcomes(Generic[T]):
                 results[group] = error
         outcomes = Outcomes(self.by, results, self.notices)
         if not outcomes.done:
-            group, error = next(iter(results.items()))
-            assert isinstance(error, DataError)
-            raise DataError(
-                f"no group can be fitted. For {group_name(self.by, group)}, {error.message}", error.hint
-            )
+            group, first = next(iter(results.items()))
+            assert isinstance(first, DataError)
+            raise DataError(f"no group can be fitted. For {group_name(self.by, group)}, {first.message}", first.hint)
         return outcomes
 
 

@@ -80,9 +80,7 @@ class ClusterScores:
         sums = self.tally.sums
         clusters = int(np.count_nonzero(sums[:, 0]))
         if clusters < 2:
-            raise DataError(
-                f"--cluster {self.column} has only one cluster in the rows used", "It needs two or more"
-            )
+            raise DataError(f"--cluster {self.column} has only one cluster in the rows used", "It needs two or more")
         matrix = lens.scatter_in_q(Features(sums[:, 1:].T, self.sparse).scatter())
         matrix *= clusters / (clusters - 1) * (fit.n - 1) / fit.df_residual
         return Covariance(f"clustered by {self.column}", clusters - 1, matrix, clusters=clusters)
@@ -117,10 +115,7 @@ class LaggedScores:
             - _bartlett(self.tail, lags)
             - _bartlett(later.head, lags)
         )
-        head, tail = (
-            np.hstack([self.head, later.head])[:, :lags],
-            _last(np.hstack([self.tail, later.tail]), lags),
-        )
+        head, tail = (np.hstack([self.head, later.head])[:, :lags], _last(np.hstack([self.tail, later.tail]), lags))
         return LaggedScores(lags, self.total + later.total + seam, head, tail)
 
     def covariance(self, fit: Fit, lens: Lens) -> Covariance:
@@ -153,6 +148,4 @@ def scorer(fit: Fit, errors: ErrorSpec, cluster: str | None) -> Callable[[Rows],
     if errors.kind != "hac":
         return partial(RowScores.of, kind=errors.kind)
     # Newey and West's rule of thumb.
-    return partial(
-        LaggedScores.of, lags=int(4 * (fit.n / 100) ** (2 / 9)) if errors.lags is None else errors.lags
-    )
+    return partial(LaggedScores.of, lags=int(4 * (fit.n / 100) ** (2 / 9)) if errors.lags is None else errors.lags)

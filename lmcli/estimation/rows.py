@@ -29,9 +29,7 @@ class Scatter:
     sparse: Any = None
 
     def merge(self, later: Scatter) -> Scatter:
-        return Scatter(
-            self.by_dense + later.by_dense, None if self.sparse is None else self.sparse + later.sparse
-        )
+        return Scatter(self.by_dense + later.by_dense, None if self.sparse is None else self.sparse + later.sparse)
 
     def whole(self) -> Floats:
         if self.sparse is None:
@@ -93,9 +91,7 @@ class Lens:
 
         slots, count = rows.places.shape
         layout = rows.values.T.ravel(), rows.places.T.ravel(), np.arange(count + 1) * slots
-        return Features(
-            rows.times(self._to_dense), csr_array(layout, shape=(count, len(self._sparse_products)))
-        )
+        return Features(rows.times(self._to_dense), csr_array(layout, shape=(count, len(self._sparse_products))))
 
     def squared_lengths(self, rows: Embedded, features: Features) -> Floats:
         """x'(X'WX)⁻¹x"""

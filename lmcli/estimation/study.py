@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from lmcli import limits
+from lmcli.core.tails import loading_meanwhile
 from lmcli.core.types import Cell, Keyed
 from lmcli.data.blocks import Block
 from lmcli.data.dataset import Dataset
@@ -66,15 +67,16 @@ class Study:
 
     def solve(self, solve: Callable[[Sample], T], extras: Extras = Extras()) -> Outcomes[T]:
         """Sums the data and solves each group, again from precise sums if plain ones leave doubt."""
-        summer, samples = self.data.settled(partial(self._first_pass, extras))
+        with loading_meanwhile():
+            summer, samples = self.data.settled(partial(self._first_pass, extras))
+        self.framer = replace(self.framer, reading=replace(self.framer.reading, checks_guesses=False))
         self.few_values = samples.few_values
         if not samples.rows_used:
             raise no_usable_rows(samples.all_dropped)
         ranks = [{level: at for at, level in enumerate(in_order(set(each)))} for each in zip(*samples.groups)]
         groups = sorted(samples.groups, key=lambda group: [rank[level] for rank, level in zip(ranks, group)])
         is_small = (
-            samples.rows_used * len(summer.recipe.monomials) ** 2 <= _SMALL_PRODUCTS
-            and len(groups) <= _FEW_GROUPS
+            samples.rows_used * len(summer.recipe.monomials) ** 2 <= _SMALL_PRODUCTS and len(groups) <= _FEW_GROUPS
         )
 
         def roughly(group: Cell, _: None) -> T | type[Doubtful]:
@@ -84,14 +86,10 @@ class Study:
             except Doubtful:
                 return Doubtful
 
-        outcomes: Outcomes[Any] = Outcomes(self.roles.by, dict.fromkeys(groups), tuple(samples.notices)).then(
-            roughly
-        )
+        outcomes: Outcomes[Any] = Outcomes(self.roles.by, dict.fromkeys(groups), tuple(samples.notices)).then(roughly)
         if any(result is Doubtful for result in outcomes.results.values()):
             precise = self._pass(replace(summer, means=samples.means()))
-            return outcomes.then(
-                lambda group, result: solve(precise[group]) if result is Doubtful else result
-            )
+            return outcomes.then(lambda group, result: solve(precise[group]) if result is Doubtful else result)
         return outcomes
 
     def design(self, formula: Formula, sample: Sample, coding: Coding = Coding.TREATMENT) -> Design:
@@ -99,9 +97,10 @@ class Study:
 
     def fit(self, formula: Formula, sample: Sample, coding: Coding = Coding.TREATMENT) -> Fit:
         design = self.design(formula, sample, coding)
+        # An empty cell's column is no column.
         if (
             len(design) > sample.n
-            and np.count_nonzero(design.matrix.sizes(sample.norms)[: len(design)]) > sample.n
+            and np.count_nonzero(design.matrix.sizes(np.ones(len(sample.basis)))[: len(design)]) > sample.n
         ):
             raise _too_few_rows(design, sample)
         return fit_design(design, sample)
@@ -113,14 +112,9 @@ class Study:
         if not work:
             return {}
         task = partial(_for_each_group, self.framer, dict(work))
-        return (
-            self.data.scan(self.framer.reading, task, max(width, self._width) * copies, bool(self.roles.by))
-            or {}
-        )
+        return self.data.scan(self.framer.reading, task, max(width, self._width) * copies, bool(self.roles.by)) or {}
 
-    def infer(
-        self, fits: Mapping[Cell, Sequence[Fit]], errors: ErrorSpec
-    ) -> Callable[[Cell], list[Inference]]:
+    def infer(self, fits: Mapping[Cell, Sequence[Fit]], errors: ErrorSpec) -> Callable[[Cell], list[Inference]]:
         """Makes one pass, if any is needed, for the standard errors of all the fits."""
         plans = {
             group: {
@@ -130,9 +124,7 @@ class Study:
             }
             for group, its in fits.items()
         }
-        width = (
-            max(len(fit.sample.basis) for its in fits.values() for fit in its) if errors.kind == "hac" else 0
-        )
+        width = max(len(fit.sample.basis) for its in fits.values() for fit in its) if errors.kind == "hac" else 0
         scores = self.revisit({group: plan for group, plan in plans.items() if plan}, width=width)
 
         def inferences(group: Cell) -> list[Inference]:
@@ -191,7 +183,6 @@ def _too_few_rows(design: Design, sample: Sample) -> DataError:
     widest = max(design.levels, key=lambda name: len(design.levels[name]), default=None)
     if widest and 2 * len(design.levels[widest]) > sample.n:
         return DataError(
-            problem,
-            f"{quoted(widest)} has {len(design.levels[widest]):,} levels: if it is an ID, leave it out",
+            problem, f"{quoted(widest)} has {len(design.levels[widest]):,} levels: if it is an ID, leave it out"
         )
     return DataError(problem, "Use fewer terms, or let lmcli select choose among them")

@@ -7,7 +7,11 @@ import numpy as np
 
 from lmcli.formula.syntax import FUNCTIONS, Call, Chain, Literal, Name, Node
 
-_UNARY = {name: getattr(np, name) for name in FUNCTIONS} | {"-": np.negative, "": np.asarray, "I": np.asarray}
+_UNARY: dict[str, Any] = {name: getattr(np, name) for name in FUNCTIONS} | {
+    "-": np.negative,
+    "": np.asarray,
+    "I": np.asarray,
+}
 _BINARY = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 
 

@@ -31,9 +31,7 @@ class Scale:
         if self.function == "sqrt":
             return np.maximum(values, 0) ** 2
         with np.errstate(over="ignore"):
-            return (
-                np.expm1(values) if self.function == "log1p" else np.exp(values * _LOG_OF_BASE[self.function])
-            )
+            return np.expm1(values) if self.function == "log1p" else np.exp(values * _LOG_OF_BASE[self.function])
 
     @property
     def logged(self) -> Node:

@@ -42,9 +42,7 @@ class ModelSpec:
     @property
     def hints(self) -> set[str]:
         """Everything in it that may be a column's name."""
-        texts = [
-            text for model in self.models for text in (model.formula, model.response, *model.terms) if text
-        ]
+        texts = [text for model in self.models for text in (model.formula, model.response, *model.terms) if text]
         pieces = [piece for text in texts for piece in [text, *text.split(","), *text.split("`")[1::2]]]
         words = [word for text in texts for word in re.findall(r"(?<![\w.])[^\W\d][\w.]*+(?!\()", text)]
         return {*pieces, *words, *self.roles.taken, *self.roles.factors} - {"", ".", "0", "1"}

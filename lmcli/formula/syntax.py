@@ -56,8 +56,7 @@ class Chain:
 
     def __str__(self) -> str:
         return str(self.first) + "".join(
-            f" {operator} {node}" if operator in "+-*" else f"{operator}{node}"
-            for operator, node in self.rest
+            f" {operator} {node}" if operator in "+-*" else f"{operator}{node}" for operator, node in self.rest
         )
 
 

@@ -57,9 +57,7 @@ def check_arithmetic(node: Node) -> None:
         special = isinstance(part, Call) and part.function in SPECIALS and part.function != "I"
         interaction = isinstance(part, Chain) and part.rest[0][0] == ":"
         if special or interaction or part == DOT:
-            raise UsageError(
-                f"{part} has no meaning as arithmetic in {node}", "Use columns, numbers, + - * / ^"
-            )
+            raise UsageError(f"{part} has no meaning as arithmetic in {node}", "Use columns, numbers, + - * / ^")
     if not columns_in(node):
         raise UsageError(f"{node} names no column", "Put a column whose name is a number in `backticks`")
 
@@ -90,9 +88,7 @@ class _Expansion:
                 self.intercept = adding == (node.text == "1")
                 return {}
             case Literal():
-                raise UsageError(
-                    f"the number {node} is not a term", "Arithmetic goes inside I(), as in I(2 * x)"
-                )
+                raise UsageError(f"the number {node} is not a term", "Arithmetic goes inside I(), as in I(2 * x)")
             case Call("", (inner,)):
                 return self.terms(inner, adding)
             case Call("-", (inner,)):
@@ -120,9 +116,7 @@ class _Expansion:
                 for term in right:
                     left.pop(term, None)
             elif not left or not right:
-                raise UsageError(
-                    f"{chain} crosses something that is not a term", "Add 0, 1 and offsets with +"
-                )
+                raise UsageError(f"{chain} crosses something that is not a term", "Add 0, 1 and offsets with +")
             elif operator == ":":
                 left = _crossed(left, right)
             elif operator == "*":

@@ -7,6 +7,7 @@ import logging
 import math
 import warnings
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -78,13 +79,7 @@ def _panels(axes: Iterator[Any], pictures: Pictures) -> None:
 
     against("Residuals against fitted", "Fitted value", pictures.fitted, residual, errors)
     _quantiles(next(axes), pictures, outlying)
-    against(
-        "Scale-location",
-        "Fitted value",
-        pictures.fitted,
-        "√|studentized residual|",
-        np.sqrt(np.abs(studentized)),
-    )
+    against("Scale-location", "Fitted value", pictures.fitted, "√|studentized residual|", np.sqrt(np.abs(studentized)))
     _leverage(next(axes), pictures)
     for name, values in pictures.covariates.items():
         against(f"Residuals against {_short(name, 24)}", name, values, residual, errors)
@@ -94,18 +89,12 @@ def _panels(axes: Iterator[Any], pictures: Pictures) -> None:
         x = np.array([position[label] for label in labels]) + (np.arange(len(labels)) * 0.618 % 1 - 0.5) * 0.4
         panel = against(f"Residuals by {_short(name, 24)}", name, x, residual, errors, trend=False)
         ticks = range(0, len(levels), math.ceil(len(levels) / _MOST_TICKS))
-        panel.set_xticks(
-            ticks, [_short(levels[at], 12) for at in ticks], rotation=45 if len(levels) > 4 else 0
-        )
+        panel.set_xticks(ticks, [_short(levels[at], 12) for at in ticks], rotation=45 if len(levels) > 4 else 0)
 
 
 def _scatter(panel: Any, title: str, x_name: str, x: Floats, y_name: str, y: Floats) -> Any:
     is_crowded = len(x) > 1000
-    style = {
-        "markersize": 2.2 if is_crowded else 4,
-        "alpha": 0.35 if is_crowded else 0.65,
-        "rasterized": is_crowded,
-    }
+    style = {"markersize": 2.2 if is_crowded else 4, "alpha": 0.35 if is_crowded else 0.65, "rasterized": is_crowded}
     panel.plot(x, y, "o", color=_POINTS, markeredgewidth=0, **style)
     panel.set(title=title, xlabel=_short(x_name, 40), ylabel=y_name)
     panel.locator_params(axis="x", nbins=5)
@@ -132,9 +121,7 @@ def _leverage(panel: Any, pictures: Pictures) -> None:
     for distance, dashes in ((0.5, ":"), (1, "--")):
         contour = np.sqrt(distance * pictures.rank * (1 - leverage) / leverage)
         if contour.min() < top:
-            panel.plot(
-                leverage, contour, dashes, color=_TREND, linewidth=1, label=f"Cook's distance {distance}"
-            )
+            panel.plot(leverage, contour, dashes, color=_TREND, linewidth=1, label=f"Cook's distance {distance}")
             panel.plot(leverage, -contour, dashes, color=_TREND, linewidth=1)
             panel.legend(fontsize=7, edgecolor="none", framealpha=0.9, loc="lower left")
     _label(
@@ -158,16 +145,14 @@ def _label(panel: Any, points: list[tuple[str, float, float]]) -> None:
             continue
         taken.append((start, end, up))
         side = {"xytext": (-4, 0), "ha": "right"} if leftward else {"xytext": (4, 0), "ha": "left"}
-        panel.annotate(
-            name, (x, y), textcoords="offset points", va="center", fontsize=8, in_layout=False, **side
-        )
+        panel.annotate(name, (x, y), textcoords="offset points", va="center", fontsize=8, in_layout=False, **side)
 
 
 def _trend(x: Floats, y: Floats) -> tuple[list[float], list[float]]:
     """Means of overlapping stretches, as a guide for the eye."""
     order = np.argsort(x)[~np.isnan(y[np.argsort(x)])]
     bins = np.array_split(order, int(np.clip(len(order) // 8, 1, 14)))
-    stretches = [np.concatenate(pair) for pair in zip(bins, bins[1:])]
+    stretches = [np.concatenate(pair) for pair in pairwise(bins)]
     return [x[rows].mean() for rows in stretches], [y[rows].mean() for rows in stretches]
 
 

@@ -11,9 +11,7 @@ from lmcli.report.model import Document, Report
 def render(document: Document, format: str, only: str | None, terminal: Terminal) -> str:
     for report in document.reports.values():
         if only and isinstance(report, Report) and only not in report.tables:
-            raise UsageError(
-                f"these options give no table {only!r}", f"Choose from {', '.join(report.tables)}"
-            )
+            raise UsageError(f"these options give no table {only!r}", f"Choose from {', '.join(report.tables)}")
     if format == "json":
         return as_json(document, only)
     if format in DELIMITERS:

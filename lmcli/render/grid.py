@@ -20,9 +20,7 @@ def grid_of(view: View) -> list[GridColumn]:
         is_numeric = name in view.numeric or not any(isinstance(value, str | list) for value in values)
         cells = formatted(view.table, name)
         columns.append(
-            GridColumn(
-                heading, ["" if value is None else cell for value, cell in zip(values, cells)], is_numeric
-            )
+            GridColumn(heading, ["" if value is None else cell for value, cell in zip(values, cells)], is_numeric)
         )
     return [column for column in columns if any(column.cells)]
 

@@ -21,9 +21,7 @@ def as_json(document: Document, only: str | None) -> str:
         if isinstance(report, str):
             content["error"] = report
         else:
-            content |= {
-                name: json_value(table) for name, table in report.tables.items() if only in (None, name)
-            }
+            content |= {name: json_value(table) for name, table in report.tables.items() if only in (None, name)}
         content["warnings"] = warning_records([*document.shared_notices, *document.own_notices(group)])
         objects.append(json.dumps(content, allow_nan=False, indent=None if document.by else 2) + "\n")
     return "".join(objects)
@@ -37,8 +35,7 @@ def json_value(table: Table) -> Any:
     if table.shape == "list":
         return [value for (value,) in table.rows]
     records = [
-        {name: None if is_undefined(value) else value for name, value in zip(table.columns, row)}
-        for row in table.rows
+        {name: None if is_undefined(value) else value for name, value in zip(table.columns, row)} for row in table.rows
     ]
     return records[0] if table.shape == "record" else records
 
@@ -51,7 +48,7 @@ def as_delimited(document: Document, only: str | None, delimiter: str) -> str:
     }
     # Groups differ in their columns where those are named after levels.
     columns = list(dict.fromkeys(name for table in tables.values() for name in table.columns))
-    rows = [
+    rows: list[list[Any]] = [
         [*group, *map(dict(zip(table.columns, row)).get, columns)]
         for group, table in tables.items()
         for row in table.rows

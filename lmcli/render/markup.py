@@ -10,9 +10,7 @@ from lmcli.render.grid import GridColumn, grid_of
 from lmcli.report.model import Paragraph, Text, View
 
 
-def _pieces(
-    paragraphs: list[Paragraph], text: Callable[[Text], str], table: Callable[[Any], str]
-) -> Iterator[str]:
+def _pieces(paragraphs: list[Paragraph], text: Callable[[Text], str], table: Callable[[Any], str]) -> Iterator[str]:
     for paragraph in paragraphs:
         for item in paragraph:
             if isinstance(item, View):
@@ -21,14 +19,8 @@ def _pieces(
                 yield text(item)
 
 
-def _rows(
-    columns: list[GridColumn], text: Callable[[str], str], number: Callable[[str], str]
-) -> list[tuple[str, ...]]:
-    return list(
-        zip(
-            *([text(each.heading), *map(number if each.is_numeric else text, each.cells)] for each in columns)
-        )
-    )
+def _rows(columns: list[GridColumn], text: Callable[[str], str], number: Callable[[str], str]) -> list[tuple[str, ...]]:
+    return list(zip(*([text(each.heading), *map(number if each.is_numeric else text, each.cells)] for each in columns)))
 
 
 def as_markdown(paragraphs: list[Paragraph]) -> str:

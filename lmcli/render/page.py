@@ -35,9 +35,7 @@ img { max-width: 100%; }
 def page(document: Document, pictures: Mapping[tuple[str, ...], Pictures], name: str) -> bytes:
     title = html.escape(visible(f"Diagnosis of {name}"))
     parts = [_HEAD, f"<title>{title}</title>\n<h1>{title}</h1>\n"]
-    parts += [
-        f"<p><b>Warning:</b> {html.escape(visible(notice.message))}</p>\n" for notice in document.notices
-    ]
+    parts += [f"<p><b>Warning:</b> {html.escape(visible(notice.message))}</p>\n" for notice in document.notices]
     for group, report in document.reports.items():
         parts.append(as_html(paragraphs_of(replace(document, reports={group: report}), None)))
         if group in pictures:

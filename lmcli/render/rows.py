@@ -20,9 +20,7 @@ from lmcli.report.model import Table
 
 
 def delimited_rows(stream: RowStream, delimiter: str) -> Iterator[bytes]:
-    header = delimited([[*stream.input_names, *map(inert, stream.added)]], delimiter).encode(
-        errors="surrogateescape"
-    )
+    header = delimited([[*stream.input_names, *map(inert, stream.added)]], delimiter).encode(errors="surrogateescape")
     # Nothing is written until the first block has been read without fault.
     for batch in stream.batches(partial(_delimited_block, delimiter=delimiter)):
         yield header + bytes(batch) if header else batch
@@ -62,11 +60,7 @@ def _text(column: RowColumn, count: int) -> Any:
         return pa.nulls(count, arrow.TEXT)
     if isinstance(column, Levels):
         return arrow.text_array(column.labels).take(arrow.index_array(column.codes))
-    return (
-        arrow.float_array(column).cast(pa.string()).view(arrow.TEXT)
-        if isinstance(column, np.ndarray)
-        else column
-    )
+    return arrow.float_array(column).cast(pa.string()).view(arrow.TEXT) if isinstance(column, np.ndarray) else column
 
 
 def _decoded(text: Any) -> list[str]:
@@ -87,16 +81,12 @@ def _delimited_block(columns: list[RowColumn], count: int, delimiter: str) -> An
         if isinstance(column, pa.Array):
             characters, offsets = arrow.bytes_of(column)
             special = (
-                (characters == ord(delimiter))
-                | (characters == ord('"'))
-                | (characters == 10)
-                | (characters == 13)
+                (characters == ord(delimiter)) | (characters == ord('"')) | (characters == 10) | (characters == 13)
             )
             if special.any():
                 plain = np.diff(np.flatnonzero(special).searchsorted(offsets)) == 0
                 cells[at] = pc.coalesce(
-                    arrow.nulled(column, ~plain),
-                    _joined('"', pc.replace_substring(column, '"', '""'), '"', ""),
+                    arrow.nulled(column, ~plain), _joined('"', pc.replace_substring(column, '"', '""'), '"', "")
                 )
     return memoryview(arrow.bytes_of(_joined(*cells[:-1], _joined(cells[-1], "\n", ""), delimiter))[0])
 
@@ -109,9 +99,7 @@ def _json_block(columns: list[RowColumn], count: int, keys: list[str]) -> Any:
         text = _text(column, count)
         if column is not None and not isinstance(column, np.ndarray):
             characters = arrow.bytes_of(text)[0]
-            if (
-                (characters < 32) | (characters > 126) | (characters == ord('"')) | (characters == ord("\\"))
-            ).any():
+            if ((characters < 32) | (characters > 126) | (characters == ord('"')) | (characters == ord("\\"))).any():
                 text = arrow.text_array(list(map(json.dumps, _decoded(text))))
             else:
                 text = _joined('"', text, '"', "")

@@ -31,9 +31,7 @@ class Terminal:
     is_screen: bool = False
 
     def render(self, paragraphs: list[Paragraph]) -> str:
-        blocks = (
-            "".join(line.rstrip() + "\n" for line in self._lines(paragraph)) for paragraph in paragraphs
-        )
+        blocks = ("".join(line.rstrip() + "\n" for line in self._lines(paragraph)) for paragraph in paragraphs)
         return "\n".join(filter(None, blocks))
 
     def _lines(self, paragraph: Paragraph) -> list[str]:
@@ -57,15 +55,11 @@ class Terminal:
         wrapping = max(texts, key=widths.__getitem__, default=None)
         excess = sum(widths) + len(_GAP) * (len(widths) - 1) - self.width
         if wrapping is not None and excess > 0 and (wrapping or self.is_screen):
-            widths[wrapping] = max(
-                widths[wrapping] - excess, min(_NARROWEST_TEXT if wrapping else 8, widths[wrapping])
-            )
+            widths[wrapping] = max(widths[wrapping] - excess, min(_NARROWEST_TEXT if wrapping else 8, widths[wrapping]))
 
         lines = []
         for number, row in enumerate(zip(*cells)):
-            parts = [
-                [cell] if _width(cell) <= width else _wrapped(cell, width) for cell, width in zip(row, widths)
-            ]
+            parts = [[cell] if _width(cell) <= width else _wrapped(cell, width) for cell, width in zip(row, widths)]
             if _width(parts[0][0]) > widths[0] or len(parts[0]) > 1:
                 lines.append(row[0])
                 parts[0] = [""]
@@ -90,20 +84,12 @@ class Terminal:
             [
                 plot.title,
                 *plot_to_string(
-                    plot.y,
-                    plot.x,
-                    width=width - 11,
-                    height=7,
-                    character_set="braille",
-                    color=False,
-                    x_gridlines=[],
+                    plot.y, plot.x, width=width - 11, height=7, character_set="braille", color=False, x_gridlines=[]
                 ).splitlines(),
             ]
             for plot in plots
         ]
-        return [
-            "".join(part[:width].ljust(width) for part in row) for row in zip_longest(*drawn, fillvalue="")
-        ]
+        return ["".join(part[:width].ljust(width) for part in row) for row in zip_longest(*drawn, fillvalue="")]
 
 
 def _aligned(column: GridColumn) -> list[str]:

@@ -31,19 +31,13 @@ def anova_report(anova: Anova, roles: Roles, level: float) -> Report:
         "terms": Table.of("term df sum_sq mean_sq f p_value partial_eta_sq eta_sq", terms),
         "means": _means(anova.means, level),
         "pairs": _pairs(anova.means, level),
-        "tests": Table.of(
-            "test f df1 df2 p_value", [("welch", *test_fields(anova.welch))] if anova.welch else []
-        ),
+        "tests": Table.of("test f df1 df2 p_value", [("welch", *test_fields(anova.welch))] if anova.welch else []),
     }
     return Report(tables, "terms", lambda: _paragraphs(anova, tables, roles, level), anova.notices)
 
 
 def _means(means: Means | None, level: float) -> Table:
-    columns = (
-        [means.estimates.estimate, means.estimates.std_error, *means.estimates.interval(level)]
-        if means
-        else []
-    )
+    columns = [means.estimates.estimate, means.estimates.std_error, *means.estimates.interval(level)] if means else []
     rows = zip(means.levels if means else (), *(column.tolist() for column in columns))
     return Table.of("level estimate std_error conf_low conf_high", rows)
 
@@ -68,12 +62,9 @@ def _paragraphs(anova: Anova, tables: dict[str, Table], roles: Roles, level: flo
     )
     pairs, cut = tables["pairs"], []
     if len(pairs.rows) > _MOST_PAIRS:
-        cut = [
-            Text(f"The {_MOST_PAIRS} clearest of {len(pairs.rows):,} pairs. --table pairs gives them all.")
-        ]
+        cut = [Text(f"The {_MOST_PAIRS} clearest of {len(pairs.rows):,} pairs. --table pairs gives them all.")]
         pairs = Table(
-            pairs.columns,
-            nsmallest(_MOST_PAIRS, pairs.rows, key=lambda row: 2 if math.isnan(row[3]) else row[3]),
+            pairs.columns, nsmallest(_MOST_PAIRS, pairs.rows, key=lambda row: 2 if math.isnan(row[3]) else row[3])
         )
     intervals = interval_headings(level)
     mean = "Mean" if anova.welch else "Marginal mean"
@@ -81,14 +72,6 @@ def _paragraphs(anova: Anova, tables: dict[str, Table], roles: Roles, level: flo
         [*heading(anova.inference, roles), *squares],
         [View(tables["terms"], terms)],
         [View(welch, {"test": "Test", **TEST_HEADINGS})],
-        [
-            View(
-                tables["means"],
-                {"level": anova.means.factor if anova.means else "", **intervals, "estimate": mean},
-            )
-        ],
-        [
-            View(pairs, {"contrast": "Tukey pair", **intervals, "estimate": "Difference", "p_value": "p"}),
-            *cut,
-        ],
+        [View(tables["means"], {"level": anova.means.factor if anova.means else "", **intervals, "estimate": mean})],
+        [View(pairs, {"contrast": "Tukey pair", **intervals, "estimate": "Difference", "p_value": "p"}), *cut],
     ]

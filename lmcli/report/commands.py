@@ -27,9 +27,7 @@ class Invocation:
         roles, used = self.roles, columns_in(*(part for term in formula.terms for part in term.parts))
         options = ["--weights", roles.weights] if roles.weights else []
         options += [word for name in roles.factors if name in used for word in ("--factor", name)]
-        options += [
-            word for name, level in roles.references if name in used for word in ("--ref", f"{name}={level}")
-        ]
+        options += [word for name, level in roles.references if name in used for word in ("--ref", f"{name}={level}")]
         return options + [word for name in roles.by for word in ("--by", name)]
 
     def _error_options(self, errors: ErrorSpec | None) -> list[str]:

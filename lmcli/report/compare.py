@@ -21,15 +21,7 @@ def compare_report(comparison: Comparison, roles: Roles) -> Report:
     criteria = [candidate.criteria for candidate in comparison.candidates]
     ranks = [_ranks([each[at] for each in criteria]) for at in (1, 2)]
     models = (
-        (
-            at + 1,
-            str(fit.design.formula),
-            fit.rank,
-            fit.df_residual,
-            fit.rss,
-            fit.r_squared,
-            fit.adj_r_squared,
-        )
+        (at + 1, str(fit.design.formula), fit.rank, fit.df_residual, fit.rss, fit.r_squared, fit.adj_r_squared)
         + criteria[at]
         + (ranks[0][at], ranks[1][at])
         for at, fit in enumerate(fits)
@@ -60,9 +52,7 @@ def compare_report(comparison: Comparison, roles: Roles) -> Report:
 
 
 def _ranks(values: list[float]) -> list[int | None]:
-    return [
-        None if math.isnan(value) else 1 + sum(other < value - 1e-7 for other in values) for value in values
-    ]
+    return [None if math.isnan(value) else 1 + sum(other < value - 1e-7 for other in values) for value in values]
 
 
 def _side_by_side(comparison: Comparison) -> Table:
@@ -71,9 +61,7 @@ def _side_by_side(comparison: Comparison) -> Table:
         estimates = candidate.inference.coefficients
         values = zip(estimates.estimate.tolist(), estimates.std_error.tolist(), estimates.p_value.tolist())
         by_name.append(dict(zip(candidate.inference.fit.design.names, values)))
-    columns = [
-        f"{name}_{at + 1}" for at in range(len(by_name)) for name in ("estimate", "std_error", "p_value")
-    ]
+    columns = [f"{name}_{at + 1}" for at in range(len(by_name)) for name in ("estimate", "std_error", "p_value")]
     rows = (
         (name, *(value for model in by_name for value in model.get(name, (None,) * 3)))
         for name in dict.fromkeys(name for model in by_name for name in model)
@@ -101,9 +89,7 @@ def _paragraphs(comparison: Comparison, tables: dict[str, Table], roles: Roles) 
     if any(pair.nesting is None for pair in comparison.pairs):
         models |= {"aic_rank": "By AIC", "bic_rank": "By BIC"}
         del models["log_likelihood"]
-    scale = [
-        Text(f"AIC and BIC are on the scale of {comparison.common_scale}; RSS and R² are each model's own.")
-    ]
+    scale = [Text(f"AIC and BIC are on the scale of {comparison.common_scale}; RSS and R² are each model's own.")]
     tests = {"reduced": "Reduced", "full": "Full", **TEST_HEADINGS}
     tests |= {"f": "Wald F"} if is_robust else {"lr": "LR", "lr_p_value": "LR p"}
     nested = Table(tables["tests"].columns, [row for row in tables["tests"].rows if row[-1] == "nested"])

@@ -12,9 +12,7 @@ from lmcli.report.pictures import Pictures
 _LEVEL = 0.95
 
 
-def diagnose_report(
-    diagnosis: Diagnosis, invocation: Invocation, plots: bool, with_fit: bool = False
-) -> Report:
+def diagnose_report(diagnosis: Diagnosis, invocation: Invocation, plots: bool, with_fit: bool = False) -> Report:
     wording = Findings(diagnosis, invocation)
     findings = {check: wording[check] for check in diagnosis.verdicts}
     checks = (
@@ -48,12 +46,7 @@ def diagnose_report(
             [_overall(diagnosis)],
             [View(tables["checks"], {"check": "Check", "verdict": "Verdict", "finding": "Finding"})],
             _next_steps(diagnosis, findings),
-            [
-                View(
-                    tables["influential"],
-                    rows | {"leverage": "Leverage", "cooks_distance": "Cook's distance"},
-                )
-            ],
+            [View(tables["influential"], rows | {"leverage": "Leverage", "cooks_distance": "Cook's distance"})],
             _scatterplots(diagnosis) if plots and not diagnosis.obstacle else [],
         ]
 
@@ -64,9 +57,7 @@ def _influential(diagnosis: Diagnosis, invocation: Invocation) -> Table:
     order, fit = diagnosis.influential, diagnosis.fit
     rows = diagnosis.evidence.notable[order]
     measures = rows.measures(diagnosis.evidence.scale)
-    columns = measured(
-        fit, measures, rows.errors / rows.root_weights, rows.values, diagnosis.loaded[:, order]
-    )
+    columns = measured(fit, measures, rows.errors / rows.root_weights, rows.values, diagnosis.loaded[:, order])
     places = {"line": rows.lines, "file": rows.files} | ({"id": rows.ids} if invocation.roles.id else {})
     names = (*places, *ROW_COLUMNS, *(f"dfbetas_{name}" for name in fit.design.names))
     return Table(names, list(zip(*(column.tolist() for column in (*places.values(), *columns)))))
@@ -81,11 +72,7 @@ def _overall(diagnosis: Diagnosis) -> Text:
         return Text(f"Fails on {failed[0]}.", "fail")
     if diagnosis.obstacle:
         return Text(f"The residuals cannot be checked: {diagnosis.obstacle}.", "warn")
-    return (
-        Text(f"No check fails, but see {listed(warned)}.", "warn")
-        if warned
-        else Text("No check fails.", "pass")
-    )
+    return Text(f"No check fails, but see {listed(warned)}.", "warn") if warned else Text("No check fails.", "pass")
 
 
 def _next_steps(diagnosis: Diagnosis, findings: dict[str, Finding]) -> Paragraph:

@@ -60,16 +60,10 @@ class Findings:
         if verdict.grade == "pass":
             return Finding(found)
         tests = "p-values are only rough" if self._fit.df_residual < 100 else "p-values hold up at this size"
-        return Finding(
-            found, f"prediction intervals are wrong; {tests}", self._transformed() or self._robust()
-        )
+        return Finding(found, f"prediction intervals are wrong; {tests}", self._transformed() or self._robust())
 
     def _linearity(self, verdict: Verdict) -> Finding:
-        curves = [
-            each
-            for each in self._diagnosis.statistics
-            if each.check == "linearity" and each.term and each.ran
-        ]
+        curves = [each for each in self._diagnosis.statistics if each.check == "linearity" and each.term and each.ran]
         worst = max(curves, key=lambda each: each.size, default=None)
         assert verdict.statistic is not None
         # A covariate that explains most of what the fitted values' powers do is the plainer account.
@@ -79,15 +73,13 @@ class Findings:
             return Finding(f"the best curve explains {percent(verdict.statistic.size)} ({_p(verdict)})")
         found = f"{added} explains {percent(blamed.size)} of the residual variance ({_p(verdict)})"
         consequence = (
-            f"the slope of {blamed.term} is not one number"
-            if blamed.term
-            else "predictions are biased in places"
+            f"the slope of {blamed.term} is not one number" if blamed.term else "predictions are biased in places"
         )
-        mended = (None if blamed.term else self._with_interactions()) or (worst and self._with_power(worst))
+        mended = (None if blamed.term else self._with_interactions()) or (
+            self._with_power(worst) if worst else self._robust()
+        )
         needs_more = {"variance", "normality"} <= set(self._diagnosis.failed) and blamed.size < 0.5
-        return Finding(
-            found, consequence, (self._transformed() if needs_more or not blamed.term else None) or mended
-        )
+        return Finding(found, consequence, (self._transformed() if needs_more or not blamed.term else None) or mended)
 
     def _variance(self, verdict: Verdict) -> Finding:
         spread = self._diagnosis.bench.spread if verdict.grade != "pass" else None
@@ -105,9 +97,7 @@ class Findings:
                 if spread.ratio > 1
                 else "shrinks {} with"
             )
-            found = (
-                f"the spread {how.format(f'{max(spread.ratio, 1 / spread.ratio):.1f}-fold')} {spread.follows}"
-            )
+            found = f"the spread {how.format(f'{max(spread.ratio, 1 / spread.ratio):.1f}-fold')} {spread.follows}"
         change = f"{'raises' if moves[most] > 0 else 'lowers'} the error of {self._fit.design.names[most]}"
         consequence = "; ".join([f"HC3 {change} by {percent(abs(moves[most]))}", *self._turned(hc3)])
         return Finding(f"{found} ({_p(verdict)})", consequence, self._transformed() or self._robust())
@@ -123,36 +113,27 @@ class Findings:
         consequence = f"without {'them' if count > 1 else 'it'} σ falls {percent(sigma_fall(evidence))}"
         look = self._invocation.command("diagnose", self._formula, "--table", "influential", "--top", "10")
         remedy = Remedy("Check such rows for errors of entry; being far out is no reason to delete one", look)
-        return Finding(
-            found, "; ".join([consequence, *self._turned(self._diagnosis.without(verdict.row))]), remedy
-        )
+        return Finding(found, "; ".join([consequence, *self._turned(self._diagnosis.without(verdict.row))]), remedy)
 
     def _influence(self, verdict: Verdict) -> Finding:
         assert verdict.row is not None
         diagnosis, row, name = self._diagnosis, verdict.row, self.row_name(verdict.row)
         names, leverage = np.array(self._fit.design.names, dtype=object), diagnosis.measures.leverage[row]
-        honest = replace(
-            self._robust(), advice="Check the row, and use errors that show how much rests on it"
-        )
+        honest = replace(self._robust(), advice="Check the row, and use errors that show how much rests on it")
         if leverage == 1:
-            resting = depends_on(
-                self._fit.loadings, diagnosis.lens.in_q(diagnosis.evidence.notable.features[:, [row]])
-            )
+            resting = depends_on(self._fit.loadings, diagnosis.lens.in_q(diagnosis.evidence.notable.features[:, [row]]))
             resting &= self._fit.design.is_numeric | (verdict.grade != "fail")
-            found = f"{name} has leverage 1" + ": it is alone in its level or cell" * (
-                verdict.grade != "fail"
-            )
+            found = f"{name} has leverage 1" + ": it is alone in its level or cell" * (verdict.grade != "fail")
             return Finding(found, f"it alone decides {listed(names[resting], 3)}", honest)
         cook = f"Cook's distance {significant(diagnosis.measures.cooks_distance[row], 2)}"
         if verdict.grade == "pass":
             return Finding(f"at most, {name} has {cook}")
         without, shifts = diagnosis.without(row), diagnosis.loaded[:, row] / diagnosis.classical.std_error
         most = int(np.nan_to_num(np.abs(shifts) * (names != "(Intercept)")).argmax())
-        moved = f"without it {names[most]} goes from {significant(self._fit.estimates[most], 3)} to {significant(without.estimate[most], 3)}"
+        before, after = (significant(each[most], 3) for each in (self._fit.estimates, without.estimate))
+        moved = f"without it {names[most]} goes from {before} to {after}"
         return Finding(
-            f"{name} has {cook} and leverage {leverage:.2f}",
-            "; ".join([moved, *self._turned(without)]),
-            honest,
+            f"{name} has {cook} and leverage {leverage:.2f}", "; ".join([moved, *self._turned(without)]), honest
         )
 
     def _collinearity(self, verdict: Verdict) -> Finding:
@@ -160,27 +141,19 @@ class Findings:
         remedy = Remedy("Drop or combine overlapping terms", search)
         if verdict.inflation is None:
             aliased = [
-                self._fit.design.names[column]
-                for column, others in self._fit.depends_on().items()
-                if len(others)
+                self._fit.design.names[column] for column, others in self._fit.depends_on().items() if len(others)
             ]
-            return Finding(
-                f"aliased: {listed(aliased, 3)}", "their effects cannot be told from the others'", remedy
-            )
+            return Finding(f"aliased: {listed(aliased, 3)}", "their effects cannot be told from the others'", remedy)
         term, inflation = verdict.inflation.term.label, verdict.inflation.per_column
         if verdict.grade == "pass":
             return Finding(f"at most, {term} has variance inflation {significant(inflation, 3)}")
         found = f"{term} has variance inflation {significant(inflation, 3)}"
-        return Finding(
-            found, f"overlap with other terms makes its error {inflation**0.5:.1f} times as large", remedy
-        )
+        return Finding(found, f"overlap with other terms makes its error {inflation**0.5:.1f} times as large", remedy)
 
     def _autocorrelation(self, verdict: Verdict) -> Finding:
         assert verdict.statistic is not None
         r = float(np.clip(verdict.statistic.size, -0.999, 0.999))
-        consequence = (
-            f"errors of slowly changing terms should be about {((1 + r) / (1 - r)) ** 0.5:.1f} times as large"
-        )
+        consequence = f"errors of slowly changing terms should be about {((1 + r) / (1 - r)) ** 0.5:.1f} times as large"
         remedy = Remedy(
             "Use Newey-West errors", self._invocation.command("fit", self._formula, errors=ErrorSpec("hac"))
         )
@@ -189,11 +162,7 @@ class Findings:
     def _turned(self, other: Estimates) -> list[str]:
         """The conclusions about slopes and levels that other estimates would change."""
         own, names = self._diagnosis.classical, np.array(self._fit.design.names, dtype=object)
-        was, becomes, slopes = (
-            own.p_value < _SIGNIFICANT,
-            other.p_value < _SIGNIFICANT,
-            names != "(Intercept)",
-        )
+        was, becomes, slopes = (own.p_value < _SIGNIFICANT, other.p_value < _SIGNIFICANT, names != "(Intercept)")
         changes = {
             "the sign changes for": (own.estimate * other.estimate < 0) & (was | becomes),
             "significance is lost for": was & (other.p_value >= _SIGNIFICANT),
@@ -206,9 +175,7 @@ class Findings:
         ]
 
     def _robust(self) -> Remedy:
-        return Remedy(
-            "Use robust errors", self._invocation.command("fit", self._formula, errors=ErrorSpec("hc3"))
-        )
+        return Remedy("Use robust errors", self._invocation.command("fit", self._formula, errors=ErrorSpec("hc3")))
 
     def _retried(self, advice: str, formula: Formula) -> Remedy:
         ordered = ["--ordered"] * (self._diagnosis.evidence.lagged is not None)
@@ -234,17 +201,12 @@ class Findings:
         plain = [term.parts[0] for term in self._formula.terms if len(term.parts) == 1][:10]
         present = {frozenset(term.parts) for term in self._formula.terms}
         pairs = [
-            Term((a, b))
-            for at, a in enumerate(plain)
-            for b in plain[at + 1 :]
-            if frozenset((a, b)) not in present
+            Term((a, b)) for at, a in enumerate(plain) for b in plain[at + 1 :] if frozenset((a, b)) not in present
         ]
         if not pairs:
             return None
         wider = replace(self._formula, terms=(*self._formula.terms, *pairs))
-        return Remedy(
-            "Search for an interaction", self._invocation.command("select", wider, "--criterion", "bic")
-        )
+        return Remedy("Search for an interaction", self._invocation.command("select", wider, "--criterion", "bic"))
 
 
 def _p(verdict: Verdict) -> str:

@@ -51,13 +51,7 @@ def summary_table(inference: Inference, overall: Test, method: str = "ols", **mo
 
 
 def coefficient_table(names: list[str], estimates: Estimates, level: float) -> Table:
-    columns = (
-        estimates.estimate,
-        estimates.std_error,
-        estimates.t,
-        estimates.p_value,
-        *estimates.interval(level),
-    )
+    columns = (estimates.estimate, estimates.std_error, estimates.t, estimates.p_value, *estimates.interval(level))
     rows = zip(names, *(column.tolist() for column in columns))
     return Table.of("term estimate std_error t p_value conf_low conf_high", rows)
 
@@ -70,9 +64,7 @@ def fit_tables(result: FitResult, level: float, method: str = "ols") -> dict[str
         lost_a_level = len(design.columns_by_term[term]) < len(design.levels[factors[0]])
         return design.references[factors[0]] if len(term.parts) == 1 and lost_a_level else None
 
-    factors = (
-        (term.label, reference(term), *test_fields(test)) for term, test in result.factor_tests.items()
-    )
+    factors = ((term.label, reference(term), *test_fields(test)) for term, test in result.factor_tests.items())
     tests = ((each.text, each.t, *test_fields(each.test)) for each in result.hypotheses)
     percents = ((each.term, each.step, *each.percents.tolist()) for each in result.percent_effects(level))
     return {
@@ -86,9 +78,7 @@ def fit_tables(result: FitResult, level: float, method: str = "ols") -> dict[str
 
 def fit_report(result: FitResult, roles: Roles, level: float, method: str) -> Report:
     tables = fit_tables(result, level, method)
-    return Report(
-        tables, "coefficients", lambda: fit_paragraphs(result, tables, roles, level), result.notices
-    )
+    return Report(tables, "coefficients", lambda: fit_paragraphs(result, tables, roles, level), result.notices)
 
 
 def heading(inference: Inference, roles: Roles, title: str = "", method: str = "ols") -> Paragraph:
@@ -104,22 +94,14 @@ def heading(inference: Inference, roles: Roles, title: str = "", method: str = "
 
 def rows_used(fit: Fit) -> str:
     dropped = fit.sample.dropped
-    return f"{counted(fit.n, 'row')} used" + (
-        f", {dropped.total:,} dropped: {dropped.reason}" if dropped.total else ""
-    )
+    return f"{counted(fit.n, 'row')} used" + (f", {dropped.total:,} dropped: {dropped.reason}" if dropped.total else "")
 
 
-def fit_paragraphs(
-    result: FitResult, tables: dict[str, Table], roles: Roles, level: float
-) -> list[Paragraph]:
+def fit_paragraphs(result: FitResult, tables: dict[str, Table], roles: Roles, level: float) -> list[Paragraph]:
     summary, intervals = tables["summary"].fields, interval_headings(level)
     scale = Scale.of(result.fit.design.formula.response)
     change = f"Change in {scale.original}" if scale else ""
-    percents = {
-        "percent": change,
-        "percent_low": intervals["conf_low"],
-        "percent_high": intervals["conf_high"],
-    }
+    percents = {"percent": change, "percent_low": intervals["conf_low"], "percent_high": intervals["conf_high"]}
     return [
         heading(result.inference, roles, method=summary["method"]),
         [View(tables["coefficients"], {"term": "Term", **intervals, "t": "t", "p_value": "p"})],

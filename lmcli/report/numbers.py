@@ -44,9 +44,7 @@ def r_squared(value: Any) -> str:
     """Never rounded up to 1."""
     if is_undefined(value):
         return UNDEFINED
-    return (
-        f"{value:z.{_DIGITS if value == 1 else min(max(_DIGITS, 2 - math.ceil(math.log10(1 - value))), 16)}f}"
-    )
+    return f"{value:z.{_DIGITS if value == 1 else min(max(_DIGITS, 2 - math.ceil(math.log10(1 - value))), 16)}f}"
 
 
 def percent(share: float) -> str:

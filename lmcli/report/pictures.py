@@ -44,9 +44,9 @@ class Pictures:
             for grouping, places in list(zip(basis.recipe.groupings, rows.cells))[:4]
             if len(grouping) == 1
         }
-        notes = [
-            f"A sample of {len(rows):,} of {fit.n:,} rows that keeps the extremes; the tests use all rows."
-        ] * (len(rows) < fit.n)
+        notes = [f"A sample of {len(rows):,} of {fit.n:,} rows that keeps the extremes; the tests use all rows."] * (
+            len(rows) < fit.n
+        )
         notes += [f"The {len(shown)} most bent of {len(diagnosis.covariates)} covariates are shown."] * (
             len(shown) < len(diagnosis.covariates)
         )
@@ -76,6 +76,4 @@ class Pictures:
     @property
     def band(self) -> tuple[Floats, Floats]:
         """Where 95% of each normal order statistic lies."""
-        return order_statistic_bounds(
-            self._shares, self._n if len(self.fitted) < self._n else len(self.order)
-        )
+        return order_statistic_bounds(self._shares, self._n if len(self.fitted) < self._n else len(self.order))

@@ -22,10 +22,7 @@ def select_report(selection: Selection, invocation: Invocation, spec: SearchSpec
     chosen = search.fit.design.formula
 
     def scores(model: Subset) -> list[float]:
-        return [
-            model.rss,
-            *(model.score(criterion) if model.rss else math.nan for criterion in ("aic", "bic", "aicc")),
-        ]
+        return [model.rss, *(model.score(criterion) if model.rss else math.nan for criterion in ("aic", "bic", "aicc"))]
 
     steps = (
         (
@@ -45,18 +42,14 @@ def select_report(selection: Selection, invocation: Invocation, spec: SearchSpec
     tables["steps"] = Table.of("step action term rss aic bic aicc f p_value", steps)
     if search.subsets:
         shown = (model for model in search.subsets if model.terms or model is search.chosen)
-        subsets = (
-            (len(model.terms), [labels[at] for at in sorted(model.terms)], *scores(model)) for model in shown
-        )
+        subsets = ((len(model.terms), [labels[at] for at in sorted(model.terms)], *scores(model)) for model in shown)
         tables["subsets"] = Table.of("size terms rss aic bic aicc", subsets)
     if validation:
         tables["validation"] = Table.record(
             rmse=validation.rmse, r_squared=validation.r_squared, folds=validation.folds
         )
         times = ((term.label, validation.times_chosen[term]) for term in selection.candidates.terms)
-        tables["inclusion"] = Table.of(
-            "term times share", ((*each, each[1] / validation.folds) for each in times)
-        )
+        tables["inclusion"] = Table.of("term times share", ((*each, each[1] / validation.folds) for each in times))
     notices = [
         replace(notice, message=f"{notice.message}. {_costliest(selection)}".rstrip(". "))
         if notice.code == "missing_values"
@@ -87,11 +80,7 @@ def _paragraphs(
     result, roles = selection.result, invocation.roles
     rule = _CRITERIA.get(spec.criterion) or f"F tests (enter {spec.enter:g}, remove {spec.remove:g})"
     title = f"{spec.method.capitalize()} search by {rule} among {counted(len(selection.candidates.terms), 'term')}"
-    scores = {
-        "rss": "RSS",
-        **({"aicc": "AICc"} if spec.criterion == "aicc" else {"aic": "AIC"}),
-        "bic": "BIC",
-    }
+    scores = {"rss": "RSS", **({"aicc": "AICc"} if spec.criterion == "aicc" else {"aic": "AIC"}), "bic": "BIC"}
     steps = {"step": "Step", "action": "Action", "term": "Term", **scores, "f": "F", "p_value": "p"}
     path = (
         View(tables["subsets"], {"size": "Size", **scores, "terms": "Terms"})
@@ -99,9 +88,7 @@ def _paragraphs(
         else View(tables["steps"], steps)
     )
     caution = "The same rows chose this model and test it, so its p-values and intervals are optimistic."
-    more_rows = " It will use every row that is complete in these terms." * bool(
-        result.fit.sample.dropped.incomplete
-    )
+    more_rows = " It will use every row that is complete in these terms." * bool(result.fit.sample.dropped.incomplete)
     return [
         heading(result.inference, roles, title),
         [path],
@@ -109,10 +96,7 @@ def _paragraphs(
         *fit_paragraphs(result, tables, roles, level)[1:],
         [Text(caution + " --cv 10 gives an honest error." * (not selection.validation))],
         *(_validation(tables) if selection.validation else []),
-        [
-            Text("Fit it again with this command." + more_rows),
-            Text(tables["summary"].fields["command"], "command"),
-        ],
+        [Text("Fit it again with this command." + more_rows), Text(tables["summary"].fields["command"], "command")],
     ]
 
 
@@ -123,7 +107,4 @@ def _validation(tables: dict[str, Table]) -> list[Paragraph]:
         f"RMSE {significant(found['rmse'])}, R² {r_squared(found['r_squared'])}"
     )
     rows = sorted((row for row in inclusion.rows if row[1]), key=lambda row: -row[1])
-    return [
-        [Text(line)],
-        [View(Table(inclusion.columns, rows), {"term": "Term", "times": "Folds that chose it"})],
-    ]
+    return [[Text(line)], [View(Table(inclusion.columns, rows), {"term": "Term", "times": "Folds that chose it"})]]

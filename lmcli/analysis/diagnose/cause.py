@@ -40,9 +40,7 @@ class Bench:
         named = {name: rows.values[at] for name, at in list(covariates.items())[:_MOST_COVARIATES]}
         named["the fitted values"] = rows.fitted
         self._axes = {
-            name: (x - x.mean()) / x.std()
-            for name, x in named.items()
-            if len(x) and x.std() > 1e-13 * abs(x[0])
+            name: (x - x.mean()) / x.std() for name, x in named.items() if len(x) and x.std() > 1e-13 * abs(x[0])
         }
 
     @cached_property
@@ -99,8 +97,7 @@ class Bench:
         found = []
         for name, axis in self._axes.items():
             low, high = (
-                _rms(sizes[side])
-                for side in (axis <= np.quantile(axis, 1 / 3), axis >= np.quantile(axis, 2 / 3))
+                _rms(sizes[side]) for side in (axis <= np.quantile(axis, 1 / 3), axis >= np.quantile(axis, 2 / 3))
             )
             found.append(
                 Spread(
@@ -117,10 +114,7 @@ class Bench:
                 between = float((np.bincount(index, ranks) ** 2 / counts).sum())
                 found.append(
                     Spread(
-                        ":".join(grouping),
-                        True,
-                        spreads.max() / spreads.min(),
-                        chi2_p_value(between, len(counts) - 1),
+                        ":".join(grouping), True, spreads.max() / spreads.min(), chi2_p_value(between, len(counts) - 1)
                     )
                 )
         return min(found, key=lambda each: float(f"{each.p_value:.3e}"), default=None)
@@ -132,9 +126,7 @@ class Bench:
         logs = np.log(response) - np.log(response).mean()
 
         def deviance(power: float) -> float:
-            left = self._left_of(
-                (np.expm1(power * logs) / power if power else logs) * self._rows.root_weights
-            )
+            left = self._left_of((np.expm1(power * logs) / power if power else logs) * self._rows.root_weights)
             return len(logs) * float(np.log(left @ left + 1e-300))
 
         deviances = {name: deviance(power) for name, power in (("log", 0), ("sqrt", 0.5))}

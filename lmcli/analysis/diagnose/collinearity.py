@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -49,14 +50,13 @@ def _inflations(fit: Fit, coordinates: Floats, terms: Sequence[Term]) -> list[In
     if not fit.design.formula.intercept and fit.constant is not None:
         # The first factor with all its levels stands for the intercept: one of them must go.
         full = next(
-            (term for term, own in usable.items() if len(own) > 1 and not fit.design.is_numeric[own].any()),
-            None,
+            (term for term, own in usable.items() if len(own) > 1 and not fit.design.is_numeric[own].any()), None
         )
         usable = {term: own[term == full :] for term, own in usable.items()}
     columns = coordinates[:, np.concatenate([np.zeros(0, dtype=int), *usable.values()])]
     if fit.constant is not None:
         columns = columns - np.outer(fit.constant, fit.constant @ columns)
-    triangle = np.linalg.qr(columns, mode="r")
+    triangle = _triangle(columns)
     involved = {at for column, others in fit.depends_on().items() if len(others) for at in (column, *others)}
     is_regular = len(triangle) <= fit.df_model and triangle.diagonal().all()
     inverse, found, end = np.linalg.inv(triangle) if is_regular else triangle, [], 0
@@ -68,6 +68,10 @@ def _inflations(fit: Fit, coordinates: Floats, terms: Sequence[Term]) -> list[In
     return found
 
 
+def _triangle(columns: Floats) -> Any:
+    return np.linalg.qr(columns, mode="r")
+
+
 def _log_volume(columns: Floats) -> float:
     """The log determinant of their cross-products."""
-    return 2 * float(np.log(np.abs(np.linalg.qr(columns, mode="r").diagonal())).sum())
+    return 2 * float(np.log(np.abs(_triangle(columns).diagonal())).sum())

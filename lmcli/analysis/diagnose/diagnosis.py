@@ -33,17 +33,13 @@ _FAR = 2.5
 def diagnose(study: Study, errors: ErrorSpec, top: int, ordered: bool) -> Outcomes[Diagnosis]:
     fits = study.solve(lambda sample: study.fit(study.formulas[0], sample))
     visits = {
-        group: (RowModel.of(fit), Gatherer(fit, top, ordered, _outlying(fit)))
-        for group, fit in fits.done.items()
+        group: (RowModel.of(fit), Gatherer(fit, top, ordered, _outlying(fit))) for group, fit in fits.done.items()
     }
     evidence = study.revisit({group: {"evidence": visit} for group, visit in visits.items()}, copies=4)
     inferences = study.infer({group: [fit] for group, fit in fits.done.items()}, errors)
     return fits.then(
         lambda group, _: Diagnosis(
-            summarize(inferences(group)[0]),
-            evidence[group]["evidence"],
-            visits[group][0].lens,
-            visits[group][1].bends,
+            summarize(inferences(group)[0]), evidence[group]["evidence"], visits[group][0].lens, visits[group][1].bends
         )
     )
 
@@ -132,9 +128,9 @@ class Diagnosis:
     def allowed_for(self) -> list[str]:
         """The checks whose faults the chosen standard errors already meet."""
         covariance = self.result.inference.covariance
-        return ["variance"] * (covariance.matrix is not None) + [
-            "autocorrelation"
-        ] * covariance.label.startswith("Newey")
+        return ["variance"] * (covariance.matrix is not None) + ["autocorrelation"] * covariance.label.startswith(
+            "Newey"
+        )
 
     @property
     def failed(self) -> list[str]:
@@ -169,9 +165,7 @@ class Diagnosis:
     def covariates(self) -> dict[str, int]:
         """Their labels and rows among the variables, the most bent first."""
         shares = {each.term: each.size for each in self.statistics if each.check == "linearity" and each.ran}
-        named = {
-            label(self.fit.design.basis.recipe.variables[bend.variable]): bend.variable for bend in self.bends
-        }
+        named = {label(self.fit.design.basis.recipe.variables[bend.variable]): bend.variable for bend in self.bends}
         return dict(sorted(named.items(), key=lambda item: -shares.get(item[0], 0)))
 
     @cached_property
@@ -179,9 +173,7 @@ class Diagnosis:
         formula = self.fit.design.formula
         if not isinstance(formula.response, Name) or formula.offsets or self.evidence.least_response <= 0:
             return None
-        return self.bench.transform(
-            self._bench_rows.values[self.fit.design.shapes.monomial_of(formula.response)[0]]
-        )
+        return self.bench.transform(self._bench_rows.values[self.fit.design.shapes.monomial_of(formula.response)[0]])
 
     @cached_property
     def classical(self) -> Estimates:
@@ -202,9 +194,9 @@ class Diagnosis:
     def notices(self) -> list[Notice]:
         notices = list(self.result.notices)
         if self.fit.df_residual == 1 and not self.fit.is_exact:
-            message = "with one residual degree of freedom, deleting any row gives an exact fit: no check of the residuals can run"
+            message = "one residual degree of freedom: without any row the fit is exact, so no check can run"
             notices.append(Notice("too_few_rows", message))
         elif (alone := int((self.measures.leverage == 1).sum())) and self.fit.df_residual:
-            message = f"leverage 1 in {counted(alone, 'row')}: the fit passes through each, so it has no deletion measures"
+            message = f"leverage 1 in {counted(alone, 'row')}: such a row has no deletion measures"
             notices.append(Notice("leverage_one", message))
         return notices

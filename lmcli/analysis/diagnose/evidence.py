@@ -71,10 +71,7 @@ class RowSet:
 def notable(measures: Measures, top: int) -> Ints:
     """Rows of leverage 1, and the extremes of Cook's distance, residual and leverage, in input order."""
     chosen = measures.leverage == 1
-    wanted = (
-        (measures.cooks_distance, max(top, _EXTREMES)),
-        (np.abs(measures.studentized_internal), _EXTREMES),
-    )
+    wanted = ((measures.cooks_distance, max(top, _EXTREMES)), (np.abs(measures.studentized_internal), _EXTREMES))
     for values, count in (*wanted, (measures.leverage, _EXTREMES // 4)):
         if len(values) <= count:
             return np.arange(len(values))
@@ -107,9 +104,7 @@ class Lagged:
     def of(rows: Rows, errors: Floats) -> Lagged:
         lagged = np.r_[0, errors[:-1]]
         by_features = rows.features.cross(lagged[None])[:, 0]
-        return Lagged(
-            float(errors @ lagged), by_features, errors[0], rows.features.full([0])[:, 0], errors[-1]
-        )
+        return Lagged(float(errors @ lagged), by_features, errors[0], rows.features.full([0])[:, 0], errors[-1])
 
     def merge(self, later: Lagged) -> Lagged:
         return replace(
@@ -205,10 +200,7 @@ class Gatherer:
     def _spread(self, rows: Rows, errors: Floats, fitted: Floats) -> dict[str, Any]:
         """Unweighted products of 1, e, e² and the fitted values."""
         columns = np.array([np.ones(len(errors)), errors, errors**2, fitted])
-        return {
-            "moments": columns @ columns.T,
-            "moments by features": rows.unweighted_features.cross(columns),
-        }
+        return {"moments": columns @ columns.T, "moments by features": rows.unweighted_features.cross(columns)}
 
     def _sampled(self, rows: Rows) -> Ints:
         block = rows.frame.block
@@ -220,16 +212,12 @@ class Gatherer:
 
     def _row_set(self, rows: Rows, fitted: Floats, index: Ints, in_full: bool) -> RowSet:
         block, in_block = rows.frame.block, rows.frame.rows[index]
-        ids = (
-            [arrow.text_at(block.texts[0], row).strip() for row in in_block]
-            if in_full and block.texts
-            else None
-        )
+        ids = [arrow.text_at(block.texts[0], row).strip() for row in in_block] if in_full and block.texts else None
         widths = list(map(len, rows.lens.basis.recipe.groupings.values()))
         return RowSet(
             np.full(len(index), block.file.input.name, dtype=object),
             block.lines[in_block],
-            np.array(ids or [None] * len(index), dtype=object),
+            np.array(ids or [""] * len(index), dtype=object),
             np.where(rows.leverage[index] < 1, rows.errors[index], 0),
             rows.leverage[index],
             fitted[index] + self._fitted_centre,

@@ -45,9 +45,7 @@ def row_stream(study: Study, fits: Mapping[Cell, Fit]) -> RowStream:
             if fit := fits.get(group):
                 rows = Rows(models[group], frame)
                 measures = Measures(Scale.of(fit), np.where(rows.leverage < 1, rows.errors, 0), rows.leverage)
-                columns = measured(
-                    fit, measures, rows.residuals, frame.values, rows.features.times(loadings[group])
-                )
+                columns = measured(fit, measures, rows.residuals, frame.values, rows.features.times(loadings[group]))
                 for row, column in zip(
                     [*range(len(ROW_COLUMNS)), *map(row_of.__getitem__, _numbered(fit.design.names))], columns
                 ):

@@ -44,9 +44,7 @@ def shape(evidence: Evidence) -> tuple[float, float]:
     if variance <= 1e-12:
         return math.nan, math.nan
     skewness = (cube - 3 * mean * square + 2 * mean**3) / variance**1.5
-    return float(skewness), float(
-        (fourth - 4 * mean * cube + 6 * mean**2 * square - 3 * mean**4) / variance**2 - 3
-    )
+    return float(skewness), float((fourth - 4 * mean * cube + 6 * mean**2 * square - 3 * mean**4) / variance**2 - 3)
 
 
 def normality(fit: Fit, evidence: Evidence, sample: RowSet) -> list[Statistic]:
@@ -57,10 +55,7 @@ def normality(fit: Fit, evidence: Evidence, sample: RowSet) -> list[Statistic]:
         found.insert(
             0,
             Statistic(
-                "normality",
-                "shapiro_wilk",
-                None,
-                *shapiro_wilk(sample.measures(evidence.scale).studentized_internal),
+                "normality", "shapiro_wilk", None, *shapiro_wilk(sample.measures(evidence.scale).studentized_internal)
             ),
         )
     return found
@@ -160,7 +155,5 @@ def autocorrelation(fit: Fit, evidence: Evidence, lens: Lens) -> list[Statistic]
     value = fit.n * lagged.products**2 / left / total if left > _SPANNED * total else math.nan
     return [
         Statistic("autocorrelation", "durbin_watson", None, float(durbin_watson)),
-        Statistic(
-            "autocorrelation", "breusch_godfrey", None, value, chi2_p_value(value, 1), lagged.products / total
-        ),
+        Statistic("autocorrelation", "breusch_godfrey", None, value, chi2_p_value(value, 1), lagged.products / total),
     ]

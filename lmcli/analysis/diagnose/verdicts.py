@@ -77,9 +77,7 @@ def normality(statistics: Sequence[Statistic], evidence: Evidence) -> Verdict:
     test, (skewness, kurtosis) = statistics[0], shape(evidence)
     if not test.ran:
         return skipped("too few distinct residuals")
-    return Verdict(
-        _grade(test.p_value, abs(skewness) >= _SKEWNESS or kurtosis >= _KURTOSIS), test.p_value, test
-    )
+    return Verdict(_grade(test.p_value, abs(skewness) >= _SKEWNESS or kurtosis >= _KURTOSIS), test.p_value, test)
 
 
 def linearity(statistics: Sequence[Statistic]) -> Verdict:
@@ -107,9 +105,9 @@ def outliers(statistics: Sequence[Statistic], fit: Fit, evidence: Evidence, lens
     measures = evidence.notable.measures(evidence.scale)
     row = int(np.nanargmax(np.abs(measures.studentized_internal)))
     loadings = fit.loadings[fit.kept]
-    dfbetas = measures.dfbetas(
-        loadings @ lens.in_q(evidence.notable.features), np.linalg.norm(loadings, axis=1)
-    )[:, row]
+    dfbetas = measures.dfbetas(loadings @ lens.in_q(evidence.notable.features), np.linalg.norm(loadings, axis=1))[
+        :, row
+    ]
     matters = sigma_fall(evidence) >= _SIGMA_FALL or bool((np.abs(dfbetas) >= _DFBETAS).any())
     return Verdict(_grade(statistics[0].p_value, matters), statistics[0].p_value, statistics[0], row)
 

@@ -40,9 +40,7 @@ def best_subsets(space: Space, criterion: str, progress: Progress) -> list[Subse
     for root in _independent_roots(space, space.kept, order):
         roots.append(root)
         if len(roots) > _MOST_ALIASED_BRANCHES:
-            raise DataError(
-                "too many candidates are aliased with each other for exhaustive search", _ALTERNATIVE
-            )
+            raise DataError("too many candidates are aliased with each other for exhaustive search", _ALTERNATIVE)
     for fixed, columns in roots:
         _Tree(space, fixed, columns, best).search(progress)
     return [space.model(best.terms[size]) for size in sorted(best.terms)]
@@ -53,17 +51,14 @@ class _Best:
 
     def __init__(self, space: Space, criterion: str) -> None:
         self._space = space
-        self._penalties = np.array(
-            [min(penalty(criterion, rank, space.n), 1e9) for rank in range(space.full.rank + 1)]
-        )
+        self._penalties = np.array([min(penalty(criterion, rank, space.n), 1e9) for rank in range(space.full.rank + 1)])
         self.scores = np.full(len(space.terms) + 1, np.inf)
         self.terms: dict[int, frozenset[int]] = {}
 
     def score(self, rss: Any, rank: Any) -> Any:
         floor = max(self._space.full.noise**2, 1e-300)
         return (
-            self._space.n * np.log(np.maximum(rss, floor))
-            + self._penalties[np.minimum(rank, len(self._penalties) - 1)]
+            self._space.n * np.log(np.maximum(rss, floor)) + self._penalties[np.minimum(rank, len(self._penalties) - 1)]
         )
 
     def offer(self, terms: frozenset[int], score: float) -> None:
@@ -121,9 +116,7 @@ class _Nodes:
         return _Nodes(*(getattr(self, each.name)[index] for each in fields(self)))
 
     def __add__(self, other: _Nodes) -> _Nodes:
-        return _Nodes(
-            *(np.concatenate([getattr(self, each.name), getattr(other, each.name)]) for each in fields(self))
-        )
+        return _Nodes(*(np.concatenate([getattr(self, each.name), getattr(other, each.name)]) for each in fields(self)))
 
 
 class _Tree:
@@ -132,8 +125,7 @@ class _Tree:
         self._widths = np.array([len(each) for each in columns.values()], dtype=int)
         self._starts = np.r_[0, self._widths.cumsum()]
         self._dependents = [
-            sum(1 << at for at, other in enumerate(self._order) if other in space.dependents[term])
-            for term in columns
+            sum(1 << at for at, other in enumerate(self._order) if other in space.dependents[term]) for term in columns
         ]
         q, r = np.linalg.qr(
             fixed.left_of(space.columns[:, np.concatenate([np.zeros(0, dtype=int), *columns.values()])])
@@ -142,9 +134,7 @@ class _Tree:
         loadings /= np.linalg.norm(loadings, axis=1, keepdims=True)
         covariance = loadings @ loadings.T
         # Dropping terms only shrinks the covariance, so the root's largest eigenvalue bounds every node's.
-        self._stretch = [
-            np.linalg.eigvalsh(covariance[start:, start:]).max(initial=1) for start in self._starts
-        ]
+        self._stretch = [np.linalg.eigvalsh(covariance[start:, start:]).max(initial=1) for start in self._starts]
         rss = space.full.rss + ((fixed.residual - q @ effects) ** 2).sum()
         root = covariance, loadings @ effects, rss, fixed.rank + len(r), len(self._all), 0, 0
         self._root = _Nodes(*(np.asarray(each)[None] for each in root))
@@ -159,9 +149,7 @@ class _Tree:
             progress("Searching", None)
             children = self._children(depth, nodes)
             batch = max(_VALUES_IN_A_BATCH // max(children.estimates.shape[1], 4) ** 2, 1)
-            stack += [
-                (depth + 1, children[start : start + batch]) for start in range(0, len(children.rss), batch)
-            ]
+            stack += [(depth + 1, children[start : start + batch]) for start in range(0, len(children.rss), batch)]
 
     def _children(self, depth: int, nodes: _Nodes) -> _Nodes:
         """Those worth a visit. Bounds need only the diagonal, so the rest is worked out for survivors."""
@@ -208,24 +196,16 @@ class _Tree:
             alone, together = alone.copy(), together.copy()
             starts, squares = (self._starts[depth:-1] - self._starts[depth])[widths > 0], nodes.estimates**2
             alone[:, widths > 0] = (
-                squares / variances
-                if widths.max() == 1
-                else np.maximum.reduceat(squares / variances, starts, axis=1)
+                squares / variances if widths.max() == 1 else np.maximum.reduceat(squares / variances, starts, axis=1)
             )
-            together[:, widths > 0] = (
-                squares if widths.max() == 1 else np.add.reduceat(squares, starts, axis=1)
-            )
+            together[:, widths > 0] = squares if widths.max() == 1 else np.add.reduceat(squares, starts, axis=1)
         costs = np.maximum(np.sort(alone), np.sort(together).cumsum(axis=1) / self._stretch[depth])
         ranks = nodes.rank[:, None] - np.sort(widths)[::-1].cumsum()
         sizes = nodes.size[:, None] - np.arange(1, len(widths) + 1)
-        return (self._best.score(nodes.rss[:, None] + costs, ranks) < self._best.scores[sizes] - 1e-9).any(
-            axis=1
-        )
+        return (self._best.score(nodes.rss[:, None] + costs, ranks) < self._best.scores[sizes] - 1e-9).any(axis=1)
 
     def _offer(self, nodes: _Nodes) -> None:
         scores = self._best.score(nodes.rss, nodes.rank)
-        for at in np.flatnonzero(
-            (scores < self._best.scores[nodes.size]) & (nodes.doomed & ~nodes.dropped == 0)
-        ):
+        for at in np.flatnonzero((scores < self._best.scores[nodes.size]) & (nodes.doomed & ~nodes.dropped == 0)):
             dropped = {term for depth, term in enumerate(self._order) if nodes.dropped[at] >> depth & 1}
             self._best.offer(self._all - dropped, scores[at])

@@ -83,13 +83,11 @@ def _keep(study: Study, texts: tuple[str, ...]) -> set[int]:
         return set()
     formula = study.formulas[0]
     wanted = {
-        frozenset(term.parts): term
-        for term in expand(formula.response, terms_node(texts, study.data), list).terms
+        frozenset(term.parts): term for term in expand(formula.response, terms_node(texts, study.data), list).terms
     }
     known = {frozenset(term.parts) for term in formula.terms}
     terms = sorted(
-        [*formula.terms, *(wanted[parts] for parts in wanted if parts not in known)],
-        key=lambda term: len(term.parts),
+        [*formula.terms, *(wanted[parts] for parts in wanted if parts not in known)], key=lambda term: len(term.parts)
     )
     study.formulas[0] = replace(formula, terms=tuple(terms))
     return {at for at, term in enumerate(terms) if frozenset(term.parts) in wanted}

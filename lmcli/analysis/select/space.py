@@ -30,14 +30,10 @@ class Space:
         self.owned = [design.columns_by_term[term] for term in terms]
         crossed = [at for at, term in enumerate(terms) if len(term.parts) > 1]
         self.margins = [
-            {other for other in range(len(terms)) if terms[other].is_margin_of(term)}
-            if at in crossed
-            else set()
+            {other for other in range(len(terms)) if terms[other].is_margin_of(term)} if at in crossed else set()
             for at, term in enumerate(terms)
         ]
-        self.dependents = [
-            {other for other in crossed if at in self.margins[other]} for at in range(len(terms))
-        ]
+        self.dependents = [{other for other in crossed if at in self.margins[other]} for at in range(len(terms))]
         self.kept = frozenset(kept).union(*(self.margins[at] for at in kept))
         self.terms = frozenset(range(len(terms)))
 
@@ -119,8 +115,7 @@ class Subset:
         if len(self.columns) < self.width:
             smaller = [space.model(self.terms - {term}) for term in terms]
             return [
-                Change(term, max(each.rss - self.rss, 0), self.rank - each.rank)
-                for term, each in zip(terms, smaller)
+                Change(term, max(each.rss - self.rss, 0), self.rank - each.rank) for term, each in zip(terms, smaller)
             ]
         loadings, effects = np.linalg.inv(self.r), space.target @ self.q
         losses = (loadings @ effects) ** 2 / (loadings**2).sum(axis=1)

@@ -51,12 +51,7 @@ def _next_move(model: Subset, drops: list[Change], adds: list[Change], search: S
     if search.criterion == "f":
         return _by_tests(model, drops, adds, search)
     scored = [
-        (
-            space.score(
-                search.criterion, model.rss - sign * change.sum_of_squares, model.rank + sign * change.df
-            ),
-            change,
-        )
+        (space.score(search.criterion, model.rss - sign * change.sum_of_squares, model.rank + sign * change.df), change)
         for sign, changes in ((-1, drops), (1, adds))
         for change in changes
     ]

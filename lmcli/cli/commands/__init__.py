@@ -1,5 +1,14 @@
 """One module for each command."""
 
-from lmcli.cli.commands import anova, compare, diagnose, fit, predict, select
+from lmcli.cli.commands import anova, compare, diagnose, fit, manual, predict, select
 
-ALL = [fit.fit, compare.compare, anova.anova, select.select, diagnose.diagnose, predict.predict]
+ALL = [
+    fit.fit,
+    compare.compare,
+    anova.anova,
+    select.select,
+    diagnose.diagnose,
+    predict.predict,
+    manual.man,
+    manual.completion,
+]

@@ -5,12 +5,9 @@ from functools import partial
 import click
 
 from lmcli.cli.command import Command
-from lmcli.cli.options import (
-    error_options,
-    model_options,
-    output_options,
-    source_options,
-)
+from lmcli.cli.options.model import error_options, model_options
+from lmcli.cli.options.output import output_options
+from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
 from lmcli.formula.spec import ErrorSpec, ModelSpec

@@ -11,14 +11,10 @@ import click
 from lmcli import limits
 from lmcli.cli.command import Command, Several
 from lmcli.cli.files import STANDARD_OUTPUT
-from lmcli.cli.options import (
-    FILE,
-    column_option,
-    error_options,
-    model_options,
-    output_options,
-    source_options,
-)
+from lmcli.cli.options.common import FILE, column_option
+from lmcli.cli.options.model import error_options, model_options
+from lmcli.cli.options.output import output_options
+from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
 from lmcli.errors import Notice, listed
@@ -64,14 +60,9 @@ def _figure_path(ctx: click.Context, param: click.Parameter, path: str | None) -
 @click.option(
     "--plot", type=FILE, metavar="FILE", callback=_figure_path, help="Draw the figures as .png, .svg or .pdf."
 )
+@click.option("--report", type=FILE, metavar="FILE", help="Write the fit, verdicts and figures as one HTML page.")
 @click.option(
-    "--report", type=FILE, metavar="FILE", help="Write the fit, verdicts and figures as one HTML page."
-)
-@click.option(
-    "--rows",
-    type=FILE,
-    metavar="FILE",
-    help="Write each row's measures as CSV; - prints them in place of the report.",
+    "--rows", type=FILE, metavar="FILE", help="Write each row's measures as CSV; - prints them in place of the report."
 )
 @click.option("--no-plots", is_flag=True, help="Draw no plots on the terminal.")
 @error_options
@@ -103,9 +94,7 @@ def diagnose(
         verdicts = document(
             results, partial(diagnose_report, invocation=invocation, plots=not no_plots and output.is_screen)
         )
-        notices = verdicts.notices + (
-            _draw(results, invocation, output, plot, report) if plot or report else []
-        )
+        notices = verdicts.notices + (_draw(results, invocation, output, plot, report) if plot or report else [])
         if output.path or STANDARD_OUTPUT not in (rows, report):
             output.show(verdicts)
         if rows:
@@ -113,14 +102,9 @@ def diagnose(
             from lmcli.render.rows import delimited_rows
 
             output.write(
-                rows,
-                delimited_rows(
-                    row_stream(study, {group: each.fit for group, each in results.done.items()}), ","
-                ),
+                rows, delimited_rows(row_stream(study, {group: each.fit for group, each in results.done.items()}), ",")
             )
-        failed = [
-            check for each in results.done.values() for check in each.failed if {check, "any"} & set(fail_on)
-        ]
+        failed = [check for each in results.done.values() for check in each.failed if {check, "any"} & set(fail_on)]
         output.finish(notices, failure=f"--fail-on {listed(dict.fromkeys(failed))}" if failed else "")
 
 

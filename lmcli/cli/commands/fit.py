@@ -6,14 +6,9 @@ import click
 
 from lmcli.cli.command import Command
 from lmcli.cli.commands.predict import saving
-from lmcli.cli.options import (
-    error_options,
-    level_option,
-    model_options,
-    output_options,
-    save_option,
-    source_options,
-)
+from lmcli.cli.options.model import error_options, model_options
+from lmcli.cli.options.output import level_option, output_options, save_option
+from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
 from lmcli.formula.spec import ErrorSpec, ModelSpec
@@ -36,9 +31,7 @@ from lmcli.formula.spec import ErrorSpec, ModelSpec
     default="ols",
     help="How σ and the likelihood are estimated.",
 )
-@click.option(
-    "--test", "tests", multiple=True, metavar="HYPOTHESIS", help="Test 'a = 1', or jointly 'a = b, c = 0'."
-)
+@click.option("--test", "tests", multiple=True, metavar="HYPOTHESIS", help="Test 'a = 1', or jointly 'a = b, c = 0'.")
 @level_option
 @save_option
 @output_options("coefficients summary factors percents tests")

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from lmcli.cli.command import Command
-from lmcli.cli.options import column_option, level_option, output_options, source_options
+from lmcli.cli.options.common import column_option
+from lmcli.cli.options.output import level_option, output_options
+from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output, Save
 from lmcli.data.source import Source
 
@@ -68,8 +70,6 @@ def saving(path: str | None, study: Study, results: dict[tuple[str, ...], FitRes
             group: {name: json_value(its[name]) for name in ("summary", "coefficients")}
             for group, its in tables.items()
         }
-        return dumps(
-            predictor_of(study, {group: result.inference for group, result in results.items()}), described
-        )
+        return dumps(predictor_of(study, {group: result.inference for group, result in results.items()}), described)
 
     return (path, content) if path else None

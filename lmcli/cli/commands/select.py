@@ -6,15 +6,9 @@ import click
 
 from lmcli.cli.command import Command
 from lmcli.cli.commands.predict import saving
-from lmcli.cli.options import (
-    error_options,
-    level_option,
-    model_options,
-    output_options,
-    save_option,
-    search_options,
-    source_options,
-)
+from lmcli.cli.options.model import error_options, model_options, search_options
+from lmcli.cli.options.output import level_option, output_options, save_option
+from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
 from lmcli.formula.spec import ErrorSpec, ModelSpec, SearchSpec
@@ -52,9 +46,7 @@ def select(
 
     with Study.of(source, model) as study:
         results = selection.select(study, errors, search)
-        report = partial(
-            select_report, invocation=Invocation(source, study.roles, errors), spec=search, level=level
-        )
+        report = partial(select_report, invocation=Invocation(source, study.roles, errors), spec=search, level=level)
         output.report(
             results, report, saving(save, study, {group: each.result for group, each in results.done.items()})
         )

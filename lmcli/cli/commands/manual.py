@@ -1,0 +1,36 @@
+"""lmcli man and lmcli completion"""
+
+import os
+import shutil
+
+import click
+from click.shell_completion import get_completion_class
+
+from lmcli.cli.command import Command
+from lmcli.errors import OutputError
+
+_TOPICS = ("fit", "compare", "anova", "select", "diagnose", "predict", "man", "completion", "formula", "model")
+
+
+@click.command(cls=Command, examples=("lmcli man formula", "lmcli man fit"))
+@click.argument("topic", type=click.Choice(_TOPICS), required=False, metavar="[COMMAND|formula|model]")
+def man(topic: str | None) -> None:
+    """Show a manual page."""
+    from importlib.metadata import files
+
+    name = f"lmcli-{topic}" if topic else "lmcli"
+    pages = [str(file.locate()) for file in files("lmcli") or () if "man" in file.parts and file.stem == name]
+    if not pages:
+        raise OutputError("the manual pages are not installed", "Install lmcli again with pip, or see --help")
+    if not shutil.which("man"):
+        raise OutputError(f"there is no man program to show {os.path.realpath(pages[0])}", "Install one, or see --help")
+    os.execvp("man", ["man", os.path.realpath(pages[0])])
+
+
+@click.command(cls=Command, examples=('eval "$(lmcli completion bash)"', "lmcli completion fish > lmcli.fish"))
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print a script that completes options and column names."""
+    script = get_completion_class(shell)
+    assert script is not None
+    click.echo(script(click.get_current_context().find_root().command, {}, "lmcli", "_LMCLI_COMPLETE").source())

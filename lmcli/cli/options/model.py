@@ -1,0 +1,139 @@
+"""Options that define a model, its errors, and a search among its terms."""
+
+from typing import Any
+
+import click
+
+from lmcli import limits
+from lmcli.cli.command import JOINER, Several
+from lmcli.cli.options.common import Decorator, Share, bundle, column_option, given
+from lmcli.errors import UsageError
+from lmcli.formula.spec import ErrorSpec, ModelSpec, ModelText, Roles, SearchSpec
+
+
+def _references(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
+    if not ctx.resilient_parsing and not all("=" in text for text in texts):
+        raise click.BadParameter("write it as COLUMN=LEVEL.")
+    return tuple(text.partition("=")[::2] for text in texts)
+
+
+def _models(values: dict[str, Any]) -> tuple[ModelText, ...]:
+    response, formulas, terms = values.pop("response"), list(values.pop("formulas")), values.pop("terms", ())
+    if "models" not in values:
+        if len(formulas) + (response is not None) != 1 or (formulas and terms):
+            raise UsageError("give one model", "Write -y COLUMN -x TERM..., or -f 'y ~ a + b'")
+        return (ModelText(formulas[0]) if formulas else ModelText(None, response, terms),)
+    models = list(values.pop("models"))
+    if len(models) + len(formulas) < 2 or bool(models) != (response is not None):
+        raise UsageError("give two or more models", "Write -y COLUMN -m TERM... -m TERM..., or -f FORMULA -f FORMULA")
+    return tuple(
+        ModelText(formulas.pop(0))
+        if name == "formulas"
+        else ModelText(None, response, tuple(models.pop(0).split(JOINER)))
+        for name in click.get_current_context().meta["order"]
+        if name in ("formulas", "models")
+    )
+
+
+def _model(values: dict[str, Any]) -> ModelSpec:
+    columns = {name: values.pop(name) for name in ("offset", "weights", "by", "factors", "references")}
+    roles = Roles(**columns, cluster=values.pop("cluster", None), id=values.pop("id", None))
+    return ModelSpec(_models(values), not values.pop("no_intercept"), roles)
+
+
+def model_options(several: bool = False) -> Decorator:
+    terms = column_option("-x", "terms", cls=Several, metavar="TERM...", help="Terms. By default, all other columns.")
+    models = column_option(
+        "-m", "models", cls=Several, joined=True, metavar="TERM...", help="One model's terms; 1 is the mean alone."
+    )
+    return bundle(
+        "model",
+        _model,
+        column_option("-y", "response", help="The response, or a function of it."),
+        models if several else terms,
+        click.option(
+            "-f", "--formula", "formulas", multiple=True, metavar="FORMULA", help="A whole model, such as 'y ~ a*g'."
+        ),
+        click.option("--no-intercept", is_flag=True, help="Leave out the intercept."),
+        column_option("--offset", help="A column whose coefficient is fixed at 1."),
+        column_option("--weights", help="Precision weights."),
+        column_option("--factor", "factors", cls=Several, metavar="COLUMN...", help="Columns to treat as factors."),
+        column_option(
+            "--ref",
+            "references",
+            cls=Several,
+            metavar="COLUMN=LEVEL",
+            callback=_references,
+            help="A factor's reference level.",
+        ),
+        column_option("--by", cls=Several, metavar="COLUMN...", help="Analyse each group of rows on its own."),
+    )
+
+
+def _errors(values: dict[str, Any]) -> ErrorSpec:
+    kind, lags, cluster = values.pop("se"), values.pop("lags"), given("cluster")
+    if cluster and kind:
+        raise UsageError("--cluster and --se each choose the standard errors", "Give one of them")
+    if lags is not None and kind != "hac":
+        raise UsageError("--lags belongs to Newey-West errors", "Add --se hac")
+    return ErrorSpec("cluster" if cluster else kind or "classical", lags)
+
+
+error_options = bundle(
+    "errors",
+    _errors,
+    click.option(
+        "--se",
+        type=click.Choice(["classical", "hc0", "hc1", "hc2", "hc3", "hac"], case_sensitive=False),
+        metavar="KIND",
+        help="Standard errors: classical, hc0, hc1, hc2, hc3 or hac.",
+    ),
+    column_option("--cluster", help="Cluster the standard errors by this column."),
+    click.option(
+        "--lags", type=click.IntRange(0, limits.LAGS), metavar="N", help="Lags for hac, if not 4(n/100)^(2/9)."
+    ),
+)
+
+
+def _search(values: dict[str, Any]) -> SearchSpec:
+    search = SearchSpec(
+        *(values.pop(name) for name in ("search", "criterion", "enter", "remove", "keep", "cv", "seed"))
+    )
+    if search.criterion == "f" and search.method == "exhaustive":
+        raise UsageError("F tests cannot rank models that are not nested", "Use --criterion aic, aicc or bic")
+    if search.criterion == "f" and search.method == "stepwise" and search.enter > search.remove:
+        raise UsageError("--enter is above --remove, so a term could enter and leave for ever", "Raise --remove")
+    return search
+
+
+search_options = bundle(
+    "search",
+    _search,
+    click.option(
+        "--search",
+        type=click.Choice(["stepwise", "forward", "backward", "exhaustive"]),
+        default="stepwise",
+        metavar="METHOD",
+        help="stepwise (the default), forward, backward or exhaustive.",
+    ),
+    click.option(
+        "--criterion",
+        type=click.Choice(["aic", "aicc", "bic", "f"], case_sensitive=False),
+        default="aic",
+        help="What decides each move, if not aic.",
+    ),
+    click.option(
+        "--enter", type=Share(), default=0.05, metavar="P", help="For f: add a term below this p, if not 0.05."
+    ),
+    click.option(
+        "--remove", type=Share(), default=0.10, metavar="P", help="For f: drop a term above this p, if not 0.10."
+    ),
+    column_option("--keep", cls=Several, metavar="TERM...", help="Terms that every model holds."),
+    click.option(
+        "--cv",
+        type=click.IntRange(2, limits.FOLDS),
+        metavar="K",
+        help="Repeat the search in K folds, for an honest error.",
+    ),
+    click.option("--seed", type=click.IntRange(0, 2**31), default=1, metavar="N", help="Seed for the folds, if not 1."),
+)

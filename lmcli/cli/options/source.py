@@ -1,0 +1,72 @@
+"""Options that say how to read the data."""
+
+import codecs
+import sys
+from typing import Any
+
+import click
+
+from lmcli.cli.command import Several
+from lmcli.cli.completion import data_or_more_values
+from lmcli.cli.options.common import Decorator, bundle
+from lmcli.cli.progress import ProgressBar
+from lmcli.data.source import DEFAULT_MISSING, STANDARD_INPUT, Source, Spelling
+from lmcli.errors import UsageError
+
+
+def _delimiter(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    value = {"tab": "\t", "\\t": "\t", "space": " "}.get(value or "", value)
+    if value is not None and (len(value) != 1 or not value.isascii() or value in '"\r\n' or value.isalnum()):
+        raise click.BadParameter("give one sign, such as ';', or the word tab or space.")
+    return value
+
+
+def _encoding(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    try:
+        return value and "".encode(value).decode(value) + codecs.lookup(value).name
+    except (LookupError, ValueError):
+        raise click.BadParameter(f"{value!r} is not a known encoding. Common ones are cp1252 and utf-16.") from None
+
+
+def _source(values: dict[str, Any]) -> Source:
+    paths, thousands, decimal = values.pop("data"), values.pop("thousands"), values.pop("decimal")
+    reads_input = not paths or STANDARD_INPUT in paths
+    if reads_input and (sys.stdin is None or (not paths and sys.stdin.isatty())):
+        raise UsageError("no data was given", "Name a file, or pipe one in")
+    if paths.count(STANDARD_INPUT) > 1:
+        raise UsageError("standard input is named twice", "Give - once")
+    if thousands and thousands == decimal:
+        raise UsageError("--decimal and --thousands are the same mark", "Give each its own")
+    decimal = decimal or {".": ",", ",": "."}.get(thousands)
+    bar = click.get_current_context().with_resource(ProgressBar())
+    return Source(
+        paths or (STANDARD_INPUT,),
+        spelling=Spelling(decimal, thousands, tuple(text.strip() for text in values.pop("na")) or DEFAULT_MISSING),
+        header=not values.pop("no_header"),
+        scheduler=values.pop("scheduler", None),
+        progress=bar.update,
+        **{name: values.pop(name) for name in ("delimiter", "encoding", "skip", "jobs")},
+    )
+
+
+def source_options(cluster: bool = True) -> Decorator:
+    scheduler = click.option("--scheduler", metavar="ADDRESS", help="Work on the Dask cluster at this address.")
+    return bundle(
+        "source",
+        _source,
+        click.argument("data", nargs=-1, shell_complete=data_or_more_values),
+        click.option("--delimiter", metavar="SIGN", callback=_delimiter, help="Field separator, if not the one found."),
+        click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, if not the one found."),
+        click.option(
+            "--thousands",
+            type=click.Choice([",", ".", "'", " ", "_"]),
+            metavar="MARK",
+            help="Grouping mark in numbers: comma, dot, apostrophe or space.",
+        ),
+        click.option("--encoding", metavar="NAME", callback=_encoding, help="Text encoding, if not UTF-8."),
+        click.option("--skip", type=click.IntRange(0), default=0, metavar="N", help="Lines to pass over at the top."),
+        click.option("--no-header", is_flag=True, help="There is no header: columns are V1, V2, ..."),
+        click.option("--na", cls=Several, metavar="TEXT...", help="What means missing, in place of NA, NaN, null, ..."),
+        click.option("--jobs", type=click.IntRange(1, 1024), metavar="N", help="Threads, if not one for each core."),
+        *[scheduler] * cluster,
+    )
