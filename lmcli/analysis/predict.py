@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,7 +22,7 @@ from lmcli.design.frame import Frame, Framer
 from lmcli.design.recipe import Recipe
 from lmcli.errors import DataError, Notice, UsageError, counted
 from lmcli.estimation.estimable import Constraints
-from lmcli.estimation.inference import Covariance, standard_errors
+from lmcli.estimation.inference import Covariance
 from lmcli.estimation.rows import Lens
 from lmcli.formula.scales import Scale
 from lmcli.formula.syntax import Node, columns_in
@@ -52,10 +52,17 @@ class GroupModel:
     constraints: Constraints
     # The largest x'(X'WX)⁻¹x in training.
     reach: float
+    _carried: dict[int, Floats] = field(default_factory=dict)
 
     @cached_property
     def lens(self) -> Lens:
         return Lens(self.basis, self.root)
+
+    def on_features(self, matrix: Floats) -> Floats:
+        """One of the covariance's matrices, carried from Q to the features once and for all blocks."""
+        if id(matrix) not in self._carried:
+            self._carried[id(matrix)] = self.lens.on_features(self.lens.on_features(matrix).T)
+        return self._carried[id(matrix)]
 
 
 @dataclass(frozen=True)
@@ -93,10 +100,7 @@ def predictions(predictor: Predictor, data: Dataset, level: float, weights: str 
     scale = Scale.of(predictor.response)
     work = _Prediction(predictor, reading, level, weight, weights_column, scale)
     originals = [f"{name}_original" for name in ("fitted", *_BOUNDS)] if scale else []
-    width = max(
-        len(model.basis if model.covariance.matrix is not None else model.basis.recipe.monomials)
-        for model in predictor.groups.values()
-    )
+    width = max(recipe.width for recipe in predictor.recipes)
     return RowStream(
         data, reading, ["fitted", "std_error", *_BOUNDS, "status", *originals], work, 3 * width, bool(predictor.by)
     )
@@ -167,10 +171,11 @@ class _Prediction:
             lengths = model.lens.squared_lengths(rows, features)
             offsets = [model.basis.recipe.variables.index(offset) for offset in self.predictor.offsets]
             fitted = rows.times(model.weights) + frame.values[offsets].sum(axis=0)
-            if model.covariance.matrix is None:
-                errors = np.sqrt(model.variance * lengths)
-            else:
-                errors = standard_errors(model.covariance, model.variance, rows.times(model.root).T)
+            errors = model.covariance.errors(
+                model.variance,
+                lengths,
+                lambda matrix: model.lens.quadratic_form(rows, features, model.on_features(matrix)),
+            )
             multiplier = t_multiplier(self.level, model.covariance.df)
             wide = np.sqrt(errors**2 + model.variance / self._weights(frame))
             bounds = [fitted + sign * multiplier * spread for spread in (errors, wide) for sign in (-1, 1)]

@@ -19,6 +19,12 @@ INPUT_ROUNDING = 4e-15
 TILE = 128
 
 
+def tiled_product(matrix: Floats, columns: Floats) -> Floats:
+    """BLAS may round a column by its place in a product. In whole tiles of one size it does not."""
+    tiles = matrix @ columns.reshape(len(columns), columns.shape[1] // TILE, TILE).swapaxes(0, 1)
+    return np.moveaxis(tiles, 0, -2).reshape(*matrix.shape[:-1], columns.shape[1])
+
+
 @dataclass(frozen=True)
 class Embedded:
     """Some rows in a basis. Each lies in one cell of each grouping, so that part is kept sparse."""
@@ -29,16 +35,11 @@ class Embedded:
     values: Floats
     # False for a row in a cell that the basis lacks.
     known: Bools
-    # BLAS may round a row differently by its place in a product. In whole tiles of one size it does not.
     tiled: bool = False
 
     def times(self, matrix: Floats) -> Floats:
         """matrix.T @ rows, for a vector or a matrix over the basis."""
-        if self.tiled:
-            tiles = matrix[: len(self.dense)].T @ self.dense.reshape(len(self.dense), -1, TILE).swapaxes(0, 1)
-            result = np.moveaxis(tiles, 0, -2).reshape(*matrix.shape[1:], self.dense.shape[1])
-        else:
-            result = matrix[: len(self.dense)].T @ self.dense
+        result = (tiled_product if self.tiled else np.matmul)(matrix[: len(self.dense)].T, self.dense)
         for places, values in zip(self.places, self.values):
             result += matrix[len(self.dense) :][places].T * values
         return result

@@ -43,6 +43,11 @@ class Recipe:
     def factors(self) -> list[str]:
         return list(dict.fromkeys(name for grouping in self.groupings for name in grouping))
 
+    @property
+    def width(self) -> int:
+        """How many values of a row are not known to be zero."""
+        return len(self.monomials) + sum(map(len, self.groupings.values()))
+
     def monomials_of(self, grouping: Grouping) -> tuple[Monomial, ...]:
         return self.groupings[grouping] if grouping else self.monomials
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +17,7 @@ from lmcli.formula.hypothesis import Hypothesis
 
 # A robust variance this far below the largest one is rounding noise.
 _COLLAPSED = 1e-12
-_NEGLIGIBLE = 1e-7
+_NEGLIGIBLE = 3e-7
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,20 @@ class Covariance:
     # The directions of rows of leverage 1, along which HC2 and HC3 are undefined.
     blind: Floats | None = None
     clusters: int | None = None
+
+    @cached_property
+    def blind_projector(self) -> Floats | None:
+        return None if self.blind is None else self.blind @ self.blind.T
+
+    def errors(self, variance: float, lengths: Floats, form: Callable[[Floats], Floats]) -> Floats:
+        """Standard errors of some vectors times the effects, given their squared lengths and `form`, v'Mv."""
+        if self.matrix is None:
+            return np.sqrt(variance * lengths)
+        variances = form(self.matrix)
+        undefined = variances < self.floor(variance) * lengths
+        if self.blind_projector is not None:
+            undefined |= form(self.blind_projector) > _NEGLIGIBLE**2 * lengths
+        return np.sqrt(np.where(undefined, np.nan, variances))
 
     def floor(self, variance: float) -> float:
         """Below this, a variance along a unit direction is rounding noise."""
@@ -81,24 +96,24 @@ class Inference:
         return Estimates(self.fit.estimates, self.std_errors(self.fit.loadings), self.covariance.df)
 
     def std_errors(self, loadings: Floats) -> Floats:
-        return standard_errors(self.covariance, self.fit.variance, loadings)
+        """Of each row of loadings times the effects; NaN where that is undefined."""
+
+        def form(matrix: Floats) -> Floats:
+            return np.einsum("ij,ij->i", loadings @ matrix, loadings)
+
+        return self.covariance.errors(self.fit.variance, np.einsum("ij,ij->i", loadings, loadings), form)
 
     def difference_errors(self, loadings: Floats) -> Floats:
         """The standard error of each row of loadings less each other."""
-        loadings, matrix = loadings - loadings[0], self.covariance.matrix
+        loadings = loadings - loadings[0]
 
         def squared_distances(products: Floats) -> Floats:
             return np.maximum(products.diagonal() + products.diagonal()[:, None] - 2 * products, 0)
 
         lengths = squared_distances(loadings @ loadings.T)
-        if matrix is None:
-            return np.sqrt(self.fit.variance * lengths)
-        variances = squared_distances(loadings @ matrix @ loadings.T)
-        undefined = variances <= self._floor * lengths
-        if self.covariance.blind is not None:
-            seen = loadings @ self.covariance.blind
-            undefined |= squared_distances(seen @ seen.T) > 1e-12 * lengths
-        return np.sqrt(np.where(undefined, np.nan, variances))
+        return self.covariance.errors(
+            self.fit.variance, lengths, lambda matrix: squared_distances(loadings @ matrix @ loadings.T)
+        )
 
     def rests_on_one_row(self, loadings: Floats) -> Bools:
         return depends_on(loadings, self.covariance.blind)
@@ -156,16 +171,6 @@ class Inference:
     @cached_property
     def _floor(self) -> float:
         return self.covariance.floor(self.fit.variance)
-
-
-def standard_errors(covariance: Covariance, variance: float, loadings: Floats) -> Floats:
-    """Of each row of loadings times the effects; NaN where that is undefined."""
-    lengths = np.einsum("ij,ij->i", loadings, loadings)
-    if covariance.matrix is None:
-        return np.sqrt(variance * lengths)
-    variances = np.einsum("ij,ij->i", loadings @ covariance.matrix, loadings)
-    undefined = depends_on(loadings, covariance.blind) | (variances < covariance.floor(variance) * lengths)
-    return np.sqrt(np.where(undefined, np.nan, variances))
 
 
 def depends_on(loadings: Floats, directions: Floats | None) -> Bools:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from lmcli.core.types import Floats
-from lmcli.design.basis import Basis, Embedded
+from lmcli.design.basis import Basis, Embedded, tiled_product
 from lmcli.design.frame import Frame
 from lmcli.estimation.fit import Fit
 
@@ -96,10 +96,15 @@ class Lens:
     def squared_lengths(self, rows: Embedded, features: Features) -> Floats:
         """x'(X'WX)⁻¹x"""
         lengths = np.einsum("ij,ij->j", features.dense, features.dense)
-        for i, j in zip(*np.triu_indices(len(rows.places))):
-            products = self._sparse_products[rows.places[i], rows.places[j]]
-            lengths += (1 + (i != j)) * products * rows.values[i] * rows.values[j]
-        return lengths
+        return lengths + _sparse_form(rows, self._sparse_products) if len(rows.places) else lengths
+
+    def quadratic_form(self, rows: Embedded, features: Features, matrix: Floats) -> Floats:
+        """f'Mf for each row's features f, and a symmetric matrix over the features."""
+        dense = len(features.dense)
+        products = tiled_product(matrix[:dense, :dense], features.dense)
+        for places, values in zip(rows.places, rows.values):
+            products += 2 * matrix[dense:, :dense][places].T * values
+        return np.einsum("ij,ij->j", products, features.dense) + _sparse_form(rows, matrix[dense:, dense:])
 
     def in_q(self, features: Floats) -> Floats:
         return features if self._to_q is None else self._to_q.T @ features
@@ -110,6 +115,13 @@ class Lens:
 
     def scatter_in_q(self, scatter: Scatter) -> Floats:
         return self.in_q(self.in_q(scatter.whole()).T)
+
+
+def _sparse_form(rows: Embedded, matrix: Floats) -> Any:
+    pairs = zip(*np.triu_indices(len(rows.places)))
+    return sum(
+        (1 + (i != j)) * matrix[rows.places[i], rows.places[j]] * rows.values[i] * rows.values[j] for i, j in pairs
+    )
 
 
 @dataclass(frozen=True)

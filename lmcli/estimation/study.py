@@ -112,7 +112,12 @@ class Study:
         if not work:
             return {}
         task = partial(_for_each_group, self.framer, dict(work))
-        return self.data.scan(self.framer.reading, task, max(width, self._width) * copies, bool(self.roles.by)) or {}
+        return (
+            self.data.scan(
+                self.framer.reading, task, max(width, self.shapes.recipe.width) * copies, bool(self.roles.by)
+            )
+            or {}
+        )
 
     def infer(self, fits: Mapping[Cell, Sequence[Fit]], errors: ErrorSpec) -> Callable[[Cell], list[Inference]]:
         """Makes one pass, if any is needed, for the standard errors of all the fits."""
@@ -137,11 +142,6 @@ class Study:
 
         return inferences
 
-    @property
-    def _width(self) -> int:
-        recipe = self.shapes.recipe
-        return len(recipe.monomials) + sum(map(len, recipe.groupings.values()))
-
     def _new_design(self, formula: Formula, basis: Basis, coding: Coding) -> Design:
         return Design(formula, self.shapes, basis, dict(self.roles.references), coding)
 
@@ -161,7 +161,7 @@ class Study:
         return summer, self._pass(summer)
 
     def _pass(self, summer: Summer) -> Samples:
-        width = self._width * (1 if summer.means is None else 4)
+        width = self.shapes.recipe.width * (1 if summer.means is None else 4)
         sums = self.data.scan(self.framer.reading, summer, width) or Sums(summer)
         for totals in sums.file_totals.values():
             totals.check(list(self.framer.reading.numbers))

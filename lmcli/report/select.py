@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from lmcli.analysis.select.selection import Selection
-from lmcli.analysis.select.space import Subset
+from lmcli.analysis.select.space import Scored
 from lmcli.errors import counted
 from lmcli.formula.spec import SearchSpec
 from lmcli.formula.syntax import columns_in
@@ -21,7 +21,7 @@ def select_report(selection: Selection, invocation: Invocation, spec: SearchSpec
     labels = [term.label for term in selection.candidates.terms]
     chosen = search.fit.design.formula
 
-    def scores(model: Subset) -> list[float]:
+    def scores(model: Scored) -> list[float]:
         return [model.rss, *(model.score(criterion) if model.rss else math.nan for criterion in ("aic", "bic", "aicc"))]
 
     steps = (

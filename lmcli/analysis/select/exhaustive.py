@@ -1,85 +1,75 @@
-"""The best subset of each size, by branch and bound.
-
-Terms are decided in a fixed order, strongest first: keep or drop. A node stands for the model of all
-terms not yet dropped, and holds the estimates and covariance of the undecided columns. Nodes of one
-depth have one shape, so numpy works on thousands at a time.
-"""
+"""The best subset of each size."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from lmcli import limits
-from lmcli.analysis.select.space import Space, Subset, span
-from lmcli.core.types import Floats, Ints
+from lmcli.analysis.select.space import Change, Scored, Space, Subset, span
+from lmcli.analysis.select.tree import Best, Tree
+from lmcli.core.types import Ints
 from lmcli.data.source import Progress
 from lmcli.errors import DataError
-from lmcli.estimation.fit import penalty
 
-_VALUES_IN_A_BATCH = 2**18
 _MOST_ALIASED_BRANCHES = 300
 # The tree works on a covariance, which squares the condition. Nearer dependence is branched on first.
 _NEARLY_ALIASED = 1e-4
+_EASY_NODES = 10**6
 _ALTERNATIVE = "Use --search stepwise, or fewer candidates, or fix some with --keep"
 
 
-def best_subsets(space: Space, criterion: str, progress: Progress) -> list[Subset]:
+def best_subsets(space: Space, criterion: str, progress: Progress) -> list[Scored]:
     free = space.terms - space.kept
     if len(free) > limits.EXHAUSTIVE_TERMS:
         problem = f"{len(free):,} candidates are more than the limit of {limits.EXHAUSTIVE_TERMS} for exhaustive search"
         raise DataError(problem, _ALTERNATIVE)
     if space.full.rank >= space.n:
         raise DataError("exhaustive search needs more rows than the candidates have columns", _ALTERNATIVE)
-    best = _Best(space, criterion)
-    order = [term for term in _strongest_first(space, best) if term in free]
-    roots = []
-    for root in _independent_roots(space, space.kept, order):
-        roots.append(root)
+    best, plans = Best(space, criterion), []
+    for order in _orders(space, best):
+        roots = list(islice(_independent_roots(space, space.kept, order), _MOST_ALIASED_BRANCHES + 1))
         if len(roots) > _MOST_ALIASED_BRANCHES:
             raise DataError("too many candidates are aliased with each other for exhaustive search", _ALTERNATIVE)
-    for fixed, columns in roots:
-        _Tree(space, fixed, columns, best).search(progress)
-    return [space.model(best.terms[size]) for size in sorted(best.terms)]
+        trees = [Tree(space, *root, best) for root in roots]
+        plans.append([(tree, nodes) for tree in trees if (nodes := tree.scout())])
+        if sum(nodes for _, nodes in plans[-1]) < _EASY_NODES:
+            break
+    plan = min(plans, key=lambda plan: sum(nodes for _, nodes in plan))
+    expected, visited = sum(nodes for _, nodes in plan), 0
+    if expected > limits.SEARCH_NODES:
+        problem = f"these candidates overlap so much that exhaustive search would try some {expected:.0e} models"
+        raise DataError(f"{problem}, past the limit of {limits.SEARCH_NODES:.0e}", _ALTERNATIVE)
+    for tree, _ in plan:
+        for nodes in tree.search():
+            visited += nodes
+            progress("Searching", min(visited / expected, 0.99))
+    return [space.model(best.terms[size]).scored for size in sorted(best.terms)]
 
 
-class _Best:
-    """The best model seen of each size. Scores leave out the likelihood's constants."""
+def _orders(space: Space, best: Best) -> list[list[int]]:
+    """Three ways to put the strongest terms first. The greedy paths also give good models to prune against."""
 
-    def __init__(self, space: Space, criterion: str) -> None:
-        self._space = space
-        self._penalties = np.array([min(penalty(criterion, rank, space.n), 1e9) for rank in range(space.full.rank + 1)])
-        self.scores = np.full(len(space.terms) + 1, np.inf)
-        self.terms: dict[int, frozenset[int]] = {}
+    def strength(change: Change) -> float:
+        return change.sum_of_squares / max(change.df, 1)
 
-    def score(self, rss: Any, rank: Any) -> Any:
-        floor = max(self._space.full.noise**2, 1e-300)
-        return (
-            self._space.n * np.log(np.maximum(rss, floor)) + self._penalties[np.minimum(rank, len(self._penalties) - 1)]
-        )
-
-    def offer(self, terms: frozenset[int], score: float) -> None:
-        if score < self.scores[len(terms)] - 1e-9:
-            self.scores[len(terms)], self.terms[len(terms)] = score, terms
-
-
-def _strongest_first(space: Space, best: _Best) -> list[int]:
-    """Greedy paths give the order, and good models to prune against from the start."""
-    order = []
-    for model, moves, pick in (
-        (space.model(space.kept), Subset.additions, max),
-        (space.model(space.terms), Subset.removals, min),
-    ):
+    def path(terms: frozenset[int], moves: Callable[[Subset], list[Change]], pick: Any) -> Iterator[int]:
         while True:
-            best.offer(model.terms, best.score(model.rss, model.rank))
+            model = space.model(terms)
+            best.offer(terms, best.score(model.rss, model.rank))
             if not (changes := moves(model)):
-                break
-            order.append(pick(changes, key=lambda change: change.sum_of_squares / max(change.df, 1)).term)
-            model = space.model(model.terms ^ {order[-1]})
-    return list(dict.fromkeys(reversed(order)))
+                return
+            term = pick(changes, key=strength).term
+            terms ^= {term}
+            yield term
+
+    forward = list(path(space.kept, Subset.additions, max))
+    backward = list(path(space.terms, Subset.removals, min))[::-1]
+    alone = {change.term: strength(change) for change in space.model(space.terms).removals()}
+    return [backward, forward, sorted(backward, key=lambda term: -alone.get(term, np.inf))]
 
 
 def _independent_roots(
@@ -99,113 +89,3 @@ def _independent_roots(
     with_it, without_it = {term, *space.margins[term]}, {term, *space.dependents[term]}
     yield from _independent_roots(space, fixed | with_it, [each for each in free if each not in with_it])
     yield from _independent_roots(space, fixed, [each for each in free if each not in without_it])
-
-
-@dataclass(frozen=True)
-class _Nodes:
-    covariance: Floats
-    estimates: Floats
-    rss: Floats
-    rank: Ints
-    size: Ints
-    # Bit masks by depth: terms dropped, and terms that must be, since a margin of theirs is.
-    dropped: Ints
-    doomed: Ints
-
-    def __getitem__(self, index: Any) -> _Nodes:
-        return _Nodes(*(getattr(self, each.name)[index] for each in fields(self)))
-
-    def __add__(self, other: _Nodes) -> _Nodes:
-        return _Nodes(*(np.concatenate([getattr(self, each.name), getattr(other, each.name)]) for each in fields(self)))
-
-
-class _Tree:
-    def __init__(self, space: Space, fixed: Subset, columns: dict[int, Ints], best: _Best) -> None:
-        self._best, self._order, self._all = best, list(columns), fixed.terms.union(columns)
-        self._widths = np.array([len(each) for each in columns.values()], dtype=int)
-        self._starts = np.r_[0, self._widths.cumsum()]
-        self._dependents = [
-            sum(1 << at for at, other in enumerate(self._order) if other in space.dependents[term]) for term in columns
-        ]
-        q, r = np.linalg.qr(
-            fixed.left_of(space.columns[:, np.concatenate([np.zeros(0, dtype=int), *columns.values()])])
-        )
-        loadings, effects = np.linalg.inv(r), fixed.residual @ q
-        loadings /= np.linalg.norm(loadings, axis=1, keepdims=True)
-        covariance = loadings @ loadings.T
-        # Dropping terms only shrinks the covariance, so the root's largest eigenvalue bounds every node's.
-        self._stretch = [np.linalg.eigvalsh(covariance[start:, start:]).max(initial=1) for start in self._starts]
-        rss = space.full.rss + ((fixed.residual - q @ effects) ** 2).sum()
-        root = covariance, loadings @ effects, rss, fixed.rank + len(r), len(self._all), 0, 0
-        self._root = _Nodes(*(np.asarray(each)[None] for each in root))
-
-    def search(self, progress: Progress) -> None:
-        self._offer(self._root)
-        stack = [(0, self._root)]
-        while stack:
-            depth, nodes = stack.pop()
-            if depth == len(self._order):
-                continue
-            progress("Searching", None)
-            children = self._children(depth, nodes)
-            batch = max(_VALUES_IN_A_BATCH // max(children.estimates.shape[1], 4) ** 2, 1)
-            stack += [(depth + 1, children[start : start + batch]) for start in range(0, len(children.rss), batch)]
-
-    def _children(self, depth: int, nodes: _Nodes) -> _Nodes:
-        """Those worth a visit. Bounds need only the diagonal, so the rest is worked out for survivors."""
-        width, bit = self._widths[depth], 1 << depth
-        own, rest = slice(width), slice(width, None)
-        covariance, estimates = nodes.covariance, nodes.estimates
-        variances = np.einsum("nii->ni", covariance)[:, rest]
-        keeping = _Nodes(
-            covariance[:, rest, rest],
-            estimates[:, rest],
-            nodes.rss,
-            nodes.rank,
-            nodes.size,
-            nodes.dropped,
-            nodes.doomed,
-        )
-        keep = self._is_promising(depth + 1, keeping, variances) & (nodes.doomed & bit == 0)
-
-        inverse = 1 / covariance[:, own, own] if width == 1 else np.linalg.inv(covariance[:, own, own])
-        pull = np.einsum("nij,njk->nik", covariance[:, rest, own], inverse)
-        dropping = _Nodes(
-            keeping.covariance,
-            keeping.estimates - np.einsum("nij,nj->ni", pull, estimates[:, own]),
-            nodes.rss + np.einsum("ni,nij,nj->n", estimates[:, own], inverse, estimates[:, own]),
-            nodes.rank - width,
-            nodes.size - 1,
-            nodes.dropped | bit,
-            nodes.doomed | self._dependents[depth],
-        )
-        self._offer(dropping)
-        variances = variances - np.einsum("nij,nij->ni", pull, covariance[:, rest, own])
-        drop = self._is_promising(depth + 1, dropping, variances) & (
-            self._dependents[depth] & (bit - 1) & ~nodes.dropped == 0
-        )
-        dropping = dropping[drop]
-        dropping.covariance[...] -= np.einsum("nij,njk->nik", pull[drop], covariance[drop, own, rest])
-        return dropping + keeping[keep]
-
-    def _is_promising(self, depth: int, nodes: _Nodes, variances: Floats) -> Any:
-        """To drop j more terms costs at least the j-th cheapest alone, and at least the j cheapest over the stretch."""
-        widths = self._widths[depth:]
-        alone = together = np.zeros((len(nodes.rss), len(widths)))
-        if widths.any():
-            alone, together = alone.copy(), together.copy()
-            starts, squares = (self._starts[depth:-1] - self._starts[depth])[widths > 0], nodes.estimates**2
-            alone[:, widths > 0] = (
-                squares / variances if widths.max() == 1 else np.maximum.reduceat(squares / variances, starts, axis=1)
-            )
-            together[:, widths > 0] = squares if widths.max() == 1 else np.add.reduceat(squares, starts, axis=1)
-        costs = np.maximum(np.sort(alone), np.sort(together).cumsum(axis=1) / self._stretch[depth])
-        ranks = nodes.rank[:, None] - np.sort(widths)[::-1].cumsum()
-        sizes = nodes.size[:, None] - np.arange(1, len(widths) + 1)
-        return (self._best.score(nodes.rss[:, None] + costs, ranks) < self._best.scores[sizes] - 1e-9).any(axis=1)
-
-    def _offer(self, nodes: _Nodes) -> None:
-        scores = self._best.score(nodes.rss, nodes.rank)
-        for at in np.flatnonzero((scores < self._best.scores[nodes.size]) & (nodes.doomed & ~nodes.dropped == 0)):
-            dropped = {term for depth, term in enumerate(self._order) if nodes.dropped[at] >> depth & 1}
-            self._best.offer(self._all - dropped, scores[at])

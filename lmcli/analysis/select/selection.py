@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from lmcli.analysis.fit import FitResult, summarize
 from lmcli.analysis.select.exhaustive import best_subsets
-from lmcli.analysis.select.space import Space, Subset
+from lmcli.analysis.select.space import Scored, Space
 from lmcli.analysis.select.stepwise import Step, walk
 from lmcli.core.twofold import Twofold
 from lmcli.design.binding import terms_node
@@ -26,8 +26,8 @@ from lmcli.formula.terms import Formula, Term, expand
 @dataclass(frozen=True)
 class Search:
     steps: list[Step]
-    subsets: list[Subset]
-    chosen: Subset
+    subsets: list[Scored]
+    chosen: Scored
     fit: Fit
 
 

@@ -62,6 +62,19 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Scored:
+    """What is kept of a model once the search has moved on."""
+
+    space: Space
+    terms: frozenset[int]
+    rank: int
+    rss: float
+
+    def score(self, criterion: str) -> float:
+        return self.space.score(criterion, self.rss, self.rank)
+
+
+@dataclass(frozen=True)
 class Subset:
     space: Space
     terms: frozenset[int]
@@ -84,8 +97,9 @@ class Subset:
         rss = self.space.full.rss + float(self.residual @ self.residual)
         return rss if rss > self.space.full.noise**2 else 0.0
 
-    def score(self, criterion: str) -> float:
-        return self.space.score(criterion, self.rss, self.rank)
+    @property
+    def scored(self) -> Scored:
+        return Scored(self.space, self.terms, self.rank, self.rss)
 
     def left_of(self, columns: Floats) -> Floats:
         for _ in range(2):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from lmcli.analysis.select.space import Change, Space, Subset
+from lmcli.analysis.select.space import Change, Scored, Space, Subset
 from lmcli.core.types import Unavailable
 from lmcli.errors import DataError
 from lmcli.estimation.inference import FTest, Test
@@ -18,20 +18,19 @@ _GAIN = 1e-7
 class Step:
     action: str
     term: int | None
-    model: Subset
+    model: Scored
     test: Test = Unavailable("nothing has moved")
 
 
 def walk(space: Space, search: SearchSpec) -> list[Step]:
-    start = space.model(space.terms if search.method == "backward" else space.kept)
-    if start.rank >= space.n:
+    model = space.model(space.terms if search.method == "backward" else space.kept)
+    if model.rank >= space.n:
         raise DataError(
-            f"the search would start from {start.rank:,} columns, and there are only {space.n:,} rows",
+            f"the search would start from {model.rank:,} columns, and there are only {space.n:,} rows",
             "Use --search forward or stepwise, and keep fewer terms",
         )
-    steps, seen = [Step("start", None, start)], {start.terms}
+    steps, seen = [Step("start", None, model.scored)], {model.terms}
     while True:
-        model = steps[-1].model
         drops = model.removals() if search.method != "forward" else []
         adds = model.additions() if search.method != "backward" else []
         adds = [change for change in adds if change.df and model.rss and model.rank + change.df < space.n]
@@ -41,7 +40,8 @@ def walk(space: Space, search: SearchSpec) -> list[Step]:
         moved = space.model(model.terms ^ {move.term})
         seen.add(moved.terms)
         action, larger = ("drop", model) if move.term in model.terms else ("add", moved)
-        steps.append(Step(action, move.term, moved, _test(move, larger.rss, larger.rank, space.n)))
+        steps.append(Step(action, move.term, moved.scored, _test(move, larger.rss, larger.rank, space.n)))
+        model = moved
 
 
 def _next_move(model: Subset, drops: list[Change], adds: list[Change], search: SearchSpec) -> Change | None:
@@ -56,7 +56,7 @@ def _next_move(model: Subset, drops: list[Change], adds: list[Change], search: S
         for change in changes
     ]
     best = min((score for score, _ in scored), default=float("inf"))
-    if best >= model.score(search.criterion) - _GAIN and model.score(search.criterion) < float("inf"):
+    if best >= model.scored.score(search.criterion) - _GAIN and model.scored.score(search.criterion) < float("inf"):
         return None
     return next((change for score, change in scored if score <= best + _GAIN), None)
 
