@@ -65,6 +65,11 @@ def test_line_numbers_are_an_editors(end):
     assert_refused(lmcli("fit -y y -x x", stdin=b"A title" + end.encode() + data, block_bytes=64), "line 304")
 
 
+def test_a_list_in_an_unused_column_does_not_make_thousands_decimals():
+    data = b"y\tx\tpicks\tscore\n1\t1,234\t1,2\t0.5\n2\t2,345\t2,3\t1.5\n4\t9,000\t1,3\t2.5\n"
+    assert_refused(lmcli("fit -y y -x x", stdin=data), "line 2", "--thousands ,")
+
+
 def test_a_row_of_units():
     assert_refused(lmcli("fit -y y", stdin=with_line("kg,cm,", at=2)), "line 2", "row of units")
 

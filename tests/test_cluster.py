@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import signal
 import socket
 import sys
@@ -10,7 +11,7 @@ from unittest.mock import patch
 
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
-from helpers import PENGUINS, lmcli
+from helpers import PENGUINS, ROOT, SAMPLES, lmcli
 from pyarrow import csv, parquet
 
 TEXT = PENGUINS.read_text().replace("Dream", '"Dr""e,\nam"')
@@ -90,3 +91,9 @@ def test_without_the_extra():
     with patch.dict(sys.modules, distributed=None):
         result = lmcli("fit a.csv -y mass --scheduler tcp://127.0.0.1:1")
     assert (result.status, "lmcli[dask]" in result.err) == (1, True)
+
+
+def test_the_command_in_the_docs(cluster):
+    (words,) = re.findall(r"^lmcli (.* --scheduler) ", (ROOT / "docs" / "automation.md").read_text(), re.MULTILINE)
+    Path("sample_data").symlink_to(SAMPLES)
+    assert "120 rows used" in lmcli(words, cluster.scheduler.address).out

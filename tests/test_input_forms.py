@@ -187,3 +187,13 @@ def test_two_stray_quotes_get_a_warning(block_bytes):
     )
     (warning,) = answer("fit -y y -x x", stdin=data, block_bytes=block_bytes)["warnings"]
     assert re.search("line 7.*line 11", warning["message"])
+
+
+@pytest.mark.parametrize(("spelling", "odd"), [("{}", "7.0"), ("id{}", " id7 "), ("id{}", "NA"), ("{}", "")])
+def test_many_clusters_are_cleaned_like_a_few(spelling, odd):
+    ids = [spelling.format(at % 1500) for at in range(3000)]
+    columns = {"y": [at * at % 11 for at in range(3000)], "x": [at % 13 for at in range(3000)]}
+    data = table(**columns, id=[*ids[:7], odd, *ids[8:]])
+    whole = answer("fit -y y --cluster id", stdin=data)
+    assert (whole["summary"]["n_clusters"], whole["summary"]["n_dropped"]) == (1500, int("7" not in odd))
+    assert_same(whole, answer("fit -y y --cluster id", stdin=data, block_bytes=2000))

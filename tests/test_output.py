@@ -121,3 +121,10 @@ def test_progress_shows_on_a_terminal_once_work_passes_a_second():
     with subprocess.Popen(["sh", "-c", script], stdout=subprocess.PIPE) as slow:
         assert "Reading" in on_a_terminal("fit", "-y", "y", feed=slow.stdout)
     assert "Reading" not in on_a_terminal("fit", DATA, "-y", "y")
+
+
+@pytest.mark.parametrize("terms", ["1", "group", "I(a*1e12)"])
+def test_terminal_plots_of_awkward_ranges(terms):
+    screen = on_a_terminal("diagnose", DATA, "-y", "I(y*1e9 + 1e15)", "-x", terms, NO_COLOR="1")
+    assert "Normal Q-Q" in screen
+    assert "Warning" not in screen

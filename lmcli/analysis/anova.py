@@ -45,13 +45,10 @@ class Anova:
 
 
 def anova(study: Study, errors: ErrorSpec, kind: int, means_of: str | None) -> Outcomes[Anova]:
-    formula, asked = (
-        study.formulas[0],
-        means_of
-        and study.data.spell(
-            means_of.removeprefix("factor(").removesuffix(")") if means_of not in study.data.header else means_of
-        ),
-    )
+    formula = study.formulas[0]
+    if means_of and means_of not in study.data.header:
+        means_of = means_of.removeprefix("factor(").removesuffix(")")
+    asked = means_of and study.data.spell(means_of)
 
     def solve(sample: Sample) -> tuple[list[Fit], Test | None]:
         if asked and asked not in study.shapes.recipe.factors:
@@ -86,13 +83,10 @@ def _row(inference: Inference, term: Term, kind: int) -> TermRow:
         return TermRow(term, None, math.nan, directions)
     if not directions.shape[1]:
         return TermRow(term, 0, math.nan, Unavailable("it adds nothing to the other terms"))
-    total = float(((inference.fit.effects @ directions) ** 2).sum())
-    return TermRow(
-        term,
-        directions.shape[1],
-        total * (total > inference.fit.noise**2 or not inference.fit.is_exact),
-        inference.of_zero(directions),
-    )
+    fit = inference.fit
+    total = float(((fit.effects @ directions) ** 2).sum())
+    is_rounding = fit.is_exact and total <= fit.noise**2
+    return TermRow(term, directions.shape[1], 0.0 if is_rounding else total, inference.of_zero(directions))
 
 
 def _directions(fit: Fit, term: Term, kind: int) -> Floats | Unavailable:

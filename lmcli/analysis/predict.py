@@ -20,7 +20,7 @@ from lmcli.data.kinds import Kind
 from lmcli.design.basis import TILE, Basis
 from lmcli.design.frame import Frame, Framer
 from lmcli.design.recipe import Recipe
-from lmcli.errors import DataError, Notice, UsageError, counted
+from lmcli.errors import Notice, UsageError, counted
 from lmcli.estimation.estimable import Constraints
 from lmcli.estimation.inference import Covariance
 from lmcli.estimation.rows import Lens
@@ -177,7 +177,7 @@ class _Prediction:
                 lambda matrix: model.lens.quadratic_form(rows, features, model.on_features(matrix)),
             )
             multiplier = t_multiplier(self.level, model.covariance.df)
-            wide = np.sqrt(errors**2 + model.variance / self._weights(frame))
+            wide = np.sqrt(errors**2 + model.variance / (self.weight if frame.weights is None else frame.weights))
             bounds = [fitted + sign * multiplier * spread for spread in (errors, wide) for sign in (-1, 1)]
             estimable = (
                 rows.known
@@ -192,11 +192,3 @@ class _Prediction:
                 seen = np.array(list(map(set(levels).__contains__, frame.factors[name].labels)))
                 statuses[~seen[frame.factors[name].codes]] = _UNSEEN
         return np.where(estimable, [fitted, errors, *bounds], np.nan), statuses
-
-    def _weights(self, frame: Frame) -> Any:
-        if frame.weights is None:
-            return self.weight
-        if (frame.weights < 0).any():
-            place = frame.block.file.place(frame.block.lines[frame.rows[(frame.weights < 0).argmax()]])
-            raise DataError(f"{place}: the weight is negative", "Weights are precisions: 0 or more")
-        return frame.weights

@@ -7,6 +7,7 @@ nothing is left but the rounding of the input. docs/accuracy.md has the reasonin
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -49,27 +50,30 @@ class Factorization:
 
 
 def factorize(gram: Floats | Twofold, noise: Floats, active: int) -> Factorization:
-    """`noise` is the norm of each column's rounding errors."""
+    """`noise` is the norm of each column's rounding errors. The matrix is used up."""
     diagonal = (gram.high if isinstance(gram, Twofold) else gram).diagonal()
     scale = np.ldexp(1.0, -np.frexp(np.sqrt(np.abs(diagonal)))[1])
     if isinstance(gram, Twofold):
         columns = _Columns(gram.scaled(scale).scaled(scale[:, None]), noise * scale)
         triangle = columns.settle(active)
     else:
-        scaled = gram * scale
-        scaled *= scale[:, None]
-        columns = _Columns(Twofold.of(scaled), noise * scale)
+        gram *= scale
+        gram *= scale[:, None]
+        columns = _Columns(Twofold.of(gram), noise * scale)
         triangle = columns.triangle(active, _WEAK_IN_DOUBLES)
 
     kept, others = triangle.strong, np.flatnonzero(~triangle.strong)
     remainders = columns.remainders(triangle, others)
     left = columns.current.diagonal()[others] - (triangle.root[:, others] ** 2).sum(axis=0)
-    inverse = triangle.inverse.compress(kept, axis=1)
+    # Usually the kept columns come first, and then views spare two large copies.
+    rows: Any = slice(int(kept.sum())) if kept[: kept.sum()].all() else kept
+    coordinates, inverse = columns.in_original_terms(triangle.root[rows]), triangle.inverse[:, rows]
+    coordinates /= scale
     mixing, inverse[columns.moved] = inverse[columns.moved], 0
     inverse *= scale[:, None]
     return Factorization(
         kept,
-        columns.in_original_terms(triangle.root[kept]) / scale,
+        coordinates,
         inverse,
         columns.combinations.scaled(scale[:, None]),
         mixing,
@@ -109,7 +113,7 @@ class _Columns:
         return cholesky(self.current, floors)
 
     def remainders(self, triangle: Triangle, columns: Ints) -> Twofold:
-        steps = -triangle.inverse @ triangle.root[:, columns]
+        steps = triangle.inverse @ -triangle.root[:, columns]
         steps[columns, np.arange(len(columns))] = 1
         if not len(self.moved):
             return Twofold.of(steps)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, repeat
@@ -24,10 +24,15 @@ class Levels:
     """A factor's value in each row: a position in `labels`, or -1 where it is missing."""
 
     codes: Ints
-    labels: list[str]
+    # Or what makes them: a first pass never asks for the names of its many clusters.
+    names: list[str] | Callable[[], list[str]]
+
+    @property
+    def labels(self) -> list[str]:
+        return self.names if isinstance(self.names, list) else self.names()
 
     def __getitem__(self, rows: Any) -> Levels:
-        return Levels(self.codes[rows], self.labels)
+        return Levels(self.codes[rows], self.names)
 
     def counts(self) -> dict[str, int]:
         return dict(zip(self.labels, np.bincount(self.codes[self.codes >= 0]).tolist()))

@@ -122,8 +122,8 @@ class BlockReader:
 
     def _check_padding(self, chunk: Any, values: Floats, lines: Ints, from_text: bool) -> None:
         """007 parses as 7, so a column of whole numbers may be codes after all."""
-        start = values[:, :8]
-        whole = np.flatnonzero(self._guessed & ~((start != np.floor(np.abs(start))) & (start == start)).any(axis=1))
+        start = np.nan_to_num(values[:, :8])
+        whole = np.flatnonzero(self._guessed & (start == np.floor(np.abs(start))).all(axis=1))
         if not len(whole) or not (from_text or self.file.may_be_padded(chunk)):
             return
         names = list(self._reading.numbers)
@@ -132,9 +132,8 @@ class BlockReader:
             characters, offsets = arrow.bytes_of(column)
             rows = np.flatnonzero(np.diff(offsets) > 1)
             first, second = characters[offsets[rows]], characters[offsets[rows] + 1]
-            for row in rows[
-                ((first == ord("0")) & (second != ord("."))) | ((first == ord(" ")) & (second <= ord("0")))
-            ]:
+            suspect = ((first == ord("0")) & (second != ord("."))) | ((first == ord(" ")) & (second <= ord("0")))
+            for row in rows[suspect]:
                 stray = self._stray(names[at], arrow.text_at(column, row), lines[row])
                 if look_of(stray.text, self.file.decimal) is Look.PADDED:
                     raise Surprise(stray)

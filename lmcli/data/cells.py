@@ -133,7 +133,7 @@ class Stray(NamedTuple):
             case Look.ERROR:
                 return "a spreadsheet error", f"Mend the formula or, if {as_missing}"
             case Look.DATE:
-                return "a date or time", "For a trend, convert it to a number, such as days since the start"
+                return "a date or time", "Leave it out of -x or, for a trend, convert it to days since the start"
             case Look.DECORATED:
                 return "a number with a unit, currency, percent sign or brackets", "Save the bare number"
             case Look.GROUPED:

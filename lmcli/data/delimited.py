@@ -173,7 +173,9 @@ class DelimitedFile:
         asked_for = [at for at in everywhere if folded(self.header.names[at]) in hints]
         if shown(".", asked_for):
             return ".", False
-        return (",", False) if shown(",", everywhere) else (".", not shown(".", everywhere))
+        if shown(",", asked_for) or (shown(",", everywhere) and not shown(".", everywhere)):
+            return ",", False
+        return ".", True
 
 
 def _has_empty_row(batch: Any) -> bool:

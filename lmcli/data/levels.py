@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import count
 from typing import Any
 
@@ -80,10 +80,8 @@ def levels_from_text(
 ) -> tuple[Levels, set[str]]:
     """The levels of a dictionary array, and the spellings in it that were taken for missing."""
     codes = arrow.values_of(column.indices, np.int32)
-    if len(column.dictionary) > _MANY and _are_clean(column.dictionary, kind):
-        labels = column.dictionary.view(pa.string()).to_pylist()
-        if {"", *missing}.isdisjoint(labels):
-            return Levels(codes, labels), set()
+    if len(column.dictionary) > _MANY and _are_clean(column.dictionary, kind, missing):
+        return Levels(codes, cache(column.dictionary.view(pa.string()).to_pylist)), set()
     cells = column.dictionary.to_pylist()
     labels = list(map(_labels(kind, decimal, missing, checked).__getitem__, cells))
     distinct = dict.fromkeys(labels)
@@ -96,11 +94,17 @@ def levels_from_text(
     return Levels(recoded[codes], list(distinct)), spellings - {""}
 
 
-def _are_clean(cells: Any, kind: Kind) -> bool:
+def _are_clean(cells: Any, kind: Kind, missing: tuple[str, ...]) -> bool:
     """Whether each cell is plainly its own label, which spares a look at each of many cluster IDs."""
     characters, offsets = arrow.bytes_of(cells)
+    lengths = np.diff(offsets)
+    for text in ("", *missing):
+        alike = offsets[:-1][lengths == len(text.encode())]
+        for at, byte in enumerate(text.encode()):
+            alike = alike[characters[alike + at] == byte]
+        if len(alike):
+            return False
     if kind is Kind.NUMERALS:
-        lengths = np.diff(offsets)
         return bool((characters - ord("0") < 10).all() and (characters[offsets[:-1][lengths > 1]] != ord("0")).all())
     # No space, quote, byte beyond ASCII, or sign of a spreadsheet error.
     return kind is Kind.LABELS and bool(((characters > ord("#")) & (characters < 127) & (characters != ord(":"))).all())

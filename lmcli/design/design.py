@@ -62,6 +62,11 @@ class Design:
     def __len__(self) -> int:
         return len(self.columns)
 
+    @property
+    def occupied(self) -> int:
+        """How many columns there are, leaving out those of empty cells."""
+        return sum(map(bool, self._in_basis[: len(self)]))
+
     def difference(self, added: Sequence[Node], subtracted: Sequence[Node]) -> Centred:
         signed = [(sign, node) for sign, nodes in ((1, added), (-1, subtracted)) for node in nodes]
         return self._centred([(sign, self.shapes.monomial_of(node)) for sign, node in signed])

@@ -100,18 +100,16 @@ class Framer:
                 [evaluate(node, lambda name: columns[self._number_rows[name]]) for node in self.variables]
             )
         weights = columns[self._number_rows[self.weights]] if self.weights else None
+        if weights is not None and (weights < 0).any():
+            block, row = frame.block, frame.rows[(weights < 0).argmax()]
+            cell = self._cells(block, row, [str(self.weights)])
+            place = block.file.place(block.lines[row])
+            raise DataError(f"{place}: the weight is negative: {cell}", "Weights are precisions: 0 or more")
         return Frame(frame.block, frame.rows, values, weights, frame.factors)
 
     def frame(self, block: Block) -> Frame:
         """The complete rows, which must all be usable."""
         frame = self.complete(block)
-        if self.weights and frame.weights is not None and (frame.weights < 0).any():
-            row = frame.rows[(frame.weights < 0).argmax()]
-            raise DataError(
-                f"{block.file.place(block.lines[row])}: the weight is negative: "
-                + self._cells(block, row, [self.weights]),
-                "Weights are precisions: 0 or more",
-            )
         if not self._variables_are_columns and (undefined := np.isnan(frame.values)).any():
             at = undefined.any(axis=0).argmax()
             raise self._undefined(self.variables[undefined[:, at].argmax()], block, frame.rows[at])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,43 +15,14 @@ from lmcli import limits
 from lmcli.core.twofold import Twofold
 from lmcli.core.types import Cell, Floats
 from lmcli.design.basis import Basis
+from lmcli.design.dropped import Dropped, no_usable_rows
 from lmcli.design.origin import Origin
 from lmcli.design.recipe import Grouping, too_many_columns
 from lmcli.design.sums import Summer, Sums, joint
-from lmcli.errors import DataError, Notice, counted, listed, quoted
+from lmcli.errors import DataError, Notice, listed
 from lmcli.formula.syntax import Node, label
 
 Gram = Floats | Twofold
-
-
-@dataclass(frozen=True)
-class Dropped:
-    incomplete: int
-    weightless: int
-    gaps: dict[str, int]
-    spellings: dict[str, set[str]]
-
-    @property
-    def total(self) -> int:
-        return self.incomplete + self.weightless
-
-    @property
-    def reason(self) -> str:
-        gaps = listed(f"{name} ({count:,})" for name, count in sorted(self.gaps.items(), key=lambda item: -item[1]))
-        reasons = [f"missing {gaps}"] * bool(self.incomplete) + [f"zero weight ({self.weightless:,})"] * bool(
-            self.weightless
-        )
-        return "; ".join(reasons)
-
-    @property
-    def notices(self) -> list[Notice]:
-        if not self.incomplete:
-            return []
-        message = f"{counted(self.total, 'row')} dropped: {self.reason}"
-        if spelled := [(name, sorted(self.spellings[name])) for name in self.gaps if self.spellings.get(name)]:
-            taken = listed(f"{' and '.join(map(quoted, texts))} in {name}" for name, texts in spelled)
-            message += f". {taken} counted as missing; to keep such text as a level, add --na {shlex.quote('')}"
-        return [Notice("missing_values", message)]
 
 
 @dataclass(frozen=True)
@@ -62,7 +32,7 @@ class Sample:
     n: int
     log_weights: float = 0.0
     totals: dict[Node, float] = field(default_factory=dict)
-    dropped: Dropped = Dropped(0, 0, {}, {})
+    dropped: Dropped = field(default_factory=Dropped)
     folds: tuple[tuple[int, Gram], ...] = ()
 
     @property
@@ -147,7 +117,7 @@ class Samples:
     def dropped(self, *groups: Cell) -> Dropped:
         rows = [row for group in groups for row in self._rows.get("dropped", {}).get(group, ())]
         if not rows:
-            return Dropped(0, 0, {}, {})
+            return Dropped()
         incomplete, weightless, *gaps = map(int, self._sums.counts["dropped"].sums[rows].sum(axis=0))
         by_column = {name: count for name, count in zip(self._summer.framer.columns, gaps) if count}
         return Dropped(incomplete, weightless, by_column, self._sums.missing_spellings)
@@ -215,15 +185,6 @@ def _places(basis: Basis, grouping: Grouping, names: Grouping, cells: list[Cell]
     picked: Iterator[Cell] = zip(*([cell[at] for cell in cells] for at in map(names.index, grouping)))
     starts = list(map(basis.starts[grouping].__getitem__, picked)) if grouping else [0] * len(cells)
     return np.add.outer(starts, np.arange(len(basis.recipe.monomials_of(grouping))))
-
-
-def no_usable_rows(dropped: Dropped) -> DataError:
-    if not dropped.total:
-        return DataError("there are no usable rows: the data has a header and nothing under it", "Add rows of data")
-    return DataError(
-        f"there are no usable rows: all {dropped.total:,} were dropped, for {dropped.reason}",
-        "Leave out a column that is mostly empty, or check --na",
-    )
 
 
 def out_of_range(subject: str) -> DataError:

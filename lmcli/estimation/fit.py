@@ -216,9 +216,8 @@ def penalty(criterion: str, rank: int, n: int) -> float:
 
 def fit_design(design: Design, sample: Sample) -> Fit:
     matrix = design.matrix
-    gram = matrix.combine(matrix.combine(sample.gram).T)
     noise = matrix.sizes(sample.basis.rounding(sample.norms))
-    fit = Fit(design, sample, factorize(gram, noise, len(design)))
+    fit = Fit(design, sample, factorize(matrix.combine(matrix.combine(sample.gram).T), noise, len(design)))
     if not sample.is_precise and _is_doubtful(fit):
         raise Doubtful
     return fit

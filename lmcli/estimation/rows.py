@@ -117,6 +117,11 @@ class Lens:
         return self.in_q(self.in_q(scatter.whole()).T)
 
 
+def slack_of(leverage: Floats) -> Floats:
+    """1 - h, or NaN for a row of leverage 1."""
+    return np.where(leverage < 1, 1 - leverage, np.nan)
+
+
 def _sparse_form(rows: Embedded, matrix: Floats) -> Any:
     pairs = zip(*np.triu_indices(len(rows.places)))
     return sum(
@@ -172,5 +177,4 @@ class Rows:
 
     @cached_property
     def slack(self) -> Floats:
-        """1 - h, or NaN for a row of leverage 1."""
-        return np.where(self.leverage < 1, 1 - self.leverage, np.nan)
+        return slack_of(self.leverage)

@@ -21,12 +21,13 @@ from lmcli.design.basis import Basis
 from lmcli.design.binding import bind
 from lmcli.design.coding import Coding
 from lmcli.design.design import Design
+from lmcli.design.dropped import no_usable_rows
 from lmcli.design.extras import Extras
 from lmcli.design.frame import Framer
 from lmcli.design.origin import Origin
 from lmcli.design.plan import plan
 from lmcli.design.recipe import Shapes
-from lmcli.design.sample import Sample, Samples, no_usable_rows, out_of_range
+from lmcli.design.sample import Sample, Samples, out_of_range
 from lmcli.design.sums import Summer, Sums
 from lmcli.errors import DataError, counted, quoted
 from lmcli.estimation.fit import Doubtful, Fit, fit_design
@@ -43,6 +44,7 @@ T = TypeVar("T")
 # Below this much work a precise pass costs milliseconds, so it is always made.
 _SMALL_PRODUCTS = 10**6
 _FEW_GROUPS = 20
+_FEW_COLUMNS = 200
 
 
 # What a later pass keeps of a group's rows, by name: the fit to see them from, and what to make of them.
@@ -75,14 +77,13 @@ class Study:
             raise no_usable_rows(samples.all_dropped)
         ranks = [{level: at for at, level in enumerate(in_order(set(each)))} for each in zip(*samples.groups)]
         groups = sorted(samples.groups, key=lambda group: [rank[level] for rank, level in zip(ranks, group)])
-        is_small = (
-            samples.rows_used * len(summer.recipe.monomials) ** 2 <= _SMALL_PRODUCTS and len(groups) <= _FEW_GROUPS
-        )
+        products = samples.rows_used * len(summer.recipe.monomials) ** 2
+        is_small = products <= _SMALL_PRODUCTS and len(groups) <= _FEW_GROUPS
 
         def roughly(group: Cell, _: None) -> T | type[Doubtful]:
             sample = samples[group]
             try:
-                return Doubtful if is_small and len(sample.basis) < 200 else solve(sample)
+                return Doubtful if is_small and len(sample.basis) <= _FEW_COLUMNS else solve(sample)
             except Doubtful:
                 return Doubtful
 
@@ -97,11 +98,7 @@ class Study:
 
     def fit(self, formula: Formula, sample: Sample, coding: Coding = Coding.TREATMENT) -> Fit:
         design = self.design(formula, sample, coding)
-        # An empty cell's column is no column.
-        if (
-            len(design) > sample.n
-            and np.count_nonzero(design.matrix.sizes(np.ones(len(sample.basis)))[: len(design)]) > sample.n
-        ):
+        if len(design) > sample.n and design.occupied > sample.n:
             raise _too_few_rows(design, sample)
         return fit_design(design, sample)
 
@@ -112,12 +109,8 @@ class Study:
         if not work:
             return {}
         task = partial(_for_each_group, self.framer, dict(work))
-        return (
-            self.data.scan(
-                self.framer.reading, task, max(width, self.shapes.recipe.width) * copies, bool(self.roles.by)
-            )
-            or {}
-        )
+        width = max(width, self.shapes.recipe.width) * copies
+        return self.data.scan(self.framer.reading, task, width, roomy=bool(self.roles.by)) or {}
 
     def infer(self, fits: Mapping[Cell, Sequence[Fit]], errors: ErrorSpec) -> Callable[[Cell], list[Inference]]:
         """Makes one pass, if any is needed, for the standard errors of all the fits."""

@@ -172,7 +172,7 @@ class Parser:
         if function == "poly":
             self.expect(",", "Give the degree, as in poly(x, 2)")
             arguments.append(self.expression())
-        self.expect(")", "poly(x, 2) takes two arguments, and every other bracket holds one")
+        self.expect(")", "Close the bracket. Only poly takes a second argument")
         return Call(function, tuple(arguments))
 
     def _take(self) -> Token:

@@ -58,7 +58,7 @@ def as_image_tag(pictures: Pictures) -> str:
 
 
 def _grid(panels: int) -> tuple[int, int]:
-    columns = 2 if panels == 4 else 4 if panels in (7, 8) or panels > 9 else 3
+    columns = 2 if panels == 4 else 3
     return math.ceil(panels / columns), columns
 
 

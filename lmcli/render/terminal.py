@@ -17,7 +17,6 @@ _NARROWEST_TEXT = 24
 _STYLES: dict[str, dict[str, Any]] = {
     "title": {"bold": True},
     "group": {"bold": True, "underline": True},
-    "command": {"fg": "cyan"},
     "pass": {"fg": "green"},
     "warn": {"fg": "magenta"},
     "fail": {"fg": "red", "bold": True},
@@ -54,7 +53,8 @@ class Terminal:
         texts = [at for at, column in enumerate(columns) if not column.is_numeric]
         wrapping = max(texts, key=widths.__getitem__, default=None)
         excess = sum(widths) + len(_GAP) * (len(widths) - 1) - self.width
-        if wrapping is not None and excess > 0 and (wrapping or self.is_screen):
+        gap = " " if not wrapping and 0 < excess < len(widths) else _GAP
+        if wrapping is not None and excess > 0 and gap == _GAP and (wrapping or self.is_screen):
             widths[wrapping] = max(widths[wrapping] - excess, min(_NARROWEST_TEXT if wrapping else 8, widths[wrapping]))
 
         lines = []
@@ -65,7 +65,7 @@ class Terminal:
                 parts[0] = [""]
             for pieces in zip_longest(*parts, fillvalue=""):
                 padded = (self._padded(*each) for each in zip(pieces, widths, columns))
-                lines.append(self._styled(_GAP.join(padded).rstrip(), "" if number else "title"))
+                lines.append(self._styled(gap.join(padded).rstrip(), "" if number else "title"))
         return lines
 
     def _padded(self, cell: str, width: int, column: GridColumn) -> str:
@@ -84,7 +84,7 @@ class Terminal:
             [
                 plot.title,
                 *plot_to_string(
-                    plot.y, plot.x, width=width - 11, height=7, character_set="braille", color=False, x_gridlines=[]
+                    plot.y, plot.x, width=width - 10, height=7, character_set="braille", color=False, x_gridlines=[]
                 ).splitlines(),
             ]
             for plot in plots

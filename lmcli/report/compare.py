@@ -9,7 +9,7 @@ from lmcli.estimation.inference import FTest
 from lmcli.formula.spec import Roles
 from lmcli.report.fit import TEST_HEADINGS, heading, test_fields
 from lmcli.report.model import Paragraph, Report, Table, Text, View
-from lmcli.report.numbers import beside_error, is_undefined, p_value, significant
+from lmcli.report.numbers import beside_error, is_undefined, p_is, significant
 
 _CHANCE = 0.05
 # Criteria closer than this are commonly read as a tie.
@@ -119,13 +119,9 @@ def _by_tests(rising: list[Pair]) -> str:
     climbed = max((at + 1 for at, p in enumerate(p_values) if p < _CHANCE), default=0)
     reasons = []
     if climbed:
-        reasons.append(
-            f"it fits better than model {rising[climbed - 1].reduced + 1} (p {p_value(p_values[climbed - 1])})"
-        )
+        reasons.append(f"it fits better than model {rising[climbed - 1].reduced + 1} ({p_is(p_values[climbed - 1])})")
     if climbed < len(rising):
-        reasons.append(
-            f"model {rising[climbed].full + 1} adds no more than chance might (p {p_value(p_values[climbed])})"
-        )
+        reasons.append(f"model {rising[climbed].full + 1} adds no more than chance might ({p_is(p_values[climbed])})")
     best = rising[climbed - 1].full if climbed else rising[0].reduced
     return f"The data support model {best + 1}: {', and '.join(reasons)}."
 

@@ -46,7 +46,10 @@ def diagnose_report(diagnosis: Diagnosis, invocation: Invocation, plots: bool, w
             [_overall(diagnosis)],
             [View(tables["checks"], {"check": "Check", "verdict": "Verdict", "finding": "Finding"})],
             _next_steps(diagnosis, findings),
-            [View(tables["influential"], rows | {"leverage": "Leverage", "cooks_distance": "Cook's distance"})],
+            [
+                *[Text("The most influential rows:")] * bool(tables["influential"].rows),
+                View(tables["influential"], rows | {"leverage": "Leverage", "cooks_distance": "Cook's distance"}),
+            ],
             _scatterplots(diagnosis) if plots and not diagnosis.obstacle else [],
         ]
 
@@ -87,6 +90,6 @@ def _next_steps(diagnosis: Diagnosis, findings: dict[str, Finding]) -> Paragraph
 def _scatterplots(diagnosis: Diagnosis) -> Paragraph:
     pictures = Pictures(diagnosis)
     return [
-        Scatterplot("Residuals against fitted values", pictures.fitted, pictures.measures.errors),
+        Scatterplot("Residuals in σ, against fitted values", pictures.fitted, pictures.measures.standardized),
         Scatterplot("Normal Q-Q of studentized residuals", *pictures.quantiles),
     ]

@@ -15,7 +15,7 @@ from lmcli.formula.spec import ErrorSpec
 from lmcli.formula.syntax import Call, Chain, Literal, label
 from lmcli.formula.terms import Formula, Term
 from lmcli.report.commands import Invocation
-from lmcli.report.numbers import p_value, percent, significant, two_decimals
+from lmcli.report.numbers import p_is, percent, significant, two_decimals
 
 _SIGNIFICANT = 0.05
 
@@ -56,7 +56,7 @@ class Findings:
 
     def _normality(self, verdict: Verdict) -> Finding:
         skewness, kurtosis = shape(self._diagnosis.evidence)
-        found = f"skewness {two_decimals(skewness)}, excess kurtosis {two_decimals(kurtosis)} ({_p(verdict)})"
+        found = f"skewness {two_decimals(skewness)}, excess kurtosis {two_decimals(kurtosis)} ({p_is(verdict.p_value)})"
         if verdict.grade == "pass":
             return Finding(found)
         tests = "p-values are only rough" if self._fit.df_residual < 100 else "p-values hold up at this size"
@@ -70,8 +70,8 @@ class Findings:
         blamed = worst if worst and worst.size >= verdict.statistic.size / 2 else verdict.statistic
         added = f"a curve in {blamed.term or 'the fitted values'}"
         if verdict.grade == "pass":
-            return Finding(f"the best curve explains {percent(verdict.statistic.size)} ({_p(verdict)})")
-        found = f"{added} explains {percent(blamed.size)} of the residual variance ({_p(verdict)})"
+            return Finding(f"the best curve explains {percent(verdict.statistic.size)} ({p_is(verdict.p_value)})")
+        found = f"{added} explains {percent(blamed.size)} of the residual variance ({p_is(verdict.p_value)})"
         consequence = (
             f"the slope of {blamed.term} is not one number" if blamed.term else "predictions are biased in places"
         )
@@ -85,9 +85,10 @@ class Findings:
         spread = self._diagnosis.bench.spread if verdict.grade != "pass" else None
         classical, hc3 = self._diagnosis.classical, self._diagnosis.hc3
         moves = np.nan_to_num(hc3.std_error / classical.std_error - 1)
+        moves[: self._formula.intercept and len(moves) > 1] = 0
         most = int(np.abs(moves).argmax())
         if verdict.grade == "pass":
-            return Finding(f"HC3 moves errors by {percent(abs(moves[most]))} at most ({_p(verdict)})")
+            return Finding(f"HC3 moves errors by {percent(abs(moves[most]))} at most ({p_is(verdict.p_value)})")
         found = "the spread is unequal"
         if spread and spread.p_value < _SIGNIFICANT and 0 < spread.ratio < np.inf:
             how = (
@@ -100,12 +101,12 @@ class Findings:
             found = f"the spread {how.format(f'{max(spread.ratio, 1 / spread.ratio):.1f}-fold')} {spread.follows}"
         change = f"{'raises' if moves[most] > 0 else 'lowers'} the error of {self._fit.design.names[most]}"
         consequence = "; ".join([f"HC3 {change} by {percent(abs(moves[most]))}", *self._turned(hc3)])
-        return Finding(f"{found} ({_p(verdict)})", consequence, self._transformed() or self._robust())
+        return Finding(f"{found} ({p_is(verdict.p_value)})", consequence, self._transformed() or self._robust())
 
     def _outliers(self, verdict: Verdict) -> Finding:
         assert verdict.statistic is not None and verdict.row is not None
         evidence, t, row = self._diagnosis.evidence, abs(verdict.statistic.value), self.row_name(verdict.row)
-        found = f"{row} is {t:.1f}σ out ({_p(verdict)})" if t == t else f"{row} alone is off an exact fit"
+        found = f"{row} is {t:.1f}σ out ({p_is(verdict.p_value)})" if t == t else f"{row} alone is off an exact fit"
         if verdict.grade == "pass":
             return Finding(f"at worst, {found}")
         count = max(int(evidence["outliers"][0]), 1)
@@ -157,7 +158,7 @@ class Findings:
         remedy = Remedy(
             "Use Newey-West errors", self._invocation.command("fit", self._formula, errors=ErrorSpec("hac"))
         )
-        return Finding(f"neighbours correlate at {two_decimals(r)} ({_p(verdict)})", consequence, remedy)
+        return Finding(f"neighbours correlate at {two_decimals(r)} ({p_is(verdict.p_value)})", consequence, remedy)
 
     def _turned(self, other: Estimates) -> list[str]:
         """The conclusions about slopes and levels that other estimates would change."""
@@ -207,7 +208,3 @@ class Findings:
             return None
         wider = replace(self._formula, terms=(*self._formula.terms, *pairs))
         return Remedy("Search for an interaction", self._invocation.command("select", wider, "--criterion", "bic"))
-
-
-def _p(verdict: Verdict) -> str:
-    return f"p {p_value(verdict.p_value)}"

@@ -9,6 +9,7 @@ from lmcli.report.model import Table
 UNDEFINED = "-"
 _DIGITS = 4
 _MOST_DIGITS = 15
+_LONGEST = 9
 _TWO_DECIMALS = {"t", "f", "lr", "aic", "bic", "log_likelihood", "gvif", "studentized_external", "dffits"}
 _BESIDE_ERROR = {"estimate", "conf_low", "conf_high"}
 
@@ -17,13 +18,13 @@ def is_undefined(value: Any) -> bool:
     return value is None or (isinstance(value, float) and not math.isfinite(value))
 
 
-def significant(value: Any, digits: int = _DIGITS) -> str:
+def significant(value: Any, digits: int = _DIGITS, longest: int = _LONGEST) -> str:
     if is_undefined(value):
         return UNDEFINED
     if isinstance(value, int) or value == 0:
         return f"{int(value):,}"
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
-    if -5 < int(exponent) < max(9, digits):
+    if -5 < int(exponent) < max(longest, digits):
         return f"{value:.{max(digits - 1 - int(exponent), 0)}f}"
     return f"{mantissa}e{int(exponent)}"
 
@@ -38,6 +39,11 @@ def p_value(p: Any) -> str:
     if p <= SMALLEST_P:
         return f"<{SMALLEST_P:.0e}"
     return f"{p:.3f}" if p >= 0.01 else f"{p:.4f}" if p >= 0.001 else f"{p:.1e}".replace("e-0", "e-")
+
+
+def p_is(p: Any) -> str:
+    """For a sentence, in one word so that no line breaks inside it."""
+    return f"p={p_value(p)}".replace("=<", "<")
 
 
 def r_squared(value: Any) -> str:
@@ -55,7 +61,12 @@ def formatted(table: Table, name: str) -> list[str]:
     values = table.column(name)
     if name in _BESIDE_ERROR and "std_error" in table.columns:
         return list(map(beside_error, values, table.column("std_error")))
-    return [value if isinstance(value, str) else _formatted(name, value) for value in values]
+    # Beside 1.371e11, 840816615 is hard to compare.
+    has_exponents = any(isinstance(value, float) and abs(value) >= 10**_LONGEST for value in values)
+    return [
+        value if isinstance(value, str) else _formatted(name, value, _DIGITS if has_exponents else _LONGEST)
+        for value in values
+    ]
 
 
 def beside_error(value: Any, error: Any) -> str:
@@ -65,7 +76,7 @@ def beside_error(value: Any, error: Any) -> str:
     return significant(value, min(max(_DIGITS, 2 + int(math.log10(abs(value) / error))), _MOST_DIGITS))
 
 
-def _formatted(name: str, value: Any) -> str:
+def _formatted(name: str, value: Any, longest: int) -> str:
     if isinstance(value, list):
         return " + ".join(value)
     if name.endswith("p_value"):
@@ -76,4 +87,4 @@ def _formatted(name: str, value: Any) -> str:
         return UNDEFINED if is_undefined(value) else f"{'+' * (value > 0)}{significant(value, 3)}%"
     if name == "line":
         return str(value)
-    return two_decimals(value) if name in _TWO_DECIMALS else significant(value)
+    return two_decimals(value) if name in _TWO_DECIMALS else significant(value, longest=longest)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from lmcli.analysis.diagnose.diagnosis import Diagnosis
-from lmcli.analysis.diagnose.evidence import RowSet
+from lmcli.analysis.diagnose.row_set import RowSet
 from lmcli.core.tails import normal_quantile, order_statistic_bounds
 from lmcli.core.types import Floats, Ints
 

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lmcli.analysis.diagnose.evidence import RowSet
+from lmcli.analysis.diagnose.row_set import RowSet
 from lmcli.analysis.diagnose.statistics import shapiro_wilk
 from lmcli.core.tails import chi2_p_value, t_p_value
 from lmcli.core.types import Floats

@@ -10,8 +10,9 @@ import numpy as np
 from lmcli.analysis.diagnose import statistics, verdicts
 from lmcli.analysis.diagnose.cause import Bench
 from lmcli.analysis.diagnose.collinearity import Inflation, inflations, plain_inflations
-from lmcli.analysis.diagnose.evidence import Bend, Evidence, Gatherer, RowSet
+from lmcli.analysis.diagnose.evidence import Bend, Evidence, Gatherer
 from lmcli.analysis.diagnose.measures import Measures
+from lmcli.analysis.diagnose.row_set import RowSet
 from lmcli.analysis.diagnose.statistics import Statistic
 from lmcli.analysis.diagnose.verdicts import Verdict
 from lmcli.analysis.fit import FitResult, summarize

@@ -9,6 +9,7 @@ import numpy as np
 
 from lmcli.core.types import Floats
 from lmcli.estimation.fit import Fit
+from lmcli.estimation.rows import slack_of
 
 # Of the residual sum of squares: if deleting a row leaves less, the difference is rounding.
 _NOTHING_LEFT = 1e-13
@@ -41,7 +42,7 @@ class Measures:
 
     @cached_property
     def slack(self) -> Floats:
-        return np.where(self.leverage < 1, 1 - self.leverage, np.nan)
+        return slack_of(self.leverage)
 
     @cached_property
     def standardized(self) -> Floats:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lmcli.analysis.diagnose.evidence import SAMPLE_ROWS, Bend, Evidence, RowSet
+from lmcli.analysis.diagnose.evidence import SAMPLE_ROWS, Bend, Evidence
+from lmcli.analysis.diagnose.row_set import RowSet
 from lmcli.core.cholesky import cholesky
 from lmcli.core.tails import SMALLEST_P, chi2_p_value, f_p_value, t_p_value
 from lmcli.core.types import Floats

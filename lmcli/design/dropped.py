@@ -1,0 +1,46 @@
+"""The rows that a model could not use, and why."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from lmcli.errors import DataError, Notice, counted, listed, quoted
+
+
+@dataclass(frozen=True)
+class Dropped:
+    incomplete: int = 0
+    weightless: int = 0
+    gaps: dict[str, int] = field(default_factory=dict)
+    spellings: dict[str, set[str]] = field(default_factory=dict)
+
+    @property
+    def total(self) -> int:
+        return self.incomplete + self.weightless
+
+    @property
+    def reason(self) -> str:
+        gaps = listed(f"{name} ({count:,})" for name, count in sorted(self.gaps.items(), key=lambda item: -item[1]))
+        reasons = [f"missing {gaps}"] * bool(self.incomplete) + [f"zero weight ({self.weightless:,})"] * bool(
+            self.weightless
+        )
+        return "; ".join(reasons)
+
+    @property
+    def notices(self) -> list[Notice]:
+        if not self.incomplete:
+            return []
+        message = f"{counted(self.total, 'row')} dropped: {self.reason}"
+        if spelled := [(name, sorted(self.spellings[name])) for name in self.gaps if self.spellings.get(name)]:
+            taken = listed(f"{' and '.join(map(quoted, texts))} in {name}" for name, texts in spelled)
+            message += f". {taken} counted as missing; to keep such text as a level, add --na ''"
+        return [Notice("missing_values", message)]
+
+
+def no_usable_rows(dropped: Dropped) -> DataError:
+    if not dropped.total:
+        return DataError("there are no usable rows: the data has a header and nothing under it", "Add rows of data")
+    return DataError(
+        f"there are no usable rows: all {dropped.total:,} were dropped, for {dropped.reason}",
+        "Leave out a column that is mostly empty, or check --na",
+    )
