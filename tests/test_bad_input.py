@@ -115,7 +115,7 @@ def test_dates_are_never_silently_a_term(spelling):
     assert lmcli("fit -y y --factor day", stdin=data).status == 0
 
 
-@pytest.mark.parametrize("spelling", ["{}kg", "{} kg", "€{}", "{}.5 %", "{},000"])
+@pytest.mark.parametrize("spelling", ["{}kg", "{} kg", "€{}", "{}.5 %", "{},000", "１{}"])
 def test_a_whole_column_of_amounts(spelling):
     data = table(y=[at % 5 for at in range(24)], x=[spelling.format(1 + at % 3) for at in range(24)])
     assert_refused(lmcli("fit -y y", stdin=data), "line 2", "--factor x")
@@ -160,6 +160,7 @@ def test_a_bad_file(data, pattern):
     [
         ("-y y -x 'log(c)'", r"line 2: log\(c\) is undefined where 'c' is -0.01"),
         ("-y y -x 'I(1 / (1 / (w - 1)))'", "line 2"),
+        ("-y y -x 'poly(a + 1e308, 2)'", "beyond"),
         ("-y y --weights c", "line 2: the weight is negative"),
         ("-y group -x a", "line 2: column 'group' holds 'north'"),
         ("-y y --ref group=west", "'east', 'north', 'south'"),
@@ -188,6 +189,7 @@ def test_a_model_that_cannot_be_used(words, pattern):
         ("-x a", "give one model"),
         ("-y -x a", "requires an argument"),
         ("-y y --se hc1 --cluster w", "one of them"),
+        ("-y y --test 'a = 1e300'", "finite value"),
         ("-y y --lags 2", "--se hac"),
         ("-y y --level 95", "range"),
         ("-y y --encoding klingon", "not a known encoding"),

@@ -84,6 +84,11 @@ def test_hundreds_of_levels():
     assert "clearest of 44,850 pairs" in lmcli("anova -y y -x g", stdin=data).out
 
 
+def test_one_row_in_each_group():
+    result = answer("anova -y y", stdin=table(y=[1, 4], g="pq"))
+    assert [(pair["estimate"], pair["p_value"]) for pair in result["pairs"]] == [(close(3), None)]
+
+
 def test_effect_size():
     wool, tension, residuals = answer("anova", SAMPLES / "warpbreaks.csv", "-y breaks")["terms"]
     assert wool["partial_eta_sq"] == close(wool["sum_sq"] / (wool["sum_sq"] + residuals["sum_sq"]))

@@ -201,6 +201,7 @@ def test_collinearity_and_its_remedy():
 def test_fail_on_names_its_checks():
     words = "diagnose", CRIME, "-y murder -x poverty urban --fail-on"
     assert [lmcli(*words, checks).status for checks in ("collinearity", "collinearity outliers", "any")] == [0, 3, 3]
+    assert lmcli(*words, "autocorrelation").status == 2
 
 
 @pytest.mark.parametrize(("name", "start"), [("p.png", b"\x89PNG"), ("p.svg", b"<?xml"), ("p.pdf", b"%PDF")])

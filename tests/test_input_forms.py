@@ -197,3 +197,19 @@ def test_many_clusters_are_cleaned_like_a_few(spelling, odd):
     whole = answer("fit -y y --cluster id", stdin=data)
     assert (whole["summary"]["n_clusters"], whole["summary"]["n_dropped"]) == (1500, int("7" not in odd))
     assert_same(whole, answer("fit -y y --cluster id", stdin=data, block_bytes=2000))
+
+
+@pytest.mark.parametrize("kind", [pa.dictionary(pa.int8(), pa.string()), pa.large_string()])
+def test_parquet_types(kind):
+    columns = arrow_table().to_pydict()
+    typed = {
+        "mass": pa.array(columns["mass"], pa.int16()),
+        "flipper": pa.array([float("nan") if value is None else value for value in columns["flipper"]], pa.float32()),
+        "bill_depth": pa.array([value and str(value) for value in columns["bill_depth"]]).cast(pa.decimal128(4, 1)),
+        "species": pa.array(columns["species"], kind),
+        "sex": pa.array(columns["sex"], kind),
+        "day": pa.array(columns["year"], pa.int32()).cast(pa.date32()),
+    }
+    parquet.write_table(pa.table(typed), "d.parquet")
+    assert_same(results(Path("d.parquet").read_bytes()), results(CLEAN))
+    assert "row 1: column 'day'" in lmcli("fit d.parquet -y mass").err

@@ -119,6 +119,14 @@ def test_version_1_still_opens():
     assert codes(result) == []
 
 
+def test_version_1_with_groups_aliases_and_robust_errors_still_opens():
+    model = "-f 'log(mass) ~ flipper + I(2*flipper) + island + factor(year)' --by species --se hc3"
+    fresh = predict(PENGUINS, model, PENGUINS.read_bytes()).rows
+    kept = lmcli("predict", FIXTURES / "model-v1-groups.json", PENGUINS).rows
+    assert column(kept, "status") == column(fresh, "status")
+    assert numbers(kept, "conf_low_original") == close(numbers(fresh, "conf_low_original"))
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [

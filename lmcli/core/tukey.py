@@ -23,6 +23,8 @@ _FAR = 20.0
 
 def tukey_p_values(q: Floats, means: int, df: float) -> Floats:
     known = np.isfinite(q)
+    if not known.any():
+        return np.full(len(q), np.nan)
     p_values = np.full(len(q), np.nan)
     if known.sum() <= 40 * _NODES:
         p_values[known] = _log_tail(q[known], means, df)

@@ -17,6 +17,7 @@ class Look(Enum):
     NUMBER = auto()
     PADDED = auto()
     OTHER_MARK = auto()
+    OTHER_DIGITS = auto()
     GROUPED = auto()
     DECORATED = auto()
     INFINITE = auto()
@@ -48,6 +49,7 @@ _LOOKS = {
     Look.INFINITE: rf"(?i){_SIGN}(?:inf|infinity|∞)",
     Look.ERROR: r"#(?:DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|N/A|SPILL!|CALC!|ERROR!|#{2,})|Err:\d+",
     Look.DATE: rf"(?i)(?:[a-z]{{3,9}},?\s)?(?:{'|'.join(_DATES)})(?:,?[T\s]{_TIME})?|{_TIME}|\d{{8}}T\d{{4,6}}Z?",
+    Look.OTHER_DIGITS: rf"{_SIGN}(?![0-9])\d[\d.,．٫]*",
     Look.GROUPED: rf"{_SIGN}[1-9]\d{{0,2}}(?:[.,'’\s_]\d{{2,3}})*[.,'’\s_]\d{{3}}(?:[.,]\d+)?",
     Look.DECORATED: (
         rf"\(?{_SIGN}{_CURRENCY}\s?\(?{_SIGN}{_AMOUNT}[kKM]?\)?|\({_AMOUNT}%?\)|{_AMOUNT}[-*]"
@@ -136,6 +138,8 @@ class Stray(NamedTuple):
                 return "a date or time", "Leave it out of -x or, for a trend, convert it to days since the start"
             case Look.DECORATED:
                 return "a number with a unit, currency, percent sign or brackets", "Save the bare number"
+            case Look.OTHER_DIGITS:
+                return "which is not in the digits 0 to 9", "Save it in those"
             case Look.GROUPED:
                 return _grouping_explanation(self.text)
             case Look.OTHER_MARK if self.decimal == ".":

@@ -53,6 +53,10 @@ class Origin:
                 dense[len(values)] -= self.pilot @ dense
         return dense
 
+    def products(self, recipe: Recipe) -> Floats:
+        """Each monomial of the centres themselves."""
+        return Origin(np.zeros((1, 1))).expand(recipe, self.centres)[:, 0]
+
     def expand_exactly(self, recipe: Recipe, values: Floats) -> Twofold:
         dense = Twofold.of(np.ones((len(recipe.monomials), values.shape[1])))
         dense[1 : 1 + len(values)] = Twofold.sum_of(values, -self.centres)

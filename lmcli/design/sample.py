@@ -110,7 +110,7 @@ class Samples:
         tally, recipe, origin = self._sums.products[(), ()], self._summer.recipe, self._summer.origin
         overall = Basis(recipe, origin, {})
         return {
-            group: Sample(overall, self._checked(tally.sums[rows].sum(axis=0)), 0).means
+            group: Sample(overall, self._checked(tally.sums[rows].sum(axis=0), origin), 0).means
             for group, rows in self._rows[(), ()].items()
         }
 
@@ -136,7 +136,7 @@ class Samples:
         sample = Sample(
             basis, gram, int(n), log_weights, by_node, dropped, tuple(folds) if self._summer.extras.folds else ()
         )
-        self._checked(sample.rounded)
+        self._checked(sample.rounded, basis.origin)
         return sample
 
     def _basis(self, group: Cell) -> Basis:
@@ -170,10 +170,11 @@ class Samples:
                 grams[fold][left[:, :, None], right[:, None, :]] = sums
         return grams
 
-    def _checked(self, gram: Floats) -> Floats:
+    def _checked(self, gram: Floats, origin: Origin) -> Floats:
         recipe = self._summer.recipe
         squares = gram.diagonal()[: len(recipe.monomials)]
         wild = ~(squares < limits.MAGNITUDE**2) | ((squares > 0) & (squares < limits.MAGNITUDE**-2))
+        wild |= ~(np.abs(origin.products(recipe)) < limits.MAGNITUDE)
         if wild.any():
             names = dict.fromkeys(label(recipe.variables[number]) for number in recipe.monomials[wild.argmax()])
             raise out_of_range(listed(names) or "the weights")

@@ -81,6 +81,7 @@ class Study:
         is_small = products <= _SMALL_PRODUCTS and len(groups) <= _FEW_GROUPS
 
         def roughly(group: Cell, _: None) -> T | type[Doubtful]:
+            self.data.source.progress("Fitting", None)
             sample = samples[group]
             try:
                 return Doubtful if is_small and len(sample.basis) <= _FEW_COLUMNS else solve(sample)

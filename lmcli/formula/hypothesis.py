@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
+from lmcli import limits
 from lmcli.core.types import Floats
 from lmcli.errors import DataError, UsageError, listed, quoted
 from lmcli.formula.syntax import Call, Chain, Literal, Name, Node, Parser
@@ -55,7 +56,9 @@ class _LinearForm:
             row = self._of(parser.expression())
             if parser.accept("=", "=="):
                 row = row - self._of(parser.expression())
-        if not np.isfinite(row).all() or not row[:-1].any():
+            # A power of two rounds nothing, and keeps later squares in range.
+            row = np.ldexp(row, -np.frexp(np.abs(row[:-1]).max(initial=0))[1])
+        if not (np.abs(row) < limits.MAGNITUDE).all() or not row[:-1].any():
             raise UsageError(f"{quoted(self.text)} does not restrict a coefficient to a finite value")
         return row
 

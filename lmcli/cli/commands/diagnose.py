@@ -17,7 +17,7 @@ from lmcli.cli.options.output import output_options
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
-from lmcli.errors import Notice, listed
+from lmcli.errors import Notice, UsageError, listed
 from lmcli.formula.spec import CHECKS, ErrorSpec, ModelSpec
 
 if TYPE_CHECKING:
@@ -82,6 +82,8 @@ def diagnose(
     no_plots: bool,
 ) -> None:
     """Say whether a model can be trusted, and what to run next."""
+    if "autocorrelation" in fail_on and not ordered:
+        raise UsageError("--fail-on autocorrelation could never trip", "Add --ordered, if rows are in time order")
     from lmcli.analysis.diagnose import diagnosis
     from lmcli.estimation.study import Study
     from lmcli.report.commands import Invocation
