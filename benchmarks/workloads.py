@@ -163,6 +163,13 @@ MODELS = [
         lm(f"y ~ {TREND}"),
         baseline="fit 2M x 20",
     ),
+    Workload(
+        "an aliased column among 500",
+        "wide.csv",
+        f"{FIT} -x . 'I(x1 + x2)'",
+        lm("y ~ . + I(x1 + x2)"),
+        baseline=TARGETS[2].name,
+    ),
 ]
 
 COMMANDS = [

@@ -171,7 +171,7 @@ def test_thousandths_are_decimals_where_no_comma_says_otherwise():
     assert answer("fit -y y -x 1", stdin=b"y;x\n1.050;1\n1.150;2\n")["coefficients"][0]["estimate"] == close(1.1)
 
 
-@pytest.mark.parametrize("twin", ["Male", "male."])
+@pytest.mark.parametrize("twin", ["Male", "male.", "ｍａｌｅ"])
 def test_levels_that_look_alike_get_a_warning(twin):
     result = answer("fit", MODEL, stdin=CLEAN.replace(",male,2009", f",{twin},2009").encode())
     assert "similar_levels" in codes(result)

@@ -1,6 +1,7 @@
 """Why some statistics of a fit are missing."""
 
 from collections import defaultdict
+from unicodedata import normalize
 
 import numpy as np
 
@@ -58,9 +59,9 @@ def about_errors(inference: Inference) -> list[Notice]:
 def _similar_levels(name: str, levels: list[str]) -> list[Notice]:
     alike = defaultdict(list)
     for level in levels:
-        alike[level.casefold().rstrip(".,;:!? ")].append(quoted(level))
+        alike[normalize("NFKC", level).casefold().rstrip(".,;:!? ")].append(quoted(level))
     twins = listed((" and ".join(each) for each in alike.values() if len(each) > 1), 3)
-    message = f"{name} has levels that differ only in case or end punctuation, and are fitted apart: {twins}"
+    message = f"{name} has levels that differ only in case, width or end punctuation, and are fitted apart: {twins}"
     return [Notice("similar_levels", message)] if twins else []
 
 
