@@ -1,7 +1,7 @@
 """Every command that is shown runs, and prints what is shown.
 
-`sh` and `console` blocks run here. `bash` blocks need a fresh machine or a cluster: .ci/run runs the README's, and
-test_cluster.py the other.
+`sh` and `console` blocks run here. `bash` blocks install things or need other machines: .ci/run runs the README's,
+and test_cluster.py the lmcli command of the cluster's.
 """
 
 import os

@@ -133,6 +133,11 @@ def test_no_header():
     assert result["summary"]["rss"] == answer("fit", PENGUINS, "-y mass -x flipper")["summary"]["rss"]
 
 
+def test_no_header_loses_no_row_or_column():
+    result = answer("fit --no-header -y V2 -x V3", stdin=b"# a comment\n#1,1,\n#2,2,1\n#3,4,2\n#4,3,5\n")
+    assert (result["summary"]["n"], result["summary"]["n_dropped"]) == (3, 1)
+
+
 def test_true_and_false_are_one_and_zero():
     flags = [at % 3 == 0 for at in range(12)]
     words, digits = (table(x=range(12), flag=values) for values in (flags, list(map(int, flags))))

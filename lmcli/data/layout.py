@@ -57,13 +57,13 @@ def find_layout(file: Input, source: Source, hints: Collection[str]) -> Layout:
     top, delimiter = _find_header(lines, filled, delimiters, source, {folded(hint) for hint in hints})
     reader = csv.reader(lines[top:], delimiter=delimiter)
     names = next(reader)
+    body = top + (reader.line_num if source.header else 0)
+    sample = _rows(lines[body:], delimiter)
     if source.header:
         names[0] = re.sub(r"^# (?=\S)", "", names[0])
     else:
-        names = [f"V{number}" for number, _ in enumerate(_without_empty_end(names), start=1)]
-    body = top + (reader.line_num if source.header else 0)
-    sample = _rows(lines[body:], delimiter)
-    if _has_row_names(names, sample, lines[body:], delimiter):
+        names = [f"V{number + 1}" for number in range(len(names)) if not _ends_every_row(number, len(names), sample)]
+    if source.header and _has_row_names(names, sample, lines[body:], delimiter):
         names.insert(0, "")
     width = _row_width(names, sample)
     return Layout(
@@ -102,8 +102,10 @@ def _find_header(
     lines: list[str], filled: list[int], delimiters: str, source: Source, hints: set[str]
 ) -> tuple[int, str]:
     """The line and delimiter that show most of the names asked for; failing that, the plainest reading."""
-    usual = next((index for index in filled if not lines[index].startswith("#")), filled[0])
-    some_hints = sorted(hints, key=len)[:8] if source.header else []
+    # With no header to find, `#1,2.5` must not be taken for a comment and lost.
+    comment = "#" if source.header else ("# ", "#\n", "#\r", "##")
+    usual = next((index for index in filled if not lines[index].startswith(comment)), filled[0])
+    some_hints = sorted(sorted(hints), key=len)[:8] if source.header else []
     tops = [usual, *(at for at in filled if at != usual and any(map(lines[at].casefold().__contains__, some_hints)))]
     if len(delimiters) > 1:
         delimiters += " "
@@ -138,6 +140,11 @@ def _rows(lines: list[str], delimiter: str) -> list[list[str]]:
 
 def _without_empty_end(fields: list[str]) -> list[str]:
     return fields[: max((at + 1 for at, field in enumerate(fields) if field.strip()), default=1)]
+
+
+def _ends_every_row(position: int, width: int, sample: list[list[str]]) -> bool:
+    """Whether a field is only what a closing separator leaves."""
+    return 0 < position == width - 1 and not any("".join(row[position:]).strip() for row in sample)
 
 
 def _row_width(names: list[str], sample: list[list[str]]) -> int:

@@ -59,7 +59,7 @@ class Findings:
         found = f"skewness {two_decimals(skewness)}, excess kurtosis {two_decimals(kurtosis)} ({p_is(verdict.p_value)})"
         if verdict.grade == "pass":
             return Finding(found)
-        tests = "p-values are only rough" if self._fit.df_residual < 100 else "p-values hold up at this size"
+        tests = "p-values are only rough" if self._fit.df_residual < 100 else "at this size, p-values suffer little"
         return Finding(found, f"prediction intervals are wrong; {tests}", self._transformed() or self._robust())
 
     def _linearity(self, verdict: Verdict) -> Finding:
@@ -88,17 +88,12 @@ class Findings:
         moves[: self._formula.intercept and len(moves) > 1] = 0
         most = int(np.abs(moves).argmax())
         if verdict.grade == "pass":
-            return Finding(f"HC3 moves errors by {percent(abs(moves[most]))} at most ({p_is(verdict.p_value)})")
+            return Finding(f"HC3 moves no term's error over {percent(abs(moves[most]))} ({p_is(verdict.p_value)})")
         found = "the spread is unequal"
         if spread and spread.p_value < _SIGNIFICANT and 0 < spread.ratio < np.inf:
-            how = (
-                "differs {} between levels of"
-                if spread.is_factor
-                else "grows {} with"
-                if spread.ratio > 1
-                else "shrinks {} with"
-            )
-            found = f"the spread {how.format(f'{max(spread.ratio, 1 / spread.ratio):.1f}-fold')} {spread.follows}"
+            fold = f"{max(spread.ratio, 1 / spread.ratio):.1f}-fold"
+            trend = f"{'grows' if spread.ratio > 1 else 'shrinks'} {fold} with"
+            found = f"the spread {f'differs {fold} between levels of' if spread.is_factor else trend} {spread.follows}"
         change = f"{'raises' if moves[most] > 0 else 'lowers'} the error of {self._fit.design.names[most]}"
         consequence = "; ".join([f"HC3 {change} by {percent(abs(moves[most]))}", *self._turned(hc3)])
         return Finding(f"{found} ({p_is(verdict.p_value)})", consequence, self._transformed() or self._robust())

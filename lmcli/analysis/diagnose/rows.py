@@ -36,6 +36,10 @@ def measured(fit: Fit, measures: Measures, residuals: Floats, values: Floats, lo
 def row_stream(study: Study, fits: Mapping[Cell, Fit]) -> RowStream:
     names = list(dict.fromkeys(key for fit in fits.values() for key in _numbered(fit.design.names)))
     row_of = {key: len(ROW_COLUMNS) + at for at, key in enumerate(names)}
+    places = {
+        group: [*range(len(ROW_COLUMNS)), *map(row_of.__getitem__, _numbered(fit.design.names))]
+        for group, fit in fits.items()
+    }
     models = {group: RowModel.of(fit) for group, fit in fits.items()}
     loadings = {group: models[group].lens.on_features(fit.loadings) for group, fit in fits.items()}
 
@@ -46,9 +50,7 @@ def row_stream(study: Study, fits: Mapping[Cell, Fit]) -> RowStream:
                 rows = Rows(models[group], frame)
                 measures = Measures(Scale.of(fit), np.where(rows.leverage < 1, rows.errors, 0), rows.leverage)
                 columns = measured(fit, measures, rows.residuals, frame.values, rows.features.times(loadings[group]))
-                for row, column in zip(
-                    [*range(len(ROW_COLUMNS)), *map(row_of.__getitem__, _numbered(fit.design.names))], columns
-                ):
+                for row, column in zip(places[group], columns):
                     table[row, frame.rows] = column
         return list(table)
 
@@ -56,7 +58,7 @@ def row_stream(study: Study, fits: Mapping[Cell, Fit]) -> RowStream:
     return RowStream(study.data, study.framer.reading, added, annotate, len(added), bool(study.roles.by))
 
 
-def _numbered(names: list[str]) -> list[tuple[str, int]]:
+def _numbered(names: list[str]) -> list[tuple[str, bool]]:
     """x + poly(x, 2) has two columns named x."""
     seen: dict[str, int] = {}
     return [(name, seen.setdefault(name, at) != at) for at, name in enumerate(names)]
