@@ -88,6 +88,20 @@ def test_block_size_changes_nothing(block_bytes):
     assert_same(answer(*words, block_bytes=block_bytes, large=True), answer(*words), 7)
 
 
+@pytest.mark.parametrize("errors", ["", "--se hc3"])
+def test_slopes_in_levels_that_lie_far_apart(errors):
+    """Each level has its own line, so moving a level along x changes no row's measures or prediction."""
+    random = np.random.default_rng(0)
+    y, x, level = random.normal(size=30), random.integers(0, 100, 30), np.arange(30) % 3
+    found = []
+    for gap in (0, 10**8):
+        data = table(y=y, x=x + gap * level, g=np.array(list("pqr"))[level])
+        assert lmcli("fit -y y -x 'x*g' --save m.json", errors, stdin=data).status == 0
+        rows = lmcli("diagnose -y y -x 'x*g' --rows -", stdin=data).rows
+        found.append(numbers(rows, "leverage") + numbers(lmcli("predict m.json", stdin=data).rows, "std_error"))
+    assert found[1] == close(found[0], 7)
+
+
 def test_rows_keep_their_order_cells_and_gaps():
     rows = lmcli("diagnose", PENGUINS, "-y mass -x sex --rows -", block_bytes=700).rows
     lines = PENGUINS.read_text().splitlines()[1:]

@@ -19,6 +19,7 @@ from lmcli.estimation.fit import Fit
 
 # Leverage is computed to about 1e-14, so a row this near to 1 has no residual left to measure.
 ALONE = 1 - 1e-10
+_LEAST_EIGENVALUE = 1e-4
 
 
 @dataclass
@@ -76,9 +77,11 @@ class Lens:
         if basis.recipe.groupings:
             monomials = len(basis.recipe.monomials)
             frame = np.linalg.qr(root[:monomials].T)[0]
-            self._to_dense = root @ frame
-            rest = root[monomials:] - self._to_dense[monomials:] @ frame.T
-            self._to_q, self._sparse_products = np.vstack([frame.T, rest]), rest @ rest.T
+            to_dense = root @ frame
+            rest = root[monomials:] - to_dense[monomials:] @ frame.T
+            self._sparse_products = rest @ rest.T
+            if not _cancels(basis, self._sparse_products):
+                self._to_dense, self._to_q = to_dense, np.vstack([frame.T, rest])
 
     @staticmethod
     def of(fit: Fit) -> Lens:
@@ -96,12 +99,14 @@ class Lens:
     def squared_lengths(self, rows: Embedded, features: Features) -> Floats:
         """x'(X'WX)⁻¹x"""
         lengths = np.einsum("ij,ij->j", features.dense, features.dense)
-        return lengths + _sparse_form(rows, self._sparse_products) if len(rows.places) else lengths
+        return lengths if self._to_q is None else lengths + _sparse_form(rows, self._sparse_products)
 
     def quadratic_form(self, rows: Embedded, features: Features, matrix: Floats) -> Floats:
         """f'Mf for each row's features f, and a symmetric matrix over the features."""
         dense = len(features.dense)
         products = tiled_product(matrix[:dense, :dense], features.dense)
+        if self._to_q is None:
+            return np.einsum("ij,ij->j", products, features.dense)
         for places, values in zip(rows.places, rows.values):
             products += 2 * matrix[dense:, :dense][places].T * values
         return np.einsum("ij,ij->j", products, features.dense) + _sparse_form(rows, matrix[dense:, dense:])
@@ -120,6 +125,20 @@ class Lens:
 def slack_of(leverage: Floats) -> Floats:
     """1 - h, or NaN for a row of leverage 1."""
     return np.where(leverage < 1, 1 - leverage, np.nan)
+
+
+def _cancels(basis: Basis, products: Floats) -> bool:
+    """Whether some cell's rows lie so far from the centres that a sparse form would cancel away its digits."""
+    for grouping, monomials in basis.recipe.groupings.items():
+        starts = np.array(list(basis.starts[grouping].values())) - len(basis.recipe.monomials)
+        places = np.add.outer(starts, np.arange(len(monomials)))
+        blocks, sizes = products[places[:, :, None], places[:, None, :]], products.diagonal()[places] ** 0.5
+        scales = 1 / np.where(sizes > 0, sizes, np.inf)
+        correlations = blocks * scales[:, :, None] * scales[:, None, :]
+        np.einsum("nii->ni", correlations)[:] = 1
+        if np.linalg.eigvalsh(correlations).min() < _LEAST_EIGENVALUE:
+            return True
+    return False
 
 
 def _sparse_form(rows: Embedded, matrix: Floats) -> Any:

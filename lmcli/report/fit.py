@@ -11,7 +11,7 @@ from lmcli.formula.scales import Scale
 from lmcli.formula.spec import Roles
 from lmcli.formula.terms import Term
 from lmcli.report.model import Paragraph, Report, Table, Text, View
-from lmcli.report.numbers import formatted, p_is, r_squared, significant, two_decimals
+from lmcli.report.numbers import formatted, p_value, r_squared, significant, two_decimals
 
 TEST_HEADINGS = {"f": "F", "df1": "df1", "df2": "df2", "p_value": "p"}
 
@@ -122,7 +122,7 @@ def goodness(table: Table) -> Paragraph:
     if summary["f"] is not None:
         lines.append(
             f"F {two_decimals(summary['f'])} on {summary['f_df1']:,} and {summary['f_df2']:,} df{uncentred}   "
-            f"{p_is(summary['f_p_value'])}"
+            f"p {p_value(summary['f_p_value'])}"
         )
     likelihood, aic, bic = (formatted(table, name)[0] for name in ("log_likelihood", "aic", "bic"))
     restricted = "Restricted log" if summary["method"] == "reml" else "Log"
