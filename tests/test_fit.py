@@ -77,6 +77,11 @@ def test_constant_response(value, large):
     assert result["summary"]["r_squared"] is None
 
 
+def test_a_model_whose_only_column_is_zero():
+    result = answer("diagnose -f 'y ~ 0 + x'", stdin=table(y=Y, x=[0] * 10))
+    assert [result["coefficients"][0]["std_error"], result["influential"][0]["dfbetas_x"]] == [None, None]
+
+
 def test_no_residual_degrees_of_freedom():
     result = answer("fit -y y", stdin=table(y=[1, 4], x=[1, 2]))
     assert codes(result) == ["no_residual_df"]

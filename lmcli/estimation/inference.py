@@ -93,7 +93,8 @@ class Inference:
 
     @cached_property
     def coefficients(self) -> Estimates:
-        return Estimates(self.fit.estimates, self.std_errors(self.fit.loadings), self.covariance.df)
+        errors = np.where(self.fit.kept, self.std_errors(self.fit.loadings), np.nan)
+        return Estimates(self.fit.estimates, errors, self.covariance.df)
 
     def std_errors(self, loadings: Floats) -> Floats:
         """Of each row of loadings times the effects; NaN where that is undefined."""

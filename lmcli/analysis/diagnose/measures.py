@@ -79,4 +79,5 @@ class Measures:
         return loaded * (self.errors / self.slack)
 
     def dfbetas(self, loaded: Floats, loading_norms: Floats) -> Floats:
-        return loaded * (self.studentized_external / np.sqrt(self.slack)) / loading_norms[:, None]
+        norms = np.where(loading_norms > 0, loading_norms, np.nan)
+        return loaded * (self.studentized_external / np.sqrt(self.slack)) / norms[:, None]
