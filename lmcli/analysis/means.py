@@ -126,6 +126,6 @@ def _spreads(fit: Fit, factor: str) -> tuple[Floats, Floats, Floats]:
     within = (squares * counts + (totals * totals).scaled(-1)).high / counts.high
     if not sample.is_precise and ((within < 1e-3 * squares.high) & (counts.high > 1)).any():
         raise Doubtful
-    rounding = sample.basis.rounding(sample.norms)
+    rounding = sample.rounding
     noise = sum(rounding[places] * abs(weight.high) for places, weight in target)
     return counts.high, totals.high / counts.high, np.where(within > noise**2, within, 0)

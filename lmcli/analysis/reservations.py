@@ -67,7 +67,7 @@ def _similar_levels(name: str, levels: list[str]) -> list[Notice]:
 
 def _aliased(fit: Fit) -> Notice:
     names, reasons = fit.design.names, []
-    aliased = fit.depends_on()
+    aliased = fit.dependencies
     for column, others in list(aliased.items())[:_NAMED]:
         if not len(others):
             empty = fit.design.columns[column].pattern

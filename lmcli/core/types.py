@@ -1,5 +1,6 @@
 """Names for the arrays and values that every stage passes on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -12,6 +13,11 @@ Bools = NDArray[np.bool_]
 
 # One label from each of some factors: a cell of their table, or a group of --by.
 Cell = tuple[str, ...]
+
+
+def all_positions(parts: Iterable[Ints]) -> Ints:
+    """End to end. There may be no parts."""
+    return np.concatenate([np.zeros(0, dtype=int), *parts])
 
 
 class Mergeable(Protocol):

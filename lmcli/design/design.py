@@ -69,7 +69,7 @@ class Design:
 
     def difference(self, added: Sequence[Node], subtracted: Sequence[Node]) -> Centred:
         signed = [(sign, node) for sign, nodes in ((1, added), (-1, subtracted)) for node in nodes]
-        return self._centred([(sign, self.shapes.monomial_of(node)) for sign, node in signed])
+        return self._centred([(sign, (self.shapes.position_of(node),)) for sign, node in signed])
 
     @cached_property
     def columns_by_term(self) -> dict[Term, Ints]:

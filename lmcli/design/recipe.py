@@ -73,8 +73,8 @@ class Shapes:
         groupings = dict.fromkeys(self.recipe.groupings, self.recipe.monomials)
         return replace(self, recipe=replace(self.recipe, groupings=groupings))
 
-    def monomial_of(self, variable: Node) -> Monomial:
-        return (self.recipe.variables.index(variable),)
+    def position_of(self, variable: Node) -> int:
+        return self.recipe.variables.index(variable)
 
 
 def factor_named(part: Node, is_factor: Callable[[str], bool]) -> str | None:

@@ -47,6 +47,10 @@ class Sample:
     def norms(self) -> Floats:
         return np.sqrt(np.abs(self.rounded.diagonal()))
 
+    @cached_property
+    def rounding(self) -> Floats:
+        return self.basis.rounding(self.norms)
+
     @property
     def total_weight(self) -> float:
         return float(self.rounded[0, 0])

@@ -22,7 +22,7 @@ class Constraints:
         vectors = fit.design.matrix @ fit.null_vectors
         vectors = vectors[:, vectors.any(axis=0)]
         norms = fit.sample.norms
-        allowed = (1e-8 * norms + 100 * fit.sample.basis.rounding(norms)) / fit.sample.total_weight**0.5
+        allowed = (1e-8 * norms + 100 * fit.sample.rounding) / fit.sample.total_weight**0.5
         return Constraints(vectors, allowed @ np.abs(vectors))
 
     def hold(self, products: Floats) -> Bools:

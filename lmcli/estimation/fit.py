@@ -193,7 +193,8 @@ class Fit:
         n = self.df_residual if method == "reml" else self.n
         return -2 * self.log_likelihood(method) + penalty("bic", self.rank, max(n, 1))
 
-    def depends_on(self) -> dict[int, Ints]:
+    @cached_property
+    def dependencies(self) -> dict[int, Ints]:
         """For each aliased column, the raw columns that it is a combination of."""
         sizes = np.linalg.norm(self.coordinates, axis=0) * self.kept
         shares = np.abs(self.raw_null_vectors) * sizes[:, None]
@@ -216,7 +217,7 @@ def penalty(criterion: str, rank: int, n: int) -> float:
 
 def fit_design(design: Design, sample: Sample) -> Fit:
     matrix = design.matrix
-    noise = matrix.sizes(sample.basis.rounding(sample.norms))
+    noise = matrix.sizes(sample.rounding)
     fit = Fit(design, sample, factorize(matrix.combine(matrix.combine(sample.gram).T), noise, len(design)))
     if not sample.is_precise and _is_doubtful(fit):
         raise Doubtful

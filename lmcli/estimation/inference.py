@@ -30,6 +30,7 @@ class Covariance:
     # The directions of rows of leverage 1, along which HC2 and HC3 are undefined.
     blind: Floats | None = None
     clusters: int | None = None
+    lags: int | None = None
 
     @cached_property
     def blind_projector(self) -> Floats | None:

@@ -120,7 +120,9 @@ class LaggedScores:
 
     def covariance(self, fit: Fit, lens: Lens) -> Covariance:
         matrix = lens.scatter_in_q(Scatter(self.total)) * fit.n / fit.df_residual
-        return Covariance(f"Newey-West, {self.lags} lag{'s' * (self.lags != 1)}", fit.df_residual, matrix)
+        return Covariance(
+            f"Newey-West, {self.lags} lag{'s' * (self.lags != 1)}", fit.df_residual, matrix, lags=self.lags
+        )
 
 
 def _last(scores: Floats, count: int) -> Floats:

@@ -137,7 +137,7 @@ class Findings:
         remedy = Remedy("Drop or combine overlapping terms", search)
         if verdict.inflation is None:
             aliased = [
-                self._fit.design.names[column] for column, others in self._fit.depends_on().items() if len(others)
+                self._fit.design.names[column] for column, others in self._fit.dependencies.items() if len(others)
             ]
             return Finding(f"aliased: {listed(aliased, 3)}", "their effects cannot be told from the others'", remedy)
         term, inflation = verdict.inflation.term.label, verdict.inflation.per_column

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lmcli.core.types import Floats
+from lmcli.core.types import Floats, all_positions
 from lmcli.estimation.fit import Fit
 from lmcli.formula.terms import Term
 
@@ -53,11 +53,11 @@ def _inflations(fit: Fit, coordinates: Floats, terms: Sequence[Term]) -> list[In
             (term for term, own in usable.items() if len(own) > 1 and not fit.design.is_numeric[own].any()), None
         )
         usable = {term: own[term == full :] for term, own in usable.items()}
-    columns = coordinates[:, np.concatenate([np.zeros(0, dtype=int), *usable.values()])]
+    columns = coordinates[:, all_positions(usable.values())]
     if fit.constant is not None:
         columns = columns - np.outer(fit.constant, fit.constant @ columns)
     triangle = _triangle(columns)
-    involved = {at for column, others in fit.depends_on().items() if len(others) for at in (column, *others)}
+    involved = {at for column, others in fit.dependencies.items() if len(others) for at in (column, *others)}
     is_regular = len(triangle) <= fit.df_model and triangle.diagonal().all()
     inverse, found, end = np.linalg.inv(triangle) if is_regular else triangle, [], 0
     for term, own in usable.items():

@@ -119,7 +119,7 @@ class Diagnosis:
         found["normality"] = verdicts.normality(tests["normality"], evidence)
         found["linearity"] = verdicts.linearity(tests["linearity"])
         found["variance"] = verdicts.variance(tests["variance"])
-        found["outliers"] = verdicts.outliers(tests["outliers"], fit, evidence, self.lens)
+        found["outliers"] = verdicts.outliers(tests["outliers"], fit, evidence, self.loaded)
         found["autocorrelation"] = verdicts.autocorrelation(tests["autocorrelation"])
         for check in self.allowed_for:
             found[check] = replace(found[check], grade=found[check].grade.replace("fail", "warn"))
@@ -129,9 +129,7 @@ class Diagnosis:
     def allowed_for(self) -> list[str]:
         """The checks whose faults the chosen standard errors already meet."""
         covariance = self.result.inference.covariance
-        return ["variance"] * (covariance.matrix is not None) + ["autocorrelation"] * covariance.label.startswith(
-            "Newey"
-        )
+        return ["variance"] * (covariance.matrix is not None) + ["autocorrelation"] * (covariance.lags is not None)
 
     @property
     def failed(self) -> list[str]:
@@ -174,7 +172,7 @@ class Diagnosis:
         formula = self.fit.design.formula
         if not isinstance(formula.response, Name) or formula.offsets or self.evidence.least_response <= 0:
             return None
-        return self.bench.transform(self._bench_rows.values[self.fit.design.shapes.monomial_of(formula.response)[0]])
+        return self.bench.transform(self._bench_rows.values[self.fit.design.shapes.position_of(formula.response)])
 
     @cached_property
     def classical(self) -> Estimates:

@@ -100,7 +100,7 @@ class Gatherer:
         """Rows whose internally studentized residual is beyond `outlying` are counted as outliers."""
         self.scale, self.top, self.ordered, self.outlying = Scale.of(fit), top, ordered, outlying
         self.bends = _bends(fit)
-        self._response = fit.design.shapes.monomial_of(fit.design.formula.response)[0]
+        self._response = fit.design.shapes.position_of(fit.design.formula.response)
         self._share_sampled = SAMPLE_ROWS / fit.n
         self._fitted_spread = (fit.explained / fit.sample.total_weight) ** 0.5 or 1.0
         self._fitted_centre = 0.0

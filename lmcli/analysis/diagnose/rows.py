@@ -27,7 +27,7 @@ ROW_COLUMNS = ("fitted", "residual", *MEASURES)
 
 def measured(fit: Fit, measures: Measures, residuals: Floats, values: Floats, loaded: Floats) -> list[Floats]:
     """ROW_COLUMNS, then the DFBETAS of each coefficient."""
-    response = values[fit.design.shapes.monomial_of(fit.design.formula.response)[0]]
+    response = values[fit.design.shapes.position_of(fit.design.formula.response)]
     residuals = np.where((measures.leverage < 1) & (not fit.is_exact), residuals, 0)
     dfbetas = measures.dfbetas(loaded, np.linalg.norm(fit.loadings, axis=1))
     return [response - residuals, residuals, *(getattr(measures, name) for name in MEASURES), *dfbetas]

@@ -14,7 +14,7 @@ from lmcli.analysis.diagnose.collinearity import Inflation
 from lmcli.analysis.diagnose.evidence import Evidence
 from lmcli.analysis.diagnose.statistics import Statistic, deletion_p_values, shape
 from lmcli.analysis.fit import marginal_directions
-from lmcli.core.types import Bools
+from lmcli.core.types import Bools, Floats
 from lmcli.estimation.fit import Fit
 from lmcli.estimation.inference import FTest, Inference, depends_on
 from lmcli.estimation.rows import Lens
@@ -101,13 +101,10 @@ def sigma_fall(evidence: Evidence) -> float:
     return 1 - float(max(df - squares, 0) / max(df - count, 1)) ** 0.5
 
 
-def outliers(statistics: Sequence[Statistic], fit: Fit, evidence: Evidence, lens: Lens) -> Verdict:
+def outliers(statistics: Sequence[Statistic], fit: Fit, evidence: Evidence, loaded: Floats) -> Verdict:
     measures = evidence.notable.measures(evidence.scale)
     row = int(np.nanargmax(np.abs(measures.studentized_internal)))
-    loadings = fit.loadings[fit.kept]
-    dfbetas = measures.dfbetas(loadings @ lens.in_q(evidence.notable.features), np.linalg.norm(loadings, axis=1))[
-        :, row
-    ]
+    dfbetas = measures.dfbetas(loaded, np.linalg.norm(fit.loadings, axis=1))[:, row]
     matters = sigma_fall(evidence) >= _SIGMA_FALL or bool((np.abs(dfbetas) >= _DFBETAS).any())
     return Verdict(_grade(statistics[0].p_value, matters), statistics[0].p_value, statistics[0], row)
 
@@ -142,7 +139,7 @@ def influence(fit: Fit, evidence: Evidence, lens: Lens, obstacle: str) -> Verdic
 def collinearity(inference: Inference, inflations: Sequence[Inflation]) -> Verdict:
     """It is no matter of chance. It matters when it may be why a term's effect cannot be seen."""
     fit = inference.fit
-    if any(map(len, fit.depends_on().values())):
+    if any(map(len, fit.dependencies.values())):
         return Verdict("warn")
     known = sorted((each for each in inflations if each.per_column > 0), key=lambda each: -each.per_column)
     if len(known) < 2:

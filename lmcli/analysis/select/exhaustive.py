@@ -11,7 +11,7 @@ import numpy as np
 from lmcli import limits
 from lmcli.analysis.select.space import Change, Scored, Space, Subset, span
 from lmcli.analysis.select.tree import Best, Tree
-from lmcli.core.types import Ints
+from lmcli.core.types import Ints, all_positions
 from lmcli.data.source import Progress
 from lmcli.errors import DataError
 
@@ -79,7 +79,7 @@ def _independent_roots(
     model = space.model(fixed)
     left = model.left_of(space.columns)
     own = {term: span(left, space.owned[term], space.tolerances)[0] for term in free}
-    columns = np.concatenate([np.zeros(0, dtype=int), *own.values()])
+    columns = all_positions(own.values())
     tolerances = np.maximum(space.tolerances, _NEARLY_ALIASED * np.linalg.norm(left, axis=0))
     lost = set(columns) - set(span(left, columns, tolerances)[0])
     if not lost:

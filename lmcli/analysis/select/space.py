@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lmcli.core.types import Floats, Ints
+from lmcli.core.types import Floats, Ints, all_positions
 from lmcli.estimation.fit import Fit, log_likelihood, penalty
 
 # Of a column's norm: what the search's own arithmetic may leave of one that is aliased.
@@ -22,10 +22,11 @@ class Space:
     def __init__(self, full: Fit, kept: Collection[int]) -> None:
         design, terms = full.design, full.design.formula.terms
         self.full, self.n = full, full.n
+        self.least_rss = max(full.noise**2, 1e-300)
         self.intercept = int(design.formula.intercept)
         # The intercept is in every model and is the first coordinate, so dropping that projects it out.
         self.columns, self.target = full.coordinates[self.intercept :], full.effects[self.intercept :]
-        noise = design.matrix.sizes(full.sample.basis.rounding(full.sample.norms))[: len(design)]
+        noise = design.matrix.sizes(full.sample.rounding)[: len(design)]
         self.tolerances = _ARITHMETIC * np.linalg.norm(self.columns, axis=0) + noise
         self.owned = [design.columns_by_term[term] for term in terms]
         crossed = [at for at, term in enumerate(terms) if len(term.parts) > 1]
@@ -43,11 +44,11 @@ class Space:
         return Subset(self, terms, len(columns), *span(self.columns, columns, self.tolerances))
 
     def columns_of(self, terms: Iterable[int]) -> Ints:
-        return np.concatenate([np.zeros(0, dtype=int), *(self.owned[term] for term in terms)])
+        return all_positions(self.owned[term] for term in terms)
 
     def score(self, criterion: str, rss: float, rank: int) -> float:
         """Exact fits tie, so that the smallest wins."""
-        rss = max(rss, self.full.noise**2, 1e-300)
+        rss = max(rss, self.least_rss)
         charge = penalty(criterion, rank, self.n) if rank < self.n else math.inf
         return -2 * log_likelihood(rss, self.n, self.full.sample.log_weights) + charge
 

@@ -8,13 +8,13 @@ depth have one shape, so numpy works on thousands at a time.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 from lmcli.analysis.select.space import Space, Subset
-from lmcli.core.types import Floats, Ints
+from lmcli.core.types import Floats, Ints, all_positions
 from lmcli.estimation.fit import penalty
 
 _VALUES_IN_A_BATCH = 2**18
@@ -31,10 +31,8 @@ class Best:
         self.terms: dict[int, frozenset[int]] = {}
 
     def score(self, rss: Any, rank: Any) -> Any:
-        floor = max(self._space.full.noise**2, 1e-300)
-        return (
-            self._space.n * np.log(np.maximum(rss, floor)) + self._penalties[np.minimum(rank, len(self._penalties) - 1)]
-        )
+        penalties = self._penalties[np.minimum(rank, len(self._penalties) - 1)]
+        return self._space.n * np.log(np.maximum(rss, self._space.least_rss)) + penalties
 
     def offer(self, terms: frozenset[int], score: float) -> None:
         if score < self.scores[len(terms)] - 1e-9:
@@ -67,9 +65,7 @@ class Tree:
         self._dependents = [
             sum(1 << at for at, other in enumerate(self._order) if other in space.dependents[term]) for term in columns
         ]
-        q, r = np.linalg.qr(
-            fixed.left_of(space.columns[:, np.concatenate([np.zeros(0, dtype=int), *columns.values()])])
-        )
+        q, r = np.linalg.qr(fixed.left_of(space.columns[:, all_positions(columns.values())]))
         loadings, effects = np.linalg.inv(r), fixed.residual @ q
         loadings /= np.linalg.norm(loadings, axis=1, keepdims=True)
         covariance = loadings @ loadings.T
@@ -111,15 +107,7 @@ class Tree:
         own, rest = slice(width), slice(width, None)
         covariance, estimates = nodes.covariance, nodes.estimates
         variances = np.einsum("nii->ni", covariance)[:, rest]
-        keeping = _Nodes(
-            covariance[:, rest, rest],
-            estimates[:, rest],
-            nodes.rss,
-            nodes.rank,
-            nodes.size,
-            nodes.dropped,
-            nodes.doomed,
-        )
+        keeping = replace(nodes, covariance=covariance[:, rest, rest], estimates=estimates[:, rest])
         keep = self._is_promising(depth + 1, keeping, variances) & (nodes.doomed & bit == 0)
 
         inverse = 1 / covariance[:, own, own] if width == 1 else np.linalg.inv(covariance[:, own, own])
@@ -145,9 +133,8 @@ class Tree:
     def _is_promising(self, depth: int, nodes: _Nodes, variances: Floats) -> Any:
         """To drop j more terms costs at least the j-th cheapest alone, and at least the j cheapest over the stretch."""
         widths = self._widths[depth:]
-        alone = together = np.zeros((len(nodes.rss), len(widths)))
+        alone, together = np.zeros((2, len(nodes.rss), len(widths)))
         if widths.any():
-            alone, together = alone.copy(), together.copy()
             starts, squares = (self._starts[depth:-1] - self._starts[depth])[widths > 0], nodes.estimates**2
             alone[:, widths > 0] = (
                 squares / variances if widths.max() == 1 else np.maximum.reduceat(squares / variances, starts, axis=1)
