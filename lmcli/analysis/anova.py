@@ -57,7 +57,7 @@ def anova(study: Study, errors: ErrorSpec, kind: int, means_of: str | None) -> O
                 f"Name it among the terms and, if it is numbers, add --factor {shlex.quote(asked)}",
             )
         fits = [study.fit(formula, sample)]
-        if kind == 3 and any(len(term.parts) > 1 for term in formula.terms):
+        if kind == 3 and (not formula.intercept or any(len(term.parts) > 1 for term in formula.terms)):
             fits.append(study.fit(formula, sample, Coding.SUM_TO_ZERO))
         lone = study.shapes.one_way_factor(formula)
         return fits, welch(fits[0], lone, bool(study.roles.weights)) if lone else None

@@ -75,21 +75,27 @@ def columns_of(
 
 
 def _contrasted(formula: Formula, shapes: Shapes, coding: Coding) -> Iterator[set[str]]:
-    """For each term, the factors that lose their reference level: those without which it is in the model."""
-    earlier: list[set[Node]] = []
-    # As in R, the first such factor of a model with no intercept keeps its reference level after all.
-    owes_constant = not formula.intercept
+    """For each term, the factors that lose their reference level: those without which it is in the model.
+
+    A term is also in the model where factors split it: x:g holds x. But x:z does not, though R takes it to."""
+    factors = {
+        node: part
+        for term in formula.terms
+        for node, part in zip(term.parts, shapes.parts[term])
+        if isinstance(part, str)
+    }
+    earlier: list[set[Node]] = [set()] if formula.intercept else []
+    # As in R, with no intercept the first factor keeps all its levels, whichever term it is in.
+    keeps_all = not formula.intercept and coding is not Coding.SEARCH
     for term in formula.terms:
         contrasted, parts = set(), set(term.parts)
-        for node, part in zip(term.parts, shapes.parts[term]):
-            if not isinstance(part, str):
-                continue
+        for node in (node for node in term.parts if node in factors):
             rest = parts - {node}
-            if coding is Coding.SEARCH:
-                if rest in earlier or (not rest and formula.intercept):
-                    contrasted.add(part)
-            elif not rest or any(rest <= other for other in earlier):
-                contrasted |= set() if owes_constant else {part}
-                owes_constant = False
+            # A search may drop any term but a margin.
+            others = [other for other in earlier if other < parts] if coding is Coding.SEARCH else earlier
+            is_held = any(rest <= other and other - rest <= factors.keys() for other in others)
+            if is_held and not keeps_all:
+                contrasted.add(factors[node])
+            keeps_all &= bool(rest) and not is_held
         earlier.append(parts)
         yield contrasted

@@ -15,7 +15,7 @@ from lmcli.design.binding import terms_node
 from lmcli.design.coding import Coding
 from lmcli.design.extras import Extras, Folds
 from lmcli.design.sample import Gram, Sample
-from lmcli.errors import DataError
+from lmcli.errors import DataError, UsageError, quoted
 from lmcli.estimation.fit import Fit, fit_design
 from lmcli.estimation.outcomes import Outcomes
 from lmcli.estimation.study import Study
@@ -82,6 +82,15 @@ def _keep(study: Study, texts: tuple[str, ...]) -> set[int]:
     if not texts:
         return set()
     formula = study.formulas[0]
+    for text in texts:
+        alone = expand(formula.response, terms_node((text,), study.data), list)
+        if offsets := [offset for offset in alone.offsets if offset not in formula.offsets]:
+            raise UsageError(
+                f"--keep: offset({offsets[0]}) is not in the model",
+                "Move it to -x or the formula. Every candidate model holds the offsets given there",
+            )
+        if not (alone.terms or alone.offsets or (text == "1" and formula.intercept)) or not alone.intercept:
+            raise UsageError(f"--keep: {quoted(text)} is not a term to keep", "Name terms, as in --keep a a:b")
     wanted = {
         frozenset(term.parts): term for term in expand(formula.response, terms_node(texts, study.data), list).terms
     }
