@@ -98,6 +98,7 @@ def predictions(predictor: Predictor, data: Dataset, level: float, weights: str 
     for file in data.files:
         reading.positions(file)
     scale = Scale.of(predictor.response)
+    scale = scale if scale and scale.is_invertible else None
     work = _Prediction(predictor, reading, level, weight, weights_column, scale)
     originals = [f"{name}_original" for name in ("fitted", *_BOUNDS)] if scale else []
     width = max(recipe.width for recipe in predictor.recipes)
@@ -152,7 +153,9 @@ class _Prediction:
                     its_numbers[:, : len(frame)],
                     its_statuses[: len(frame)],
                 )
-        originals = self.scale.back(np.delete(numbers, 1, axis=0)) if self.scale else []
+        # A falling transform, such as log(100 - y), turns each interval round.
+        order = [0, 2, 3, 4, 5] if self.scale and self.scale.is_increasing else [0, 3, 2, 5, 4]
+        originals = list(self.scale.back(numbers[order])) if self.scale else []
         return [*numbers, Levels(statuses, STATUSES), *originals]
 
     def _complete(self, recipe: Recipe, frame: Frame) -> Frame:
@@ -186,6 +189,8 @@ class _Prediction:
             )
 
         statuses = np.where(lengths > model.reach * (1 + _ROUNDING), _EXTRAPOLATION, _OK)
+        if frame.weights is not None:
+            statuses[np.isnan(frame.weights)] = _MISSING
         statuses[~estimable] = _NOT_ESTIMABLE
         if not rows.known.all():
             for name, levels in model.basis.levels.items():

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from lmcli.formula.syntax import Call, Node
+from lmcli.core.types import Floats
+from lmcli.formula.arithmetic import evaluate
+from lmcli.formula.syntax import Call, Chain, Name, Node, columns_in
 
 _LOG_OF_BASE = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
 
@@ -27,11 +28,25 @@ class Scale:
         """If differences on this scale are ratios on the original one."""
         return None if self.function == "log1p" else _LOG_OF_BASE.get(self.function)
 
-    def back(self, values: Any) -> Any:
-        if self.function == "sqrt":
-            return np.maximum(values, 0) ** 2
+    @property
+    def is_invertible(self) -> bool:
+        """Whether there is one column to go back to, as in log(y + 1) and not in log(y / size)."""
+        return _line(self.original) is not None
+
+    @property
+    def is_increasing(self) -> bool:
+        line = _line(self.original)
+        return line is None or line[1] > 0
+
+    def back(self, values: Floats) -> Floats:
+        """To the scale of the response's own column."""
         with np.errstate(over="ignore"):
-            return np.expm1(values) if self.function == "log1p" else np.exp(values * _LOG_OF_BASE[self.function])
+            if self.function == "sqrt":
+                inner = np.maximum(values, 0) ** 2
+            else:
+                inner = np.expm1(values) if self.function == "log1p" else np.exp(values * _LOG_OF_BASE[self.function])
+            intercept, slope = _line(self.original) or (np.nan, np.nan)
+            return (inner - intercept) / slope
 
     @property
     def logged(self) -> Node:
@@ -42,3 +57,40 @@ class Scale:
         if self.function == "sqrt":
             return -total / 2 - n * math.log(2)
         return -total - n * math.log(_LOG_OF_BASE[self.function])
+
+
+def _line(node: Node) -> tuple[float, float] | None:
+    """The intercept and slope of an expression that is a straight line in one column."""
+    line = _linear_form(node) if len(columns_in(node)) == 1 else None
+    return line if line and line[1] and np.isfinite(line).all() else None
+
+
+def _linear_form(node: Node) -> tuple[float, float] | None:
+    if not columns_in(node):
+        return float(evaluate(node, float)), 0.0
+    match node:
+        case Name():
+            return 0.0, 1.0
+        case Call("" | "I" | "-" as function, (inner,)) if line := _linear_form(inner):
+            return (-line[0], -line[1]) if function == "-" else line
+        case Chain(first, rest):
+            line = _linear_form(first)
+            for operator, operand in rest:
+                other = _linear_form(operand)
+                line = _combined(line, operator, other) if line and other else None
+            return line
+    return None
+
+
+def _combined(left: tuple[float, float], operator: str, right: tuple[float, float]) -> tuple[float, float] | None:
+    (a, b), (c, d) = left, right
+    match operator:
+        case "+":
+            return a + c, b + d
+        case "-":
+            return a - c, b - d
+        case "*" if not (b and d):
+            return a * c, a * d + b * c
+        case "/" if c and not d:
+            return a / c, b / c
+    return None
