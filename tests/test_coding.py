@@ -47,7 +47,7 @@ def test_slopes_split_by_two_factors_are_not_aliased():
 def test_type_3_without_an_intercept(reference):
     # R: car::Anova(lm(breaks ~ 0 + wool + tension, contrasts = list(tension = contr.sum)), type = 3)
     terms = answer("anova", WARPBREAKS, f"-f 'breaks ~ 0 + wool + tension' --type 3 --ref tension={reference}")["terms"]
-    assert column(terms, "f")[:2] == close([160.1809, 7.5367], 5)
+    assert column(terms, "f")[:2] == close([160.182883, 7.536651], 7)
 
 
 @pytest.mark.parametrize("kept", ["offset(c)", "0", ".", "-a"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,14 +10,16 @@ import numpy as np
 
 from lmcli.analysis.reservations import reservations
 from lmcli.core.types import Floats, Unavailable
+from lmcli.design.design import Design
 from lmcli.errors import Notice
 from lmcli.estimation.fit import Fit
 from lmcli.estimation.inference import Inference, Test, added_directions
 from lmcli.estimation.outcomes import Outcomes
 from lmcli.estimation.study import Study
-from lmcli.formula.hypothesis import parse_hypothesis
+from lmcli.formula.hypothesis import Hypothesis, parse_hypothesis
 from lmcli.formula.scales import Scale
 from lmcli.formula.spec import ErrorSpec
+from lmcli.formula.syntax import columns_in
 from lmcli.formula.terms import Term
 
 
@@ -53,10 +56,10 @@ class FitResult:
         scale = Scale.of(design.formula.response)
         if scale is None or scale.log_of_base is None:
             return []
-        effects = []
-        for column, values in zip(design.columns, np.c_[coefficients.estimate, *coefficients.interval(level)]):
-            is_mean = not column.monomial and not design.formula.intercept
-            if column.term is None or is_mean or np.isnan(values[0]):
+        effects, free = [], _terms_that_move_alone(design)
+        rows = np.c_[coefficients.estimate, *coefficients.interval(level)]
+        for column, values, is_estimable in zip(design.columns, rows, self.fit.estimable):
+            if column.term not in free or not is_estimable:
                 continue
             step, size = "+1" if column.monomial else "against the reference", 1.0
             if len(column.monomial) == 1:
@@ -68,13 +71,31 @@ class FitResult:
         return effects
 
 
+def _terms_that_move_alone(design: Design) -> set[Term]:
+    """One step in such a term's column changes no other column, and so has one effect."""
+    formula = design.formula
+    uses = Counter(
+        name for parts in (*(term.parts for term in formula.terms), formula.offsets) for name in columns_in(*parts)
+    )
+    return {
+        term
+        for term, own in design.columns_by_term.items()
+        if len(term.parts) == 1
+        and all(uses[name] == 1 for name in columns_in(*term.parts))
+        and (design.reference_of(term) is not None if design.shapes.factors_of(term) else len(own) == 1)
+    }
+
+
 def fit(study: Study, errors: ErrorSpec, hypotheses: Sequence[str] = ()) -> Outcomes[FitResult]:
     fits = study.solve(lambda sample: study.fit(study.formulas[0], sample))
+    # Groups differ in their levels, and so in their coefficients.
+    names = list(dict.fromkeys(name for each in fits.done.values() for name in each.design.names))
+    parsed = [parse_hypothesis(text, names) for text in hypotheses]
     inferences = study.infer({group: [each] for group, each in fits.done.items()}, errors)
-    return fits.then(lambda group, _: summarize(inferences(group)[0], hypotheses))
+    return fits.then(lambda group, _: summarize(inferences(group)[0], parsed))
 
 
-def summarize(inference: Inference, hypotheses: Sequence[str] = ()) -> FitResult:
+def summarize(inference: Inference, hypotheses: Sequence[Hypothesis] = ()) -> FitResult:
     fit, design = inference.fit, inference.fit.design
     overall = inference.overall()
     factor_tests = {
@@ -82,9 +103,7 @@ def summarize(inference: Inference, hypotheses: Sequence[str] = ()) -> FitResult
         for term in design.formula.terms
         if design.shapes.factors_of(term)
     }
-    tested = [
-        TestedHypothesis(text, *inference.of_hypothesis(parse_hypothesis(text, design.names))) for text in hypotheses
-    ]
+    tested = [TestedHypothesis(each.text, *inference.of_hypothesis(each)) for each in hypotheses]
     named = {"the overall F test": overall} if fit.df_model else {}
     named |= {
         f"the F test of {term.label}": test

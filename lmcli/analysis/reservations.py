@@ -6,10 +6,11 @@ from unicodedata import normalize
 import numpy as np
 
 from lmcli.errors import Notice, counted, listed, quoted
-from lmcli.estimation.fit import Fit
+from lmcli.estimation.fit import NEARLY_ALIASED, Fit
 from lmcli.estimation.inference import Inference
 
 _NAMED = 8
+_FEW_CLUSTERS = 20
 
 
 def reservations(inference: Inference) -> list[Notice]:
@@ -28,6 +29,7 @@ def about_design(fit: Fit) -> list[Notice]:
     notices += [notice for name, levels in fit.design.levels.items() for notice in _similar_levels(name, levels)]
     if not fit.kept.all():
         notices.append(_aliased(fit))
+    notices += _near_aliases(fit)
     if fit.df_residual <= 0:
         message = f"no residual degrees of freedom are left of {counted(fit.n, 'row')}, so there are no errors or tests"
         notices.append(Notice("no_residual_df", message))
@@ -47,6 +49,12 @@ def about_errors(inference: Inference) -> list[Notice]:
     lost = np.isnan(inference.coefficients.std_error) & fit.kept
     alone = lost & inference.rests_on_one_row(fit.loadings)
     notices = []
+    if (clusters := inference.covariance.clusters) and clusters < _FEW_CLUSTERS:
+        message = (
+            f"there are only {clusters} clusters. With under {_FEW_CLUSTERS}, clustered errors tend to be too small "
+            "and tests to reject too often, joint tests most of all"
+        )
+        notices.append(Notice("few_clusters", message))
     if alone.any():
         message = f"no {label} standard error for {listed(names[alone])}: each depends on a row of leverage 1"
         notices.append(Notice("leverage_one", message))
@@ -76,3 +84,17 @@ def _aliased(fit: Fit) -> Notice:
             reasons.append(f"{names[column]} depends on {listed(names[other] for other in others)}")
     more = f"; and {len(aliased) - _NAMED:,} more" if len(aliased) > _NAMED else ""
     return Notice("aliased", f"{counted(len(aliased), 'column')} aliased and not estimated: {'; '.join(reasons)}{more}")
+
+
+def _near_aliases(fit: Fit) -> list[Notice]:
+    design, reasons = fit.design, []
+    for column, others in fit.near_dependencies.items():
+        sources = [design.sources(at) for at in (column, *others)]
+        # Powers and products overlap with their own parts by construction, and harmlessly.
+        if frozenset().union(*sources) not in sources:
+            reasons.append(f"{design.names[column]} follows from {listed(design.names[at] for at in others)}")
+    message = (
+        f"nearly aliased: {'; '.join(reasons[:_NAMED])}, to within {NEARLY_ALIASED:.2%} of its spread. "
+        "These coefficients may rest on rounding: leave out one of the columns"
+    )
+    return [Notice("near_aliased", message)] if reasons else []

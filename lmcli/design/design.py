@@ -22,7 +22,7 @@ from lmcli.core.types import Bools, Floats, Ints
 from lmcli.design.basis import Basis
 from lmcli.design.coding import Coding, Column, Pattern, columns_of, reference_levels
 from lmcli.design.recipe import Monomial, Shapes, divisors
-from lmcli.formula.syntax import Node
+from lmcli.formula.syntax import Node, columns_in
 from lmcli.formula.terms import Formula, Term
 
 # A combination of centred monomials, each within a pattern of levels.
@@ -77,6 +77,18 @@ class Design:
         for at, column in enumerate(self.columns):
             found[column.term].append(at)
         return {term: np.array(found[term], dtype=int) for term in self.formula.terms}
+
+    def reference_of(self, term: Term) -> str | None:
+        """The level that a lone factor's coefficients are set against, if it has lost one."""
+        factors = self.shapes.factors_of(term)
+        if factors and len(term.parts) == 1 and len(self.columns_by_term[term]) < len(self.levels[factors[0]]):
+            return self.references[factors[0]]
+        return None
+
+    def sources(self, column: int) -> frozenset[str]:
+        """The columns of the data that a model column is made from."""
+        term = self.columns[column].term
+        return frozenset(columns_in(*term.parts) if term else ())
 
     @cached_property
     def is_numeric(self) -> Bools:

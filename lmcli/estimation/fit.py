@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from lmcli.core.orthogonal import Factorization, factorize
-from lmcli.core.types import Bools, Floats, Ints
+from lmcli.core.types import Bools, Floats, Ints, all_positions
 from lmcli.design.design import Design
 from lmcli.design.sample import Sample
 
@@ -17,6 +17,8 @@ from lmcli.design.sample import Sample
 _MOST_INFLATION = 1e3
 _MOST_INDICATOR_INFLATION = 1e6
 _MOST_PILOT_GAIN = 1e6
+# Of a column's spread: with less than this left by earlier columns, what is left is probably rounding.
+NEARLY_ALIASED = 1e-4
 
 
 class Doubtful(Exception):
@@ -200,6 +202,30 @@ class Fit:
         shares = np.abs(self.raw_null_vectors) * sizes[:, None]
         matters = shares > np.maximum(self.parts.noise[: self._aliased], 1e-10 * shares.max(axis=0, initial=0))
         return {int(column): np.flatnonzero(row) for column, row in zip(np.flatnonzero(~self.kept), matters.T)}
+
+    @cached_property
+    def estimable(self) -> Bools:
+        """Whether each coefficient would be the same whichever columns had been chosen as the aliased ones."""
+        estimable = self.kept.copy()
+        estimable[all_positions(self.dependencies.values())] = False
+        return estimable
+
+    @cached_property
+    def near_dependencies(self) -> dict[int, Ints]:
+        """For each column that earlier ones all but span, those columns."""
+        kept = np.flatnonzero(self.kept)
+        squares = np.einsum("ij,ij->j", self.coordinates, self.coordinates)
+        if self.constant is not None:
+            squares = np.maximum(squares - (self.constant @ self.coordinates) ** 2, 0)
+        spreads = np.sqrt(squares)
+        found: dict[int, Ints] = {}
+        for at in np.flatnonzero(
+            np.abs(self.whitener[kept, np.arange(self.rank)]) * spreads[kept] > 1 / NEARLY_ALIASED
+        ):
+            # This combination of columns has length 1, so far longer parts of it cancel each other.
+            parts = np.abs(self.whitener[:, at]) * spreads
+            found[int(kept[at])] = np.flatnonzero(parts[: kept[at]] > 100)
+        return found
 
 
 def log_likelihood(rss: float, n: int, log_weights: float) -> float:

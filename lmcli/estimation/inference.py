@@ -132,7 +132,11 @@ class Inference:
 
     def of_hypothesis(self, hypothesis: Hypothesis) -> tuple[Test, float]:
         """With the signed t of a single restriction."""
-        fit, weights, values = self.fit, hypothesis.weights, hypothesis.values
+        fit, values = self.fit, hypothesis.values
+        if absent := [name for name in hypothesis.names if name not in fit.design.names]:
+            return Unavailable(f"this group has no coefficient {absent[0]}"), math.nan
+        weights = np.zeros((len(values), len(fit.design)))
+        weights[:, list(map(fit.design.names.index, hypothesis.names))] = hypothesis.weights
         if weights[:, ~fit.kept].any():
             return Unavailable("it involves an aliased coefficient"), math.nan
         needed = cholesky(weights @ weights.T, 1e-14 * (weights**2).sum(axis=1)).strong

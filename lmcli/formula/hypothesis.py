@@ -17,6 +17,8 @@ class Hypothesis:
     """weights @ coefficients = values, one row for each restriction."""
 
     text: str
+    # Of the coefficients that it involves: one for each column of the weights.
+    names: list[str]
     weights: Floats
     values: Floats
 
@@ -36,7 +38,8 @@ def parse_hypothesis(text: str, names: Sequence[str]) -> Hypothesis:
         hint = f"Write it like 'a - 2*b = 0'. The coefficients are {listed(names, 12)}"
         raise UsageError(f"--test: {error.message}", hint) from None
     matrix = np.array(rows)
-    return Hypothesis(text, matrix[:, :-1], -matrix[:, -1])
+    involved = np.flatnonzero(matrix[:, :-1].any(axis=0))
+    return Hypothesis(text, [names[at] for at in involved.tolist()], matrix[:, involved], -matrix[:, -1])
 
 
 def _is_number(text: str) -> bool:

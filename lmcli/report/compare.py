@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+
+import numpy as np
 
 from lmcli.analysis.compare import Comparison, Pair
 from lmcli.estimation.inference import FTest
 from lmcli.formula.spec import Roles
-from lmcli.report.fit import TEST_HEADINGS, heading, test_fields
+from lmcli.report.fit import NOT_ESTIMABLE, NOT_ESTIMABLE_NOTE, TEST_HEADINGS, heading, test_fields
 from lmcli.report.model import Paragraph, Report, Table, Text, View
 from lmcli.report.numbers import beside_error, is_undefined, p_is, significant
 
@@ -69,15 +70,19 @@ def _side_by_side(comparison: Comparison) -> Table:
     return Table.of(" ".join(["term", *columns]), rows)
 
 
-def _as_in_papers(table: Table) -> View:
-    def lines(name: str, *values: Any) -> Iterator[tuple[str, ...]]:
-        pairs = list(zip(values[::3], values[1::3]))
-        yield name, *("" if estimate is None else beside_error(estimate, error) for estimate, error in pairs)
-        yield "", *("" if is_undefined(error) else f"({significant(error)})" for _, error in pairs)
+def _as_in_papers(comparison: Comparison, table: Table) -> Paragraph:
+    fits = [candidate.inference.fit for candidate in comparison.candidates]
+    marked = [{fit.design.names[at] for at in np.flatnonzero(fit.kept & ~fit.estimable)} for fit in fits]
 
-    models = [f"Model {at + 1}" for at in range(len(table.columns) // 3)]
+    def lines(name: str, *values: float | None) -> Iterator[tuple[str, ...]]:
+        models = list(zip(values[::3], values[1::3], (NOT_ESTIMABLE * (name in names) for names in marked)))
+        yield name, *("" if value is None else beside_error(value, error) + mark for value, error, mark in models)
+        yield "", *("" if is_undefined(error) else f"({significant(error)})" for _, error, _ in models)
+
+    models = [f"Model {at + 1}" for at in range(len(fits))]
     stacked = Table(("term", *models), [line for row in table.rows for line in lines(*row)])
-    return View(stacked, {"term": "Estimate (std. error)", **dict(zip(models, models))}, numeric=models)
+    view = View(stacked, {"term": "Estimate (std. error)", **dict(zip(models, models))}, numeric=models)
+    return [view, NOT_ESTIMABLE_NOTE] if any(marked) else [view]
 
 
 def _paragraphs(comparison: Comparison, tables: dict[str, Table], roles: Roles) -> list[Paragraph]:
@@ -95,7 +100,7 @@ def _paragraphs(comparison: Comparison, tables: dict[str, Table], roles: Roles) 
     nested = Table(tables["tests"].columns, [row for row in tables["tests"].rows if row[-1] == "nested"])
     return [
         [*formulas, *heading(first, roles)[1:]],
-        [_as_in_papers(tables["coefficients"])],
+        _as_in_papers(comparison, tables["coefficients"]),
         [View(tables["models"], models), *scale * bool(comparison.common_scale)],
         [View(nested, tests)],
         [Text(tables["summary"].fields["conclusion"])],

@@ -5,11 +5,9 @@ from lmcli.analysis.diagnose.rows import ROW_COLUMNS, measured
 from lmcli.errors import listed
 from lmcli.report.commands import Invocation
 from lmcli.report.findings import Finding, Findings
-from lmcli.report.fit import fit_paragraphs, fit_tables, heading
+from lmcli.report.fit import LEVEL, fit_paragraphs, fit_tables, heading
 from lmcli.report.model import Paragraph, Report, Scatterplot, Table, Text, View
 from lmcli.report.pictures import Pictures
-
-_LEVEL = 0.95
 
 
 def diagnose_report(diagnosis: Diagnosis, invocation: Invocation, plots: bool, with_fit: bool = False) -> Report:
@@ -20,7 +18,7 @@ def diagnose_report(diagnosis: Diagnosis, invocation: Invocation, plots: bool, w
         + ((each.remedy.command, each.remedy.advice) if each.remedy else (None, None))
         for check, each in findings.items()
     )
-    fitted = fit_tables(diagnosis.result, _LEVEL)
+    fitted = fit_tables(diagnosis.result, LEVEL)
     tests = ((each.check, each.test, each.term, each.value, each.p_value) for each in diagnosis.statistics)
     tables = {
         "summary": Table.record(**fitted["summary"].fields, cause=diagnosis.cause),
@@ -39,7 +37,7 @@ def diagnose_report(diagnosis: Diagnosis, invocation: Invocation, plots: bool, w
         rows |= {"line": "Line", "fitted": "Fitted", "residual": "Residual", "studentized_external": "t"}
         return [
             *(
-                fit_paragraphs(diagnosis.result, fitted, invocation.roles, _LEVEL)
+                fit_paragraphs(diagnosis.result, fitted, invocation.roles, LEVEL)
                 if with_fit
                 else [heading(diagnosis.result.inference, invocation.roles)]
             ),

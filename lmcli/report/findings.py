@@ -107,15 +107,15 @@ class Findings:
         count = max(int(evidence["outliers"][0]), 1)
         found += f", the worst of {count:,}" * (count > 1)
         consequence = f"without {'them' if count > 1 else 'it'} σ falls {percent(sigma_fall(evidence))}"
-        look = self._invocation.command("diagnose", self._formula, "--table", "influential", "--top", "10")
-        remedy = Remedy("Check such rows for errors of entry; being far out is no reason to delete one", look)
+        remedy = self._listing("Check such rows for errors of entry; being far out is no reason to delete one")
         return Finding(found, "; ".join([consequence, *self._turned(self._diagnosis.without(verdict.row))]), remedy)
 
     def _influence(self, verdict: Verdict) -> Finding:
         assert verdict.row is not None
         diagnosis, row, name = self._diagnosis, verdict.row, self.row_name(verdict.row)
         names, leverage = np.array(self._fit.design.names, dtype=object), diagnosis.measures.leverage[row]
-        honest = replace(self._robust(), advice="Check the row, and use errors that show how much rests on it")
+        honest = self._with_errors("Check the row, and use errors that show how much rests on it", "hc3")
+        honest = honest or self._listing("Check the row for an error of entry")
         if leverage == 1:
             resting = depends_on(self._fit.loadings, diagnosis.lens.in_q(diagnosis.evidence.notable.features[:, [row]]))
             resting &= self._fit.design.is_numeric | (verdict.grade != "fail")
@@ -150,9 +150,7 @@ class Findings:
         assert verdict.statistic is not None
         r = float(np.clip(verdict.statistic.size, -0.999, 0.999))
         consequence = f"errors of slowly changing terms should be about {((1 + r) / (1 - r)) ** 0.5:.1f} times as large"
-        remedy = Remedy(
-            "Use Newey-West errors", self._invocation.command("fit", self._formula, errors=ErrorSpec("hac"))
-        )
+        remedy = self._with_errors("Use Newey-West errors", "hac")
         return Finding(f"neighbours correlate at {two_decimals(r)} ({p_is(verdict.p_value)})", consequence, remedy)
 
     def _turned(self, other: Estimates) -> list[str]:
@@ -170,12 +168,21 @@ class Findings:
             if (which & slopes).any()
         ]
 
-    def _robust(self) -> Remedy:
-        return Remedy("Use robust errors", self._invocation.command("fit", self._formula, errors=ErrorSpec("hc3")))
+    def _robust(self) -> Remedy | None:
+        return self._with_errors("Use robust errors", "hc3")
 
-    def _retried(self, advice: str, formula: Formula) -> Remedy:
+    def _with_errors(self, advice: str, kind: str) -> Remedy | None:
+        """None where the errors chosen allow for as much already, or for something that these would not."""
+        if self._invocation.errors.kind in (kind, "hac", "cluster"):
+            return None
+        return Remedy(advice, self._invocation.command("fit", self._formula, errors=ErrorSpec(kind)))
+
+    def _listing(self, advice: str) -> Remedy:
+        return self._retried(advice, self._formula, "--table", "influential", "--top", "10")
+
+    def _retried(self, advice: str, formula: Formula, *more: str) -> Remedy:
         ordered = ["--ordered"] * (self._diagnosis.evidence.lagged is not None)
-        return Remedy(advice, self._invocation.command("diagnose", formula, *ordered))
+        return Remedy(advice, self._invocation.command("diagnose", formula, *ordered, *more))
 
     def _transformed(self) -> Remedy | None:
         function, response = self._diagnosis.transform, self._formula.response

@@ -6,14 +6,18 @@ from lmcli.analysis.fit import FitResult
 from lmcli.core.types import Unavailable
 from lmcli.errors import counted
 from lmcli.estimation.fit import Fit
-from lmcli.estimation.inference import Estimates, Inference, Test
+from lmcli.estimation.inference import Inference, Test
 from lmcli.formula.scales import Scale
 from lmcli.formula.spec import Roles
-from lmcli.formula.terms import Term
 from lmcli.report.model import Paragraph, Report, Table, Text, View
-from lmcli.report.numbers import formatted, p_value, r_squared, significant, two_decimals
+from lmcli.report.numbers import formatted, is_undefined, p_value, r_squared, significant, two_decimals
 
+LEVEL = 0.95
 TEST_HEADINGS = {"f": "F", "df1": "df1", "df2": "df2", "p_value": "p"}
+NOT_ESTIMABLE = "†"
+NOT_ESTIMABLE_NOTE = Text(
+    f"{NOT_ESTIMABLE} Not estimable by itself: its value and test depend on which column was left out as aliased."
+)
 
 
 def test_fields(test: Test) -> tuple[Any, ...]:
@@ -50,26 +54,32 @@ def summary_table(inference: Inference, overall: Test, method: str = "ols", **mo
     )
 
 
-def coefficient_table(names: list[str], estimates: Estimates, level: float) -> Table:
+def coefficient_table(inference: Inference, level: float) -> Table:
+    fit, estimates = inference.fit, inference.coefficients
     columns = (estimates.estimate, estimates.std_error, estimates.t, estimates.p_value, *estimates.interval(level))
-    rows = zip(names, *(column.tolist() for column in columns))
-    return Table.of("term estimate std_error t p_value conf_low conf_high", rows)
+    rows = zip(fit.design.names, *(column.tolist() for column in (*columns, fit.estimable)))
+    return Table.of("term estimate std_error t p_value conf_low conf_high estimable", rows)
+
+
+def _coefficients(table: Table, level: float) -> Paragraph:
+    rows = [
+        (term if estimable or is_undefined(estimate) else f"{term} {NOT_ESTIMABLE}", estimate, *rest, estimable)
+        for term, estimate, *rest, estimable in table.rows
+    ]
+    view = View(Table(table.columns, rows), {"term": "Term", **interval_headings(level), "t": "t", "p_value": "p"})
+    return [view, NOT_ESTIMABLE_NOTE] if view.table.column("term") != table.column("term") else [view]
 
 
 def fit_tables(result: FitResult, level: float, method: str = "ols") -> dict[str, Table]:
     design = result.fit.design
-
-    def reference(term: Term) -> str | None:
-        factors = design.shapes.factors_of(term)
-        lost_a_level = len(design.columns_by_term[term]) < len(design.levels[factors[0]])
-        return design.references[factors[0]] if len(term.parts) == 1 and lost_a_level else None
-
-    factors = ((term.label, reference(term), *test_fields(test)) for term, test in result.factor_tests.items())
+    factors = (
+        (term.label, design.reference_of(term), *test_fields(test)) for term, test in result.factor_tests.items()
+    )
     tests = ((each.text, each.t, *test_fields(each.test)) for each in result.hypotheses)
     percents = ((each.term, each.step, *each.percents.tolist()) for each in result.percent_effects(level))
     return {
         "summary": summary_table(result.inference, result.overall, method),
-        "coefficients": coefficient_table(design.names, result.inference.coefficients, level),
+        "coefficients": coefficient_table(result.inference, level),
         "factors": Table.of("term reference f df1 df2 p_value", factors),
         "percents": Table.of("term step percent percent_low percent_high", percents),
         "tests": Table.of("hypothesis t f df1 df2 p_value", tests),
@@ -104,7 +114,7 @@ def fit_paragraphs(result: FitResult, tables: dict[str, Table], roles: Roles, le
     percents = {"percent": change, "percent_low": intervals["conf_low"], "percent_high": intervals["conf_high"]}
     return [
         heading(result.inference, roles, method=summary["method"]),
-        [View(tables["coefficients"], {"term": "Term", **intervals, "t": "t", "p_value": "p"})],
+        _coefficients(tables["coefficients"], level),
         [View(tables["percents"], {"term": "Term", "step": "Step", **percents})],
         [View(tables["factors"], {"term": "Factor", "reference": "Reference", **TEST_HEADINGS})],
         [View(tables.get("tests", Table((), [])), {"hypothesis": "Hypothesis", "t": "t", **TEST_HEADINGS})],

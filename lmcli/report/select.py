@@ -9,7 +9,7 @@ from lmcli.errors import counted
 from lmcli.formula.spec import SearchSpec
 from lmcli.formula.syntax import columns_in
 from lmcli.report.commands import Invocation
-from lmcli.report.fit import fit_paragraphs, fit_tables, heading, test_fields
+from lmcli.report.fit import LEVEL, fit_paragraphs, fit_tables, heading, test_fields
 from lmcli.report.model import Paragraph, Report, Table, Text, View
 from lmcli.report.numbers import r_squared, significant
 
@@ -36,7 +36,8 @@ def select_report(selection: Selection, invocation: Invocation, spec: SearchSpec
     )
     tables = fit_tables(selection.result, level)
     del tables["tests"]
-    more = {"p_values_optimistic": True, "command": invocation.command("fit", chosen)}
+    command = invocation.command("fit", chosen, *([] if level == LEVEL else ["--level", str(level)]))
+    more = {"p_values_optimistic": True, "command": command}
     tables["summary"] = Table.record(**tables["summary"].fields, **more)
     tables["selected"] = Table(("term",), [(term.label,) for term in chosen.terms], "list")
     tables["steps"] = Table.of("step action term rss aic bic aicc f p_value", steps)
