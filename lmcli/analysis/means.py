@@ -8,8 +8,8 @@ from math import prod
 import numpy as np
 
 from lmcli import limits
+from lmcli.core.double_double import DoubleDouble
 from lmcli.core.tukey import tukey_p_values, tukey_quantile
-from lmcli.core.twofold import Twofold
 from lmcli.core.types import Bools, Floats, Ints, Unavailable
 from lmcli.estimation.estimable import Constraints
 from lmcli.estimation.fit import Doubtful, Fit
@@ -110,15 +110,15 @@ def welch(fit: Fit, factor: str, is_weighted: bool) -> Test:
 def _spreads(fit: Fit, factor: str) -> tuple[Floats, Floats, Floats]:
     """Each level's rows, mean (from some common origin) and sum of squares about that mean."""
     sample, design, recipe = fit.sample, fit.design, fit.sample.basis.recipe
-    gram = sample.gram if isinstance(sample.gram, Twofold) else Twofold.of(sample.gram)
+    gram = sample.gram if isinstance(sample.gram, DoubleDouble) else DoubleDouble.of(sample.gram)
     starts = np.array(list(sample.basis.starts[factor,].values()))
     target = [
-        (starts + recipe.position[monomial], Twofold.of(float(weight)))
+        (starts + recipe.position[monomial], DoubleDouble.of(float(weight)))
         for (monomial, _), weight in design.working[len(design)].items()
         if monomial
     ]
     counts = gram[starts, starts]
-    totals = squares = Twofold.of(np.zeros(len(starts)))
+    totals = squares = DoubleDouble.of(np.zeros(len(starts)))
     for places, weight in target:
         totals += gram[starts, places] * weight
         for other_places, other_weight in target:

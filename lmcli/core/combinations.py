@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from lmcli.core.twofold import Twofold
+from lmcli.core.double_double import DoubleDouble
 from lmcli.core.types import Floats
 
 Exact = int | Fraction
 Combination = Mapping[int, Exact]
 
 
-def nearest_twofold(values: Collection[Exact]) -> Twofold:
+def nearest_double_double(values: Collection[Exact]) -> DoubleDouble:
     high = [float(value) for value in values]
     low = [0.0 if value == near else float(value - Fraction(near)) for value, near in zip(values, high)]
-    return Twofold(np.array(high), np.array(low))
+    return DoubleDouble(np.array(high), np.array(low))
 
 
 class Combinations:
@@ -32,14 +32,14 @@ class Combinations:
         for layer in layers:
             its_rows, its_columns, values = zip(*layer)
             self._layers.append(
-                (np.array(its_rows), np.array(its_columns), nearest_twofold(values), set(values) == {1})
+                (np.array(its_rows), np.array(its_columns), nearest_double_double(values), set(values) == {1})
             )
 
     def combine(self, rows: Any) -> Any:
         """self.T @ rows, in the precision of the rows."""
-        precise = isinstance(rows, Twofold)
+        precise = isinstance(rows, DoubleDouble)
         shape = (self.shape[1], (rows.high if precise else rows).shape[1])
-        result: Any = Twofold.of(np.zeros(shape)) if precise else np.zeros(shape)
+        result: Any = DoubleDouble.of(np.zeros(shape)) if precise else np.zeros(shape)
         for depth, (its_rows, columns, weights, are_ones) in enumerate(self._layers):
             part = rows[its_rows]
             part = part if are_ones else part * (weights if precise else weights.high)[:, None]

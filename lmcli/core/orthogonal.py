@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from lmcli.core.cholesky import Triangle, cholesky
-from lmcli.core.twofold import Twofold
+from lmcli.core.double_double import DoubleDouble
 from lmcli.core.types import Bools, Floats, Ints
 
 # The share of its sum of squares that a column must keep to be used as it stands.
 _WEAK_IN_DOUBLES = 1e-9
-_WEAK_IN_TWOFOLD = 0.02
+_WEAK_IN_DOUBLE_DOUBLE = 0.02
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,10 @@ class Factorization:
     coordinates: Floats
     # whitener = plain_whitener + combinations @ mixing. Where columns nearly cancel, the parts hold more digits.
     plain_whitener: Floats
-    combinations: Twofold
+    combinations: DoubleDouble
     mixing: Floats
     # For each column not kept: the combination of columns that is left of it, with 1 in its own place,
-    remainders: Twofold
+    remainders: DoubleDouble
     # that combination's sum of squares,
     left: Floats
     # and the size that the input's rounding alone could give it.
@@ -49,17 +49,17 @@ class Factorization:
         return self.left <= self.noise**2
 
 
-def factorize(gram: Floats | Twofold, noise: Floats, active: int) -> Factorization:
+def factorize(gram: Floats | DoubleDouble, noise: Floats, active: int) -> Factorization:
     """`noise` is the norm of each column's rounding errors. The matrix is used up."""
-    diagonal = (gram.high if isinstance(gram, Twofold) else gram).diagonal()
+    diagonal = (gram.high if isinstance(gram, DoubleDouble) else gram).diagonal()
     scale = np.ldexp(1.0, -np.frexp(np.sqrt(np.abs(diagonal)))[1])
-    if isinstance(gram, Twofold):
+    if isinstance(gram, DoubleDouble):
         columns = _Columns(gram.scaled(scale).scaled(scale[:, None]), noise * scale)
         triangle = columns.settle(active)
     else:
         gram *= scale
         gram *= scale[:, None]
-        columns = _Columns(Twofold.of(gram), noise * scale)
+        columns = _Columns(DoubleDouble.of(gram), noise * scale)
         triangle = columns.triangle(active, _WEAK_IN_DOUBLES)
 
     kept, others = triangle.strong, np.flatnonzero(~triangle.strong)
@@ -86,17 +86,17 @@ def factorize(gram: Floats | Twofold, noise: Floats, active: int) -> Factorizati
 class _Columns:
     """The columns, of which those `moved` now stand for combinations of the original ones."""
 
-    def __init__(self, gram: Twofold, noise: Floats) -> None:
+    def __init__(self, gram: DoubleDouble, noise: Floats) -> None:
         self.gram = gram
         self.noise = noise
         self.current = gram.high
         self.moved: Ints = np.zeros(0, dtype=int)
-        self.combinations = Twofold.of(np.zeros((len(noise), 0)))
+        self.combinations = DoubleDouble.of(np.zeros((len(noise), 0)))
 
     def settle(self, active: int) -> Triangle:
         rounds = 0
         while True:
-            triangle = self.triangle(active, _WEAK_IN_TWOFOLD)
+            triangle = self.triangle(active, _WEAK_IN_DOUBLE_DOUBLE)
             whole = self.current.diagonal()
             explained = (triangle.root**2).sum(axis=0)
             # Two rounds take a response's coefficients to the last digit, however weak its fit.
@@ -112,14 +112,14 @@ class _Columns:
         floors[active:] = np.inf
         return cholesky(self.current, floors)
 
-    def remainders(self, triangle: Triangle, columns: Ints) -> Twofold:
+    def remainders(self, triangle: Triangle, columns: Ints) -> DoubleDouble:
         steps = triangle.inverse @ -triangle.root[:, columns]
         steps[columns, np.arange(len(columns))] = 1
         if not len(self.moved):
-            return Twofold.of(steps)
-        through_moved = self.combinations @ Twofold.of(steps[self.moved])
+            return DoubleDouble.of(steps)
+        through_moved = self.combinations @ DoubleDouble.of(steps[self.moved])
         steps[self.moved] = 0
-        return through_moved + Twofold.of(steps)
+        return through_moved + DoubleDouble.of(steps)
 
     def in_original_terms(self, root: Floats) -> Floats:
         if len(self.moved):
@@ -135,7 +135,7 @@ class _Columns:
 
     def _move(self, columns: Ints, triangle: Triangle) -> None:
         moved = np.union1d(self.moved, columns)
-        combinations = Twofold.of(np.zeros((len(self.noise), len(moved))))
+        combinations = DoubleDouble.of(np.zeros((len(self.noise), len(moved))))
         combinations[:, moved.searchsorted(self.moved)] = self.combinations
         combinations[:, moved.searchsorted(columns)] = self.remainders(triangle, columns)
         self.moved, self.combinations = moved, combinations

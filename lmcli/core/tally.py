@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lmcli.core.twofold import Twofold, row_products
+from lmcli.core.double_double import DoubleDouble, row_products
 from lmcli.core.types import Bools, Floats, Ints
 
 # Rough costs in nanoseconds, which choose between two orders of the same additions.
@@ -108,14 +108,14 @@ def _renumbered(codes: Ints, size: int) -> tuple[Ints, int]:
 class Tally:
     """An array of sums for each key. It grows in place, so a merge costs only the later tally's size."""
 
-    def __init__(self, keys: list[Any], sums: Floats | Twofold) -> None:
+    def __init__(self, keys: list[Any], sums: Floats | DoubleDouble) -> None:
         self.keys = keys
         self._sums: Any = sums
         self._positions: dict[Any, int] = {}
 
     @staticmethod
     def of_products(cells: Cells, left: Any, right: Any) -> Tally:
-        multiply = partial(row_products, multiply=cells.products) if isinstance(left, Twofold) else cells.products
+        multiply = partial(row_products, multiply=cells.products) if isinstance(left, DoubleDouble) else cells.products
         return Tally(list(cells.keys), multiply(left, right))
 
     @property
@@ -144,8 +144,8 @@ class Tally:
 
 
 def _with_room(sums: Any, size: int) -> Any:
-    if isinstance(sums, Twofold):
-        return Twofold(_with_room(sums.high, size), _with_room(sums.low, size))
+    if isinstance(sums, DoubleDouble):
+        return DoubleDouble(_with_room(sums.high, size), _with_room(sums.low, size))
     if size <= len(sums):
         return sums
     larger = np.zeros((size + size // 2, *sums.shape[1:]))

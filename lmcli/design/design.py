@@ -16,8 +16,8 @@ from math import comb, fsum, prod
 
 import numpy as np
 
-from lmcli.core.combinations import Combinations, Exact, nearest_twofold
-from lmcli.core.twofold import Twofold
+from lmcli.core.combinations import Combinations, Exact, nearest_double_double
+from lmcli.core.double_double import DoubleDouble
 from lmcli.core.types import Bools, Floats, Ints
 from lmcli.design.basis import Basis
 from lmcli.design.coding import Coding, Column, Pattern, columns_of, reference_levels
@@ -117,7 +117,7 @@ class Design:
             raw[row] += weights.high @ working[columns]
         return raw
 
-    def in_raw_terms_exactly(self, working: Twofold) -> Floats:
+    def in_raw_terms_exactly(self, working: DoubleDouble) -> Floats:
         """The same with a single rounding."""
         raw = working.high[: len(self)].copy()
         for row, (columns, weights) in self._to_raw.items() if raw.size else ():
@@ -127,7 +127,7 @@ class Design:
         return raw
 
     @cached_property
-    def _to_raw(self) -> dict[int, tuple[Ints, Twofold]]:
+    def _to_raw(self) -> dict[int, tuple[Ints, DoubleDouble]]:
         """For a raw column: the later working columns, and the target, that hold some of it, and how much."""
         columns: list[dict[int, Exact]] = []
         rows: dict[int, dict[int, Exact]] = defaultdict(dict)
@@ -140,7 +140,7 @@ class Design:
             columns.append(column)
             for row, weight in column.items():
                 rows[row][at] = weight
-        return {row: (np.array(list(held)), nearest_twofold(held.values())) for row, held in rows.items()}
+        return {row: (np.array(list(held)), nearest_double_double(held.values())) for row, held in rows.items()}
 
     def _add(self, centred: Centred, column: Column | None = None) -> None:
         in_basis: dict[int, Exact] = defaultdict(int)

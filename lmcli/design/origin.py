@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmcli.core.cholesky import cholesky
-from lmcli.core.twofold import Twofold
+from lmcli.core.double_double import DoubleDouble
 from lmcli.core.types import Floats
 from lmcli.design.recipe import Recipe
 
@@ -57,9 +57,9 @@ class Origin:
         """Each monomial of the centres themselves."""
         return Origin(np.zeros((1, 1))).expand(recipe, self.centres)[:, 0]
 
-    def expand_exactly(self, recipe: Recipe, values: Floats) -> Twofold:
-        dense = Twofold.of(np.ones((len(recipe.monomials), values.shape[1])))
-        dense[1 : 1 + len(values)] = Twofold.sum_of(values, -self.centres)
+    def expand_exactly(self, recipe: Recipe, values: Floats) -> DoubleDouble:
+        dense = DoubleDouble.of(np.ones((len(recipe.monomials), values.shape[1])))
+        dense[1 : 1 + len(values)] = DoubleDouble.sum_of(values, -self.centres)
         for row, divisor, variable in _products(recipe):
             dense[row] = dense[divisor] * dense[variable]
         return dense

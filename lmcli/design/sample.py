@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lmcli import limits
-from lmcli.core.twofold import Twofold
+from lmcli.core.double_double import DoubleDouble
 from lmcli.core.types import Cell, Floats
 from lmcli.design.basis import Basis
 from lmcli.design.dropped import Dropped, no_usable_rows
@@ -22,7 +22,7 @@ from lmcli.design.sums import Summer, Sums, joint
 from lmcli.errors import DataError, Notice, listed
 from lmcli.formula.syntax import Node, label
 
-Gram = Floats | Twofold
+Gram = Floats | DoubleDouble
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ class Sample:
 
     @property
     def is_precise(self) -> bool:
-        return isinstance(self.gram, Twofold)
+        return isinstance(self.gram, DoubleDouble)
 
     @property
     def rounded(self) -> Floats:
-        return self.gram.high if isinstance(self.gram, Twofold) else self.gram
+        return self.gram.high if isinstance(self.gram, DoubleDouble) else self.gram
 
     @cached_property
     def norms(self) -> Floats:
@@ -68,7 +68,7 @@ class Sample:
     def without_fold(self, fold: int) -> Sample:
         rows, gram = self.folds[fold]
         rest: Any = self.gram
-        return Sample(self.basis, rest + (gram.scaled(-1) if isinstance(gram, Twofold) else -gram), self.n - rows)
+        return Sample(self.basis, rest + (gram.scaled(-1) if isinstance(gram, DoubleDouble) else -gram), self.n - rows)
 
 
 class Samples:
@@ -160,7 +160,7 @@ class Samples:
 
     def _grams(self, group: Cell, basis: Basis) -> dict[Cell, Any]:
         """One for each fold."""
-        zeros = np.zeros if self._summer.means is None else lambda shape: Twofold.of(np.zeros(shape))
+        zeros = np.zeros if self._summer.means is None else lambda shape: DoubleDouble.of(np.zeros(shape))
         grams: dict[Cell, Any] = defaultdict(lambda: zeros((len(basis), len(basis))))
         for pair, tally in self._sums.products.items():
             by_fold = defaultdict(list)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from lmcli import limits
+from lmcli.core.double_double import DoubleDouble
 from lmcli.core.tally import Cells, Levels, Tally
-from lmcli.core.twofold import Twofold
 from lmcli.core.types import Cell, Floats, Keyed
 from lmcli.data.blocks import Block
 from lmcli.data.totals import ColumnTotals
@@ -141,7 +141,7 @@ class Summer:
         plain = by_grouping(dense)
         if frame.weights is None:
             return plain, plain
-        return by_grouping(dense * (frame.weights if self.means is None else Twofold.of(frame.weights))), plain
+        return by_grouping(dense * (frame.weights if self.means is None else DoubleDouble.of(frame.weights))), plain
 
     def _totalled(self, frame: Frame) -> Floats:
         values = np.zeros((2 + len(self.totals), len(frame)))

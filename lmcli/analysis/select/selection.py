@@ -10,7 +10,7 @@ from lmcli.analysis.fit import FitResult, summarize
 from lmcli.analysis.select.exhaustive import best_subsets
 from lmcli.analysis.select.space import Scored, Space
 from lmcli.analysis.select.stepwise import Step, walk
-from lmcli.core.twofold import Twofold
+from lmcli.core.double_double import DoubleDouble
 from lmcli.design.binding import terms_node
 from lmcli.design.coding import Coding
 from lmcli.design.extras import Extras, Folds
@@ -111,8 +111,8 @@ def _validation(full: Fit, fits: list[Fit]) -> Validation:
 
 def _held_out_squares(fit: Fit, gram: Gram) -> float:
     weights = fit.residual_weights
-    if isinstance(gram, Twofold):
-        column = Twofold.of(weights[:, None])
+    if isinstance(gram, DoubleDouble):
+        column = DoubleDouble.of(weights[:, None])
         terms = gram * column * column.T
         squares = math.fsum([*terms.high.ravel().tolist(), terms.low.sum()])
     else:

@@ -14,54 +14,54 @@ _SLICES = 4
 
 
 @dataclass(frozen=True)
-class Twofold:
+class DoubleDouble:
     """The unevaluated sum high + low, where high is that sum rounded."""
 
     high: Floats
     low: Floats
 
     @staticmethod
-    def of(values: Any) -> Twofold:
+    def of(values: Any) -> DoubleDouble:
         high = np.asarray(values, dtype=float)
-        return Twofold(high, np.zeros(high.shape))
+        return DoubleDouble(high, np.zeros(high.shape))
 
     @staticmethod
-    def sum_of(a: Any, b: Any) -> Twofold:
+    def sum_of(a: Any, b: Any) -> DoubleDouble:
         """Knuth's two-sum."""
         high = a + b
         b_part = high - a
-        return Twofold(high, (a - (high - b_part)) + (b - b_part))
+        return DoubleDouble(high, (a - (high - b_part)) + (b - b_part))
 
     @property
-    def T(self) -> Twofold:
-        return Twofold(self.high.T, self.low.T)
+    def T(self) -> DoubleDouble:
+        return DoubleDouble(self.high.T, self.low.T)
 
-    def scaled(self, powers_of_two: Any) -> Twofold:
-        return Twofold(self.high * powers_of_two, self.low * powers_of_two)
+    def scaled(self, powers_of_two: Any) -> DoubleDouble:
+        return DoubleDouble(self.high * powers_of_two, self.low * powers_of_two)
 
-    def __getitem__(self, index: Any) -> Twofold:
-        return Twofold(self.high[index], self.low[index])
+    def __getitem__(self, index: Any) -> DoubleDouble:
+        return DoubleDouble(self.high[index], self.low[index])
 
-    def __setitem__(self, index: Any, value: Twofold) -> None:
+    def __setitem__(self, index: Any, value: DoubleDouble) -> None:
         self.high[index] = value.high
         self.low[index] = value.low
 
-    def __add__(self, other: Twofold) -> Twofold:
-        rough = Twofold.sum_of(self.high, other.high)
-        return Twofold.sum_of(rough.high, rough.low + self.low + other.low)
+    def __add__(self, other: DoubleDouble) -> DoubleDouble:
+        rough = DoubleDouble.sum_of(self.high, other.high)
+        return DoubleDouble.sum_of(rough.high, rough.low + self.low + other.low)
 
-    def __mul__(self, other: Twofold) -> Twofold:
+    def __mul__(self, other: DoubleDouble) -> DoubleDouble:
         """Dekker's product."""
         product = self.high * other.high
         (a, b), (c, d) = _halves(self.high), _halves(other.high)
         error = ((a * c - product) + a * d + b * c) + b * d
-        return Twofold.sum_of(product, error + (self.high * other.low + self.low * other.high))
+        return DoubleDouble.sum_of(product, error + (self.high * other.low + self.low * other.high))
 
-    def __matmul__(self, other: Twofold) -> Twofold:
+    def __matmul__(self, other: DoubleDouble) -> DoubleDouble:
         return row_products(self, other.T, lambda left, right: left @ right.T)
 
 
-def row_products(left: Twofold, right: Twofold, multiply: Callable[[Floats, Floats], Floats]) -> Twofold:
+def row_products(left: DoubleDouble, right: DoubleDouble, multiply: Callable[[Floats, Floats], Floats]) -> DoubleDouble:
     """Any sum of products of left's rows with right's, to about 1e-32 of the rows' largest entries.
 
     Each row is cut into slices so short that their sums of products are exact in any order
@@ -77,13 +77,13 @@ def row_products(left: Twofold, right: Twofold, multiply: Callable[[Floats, Floa
             piece = products[..., left_part, right_part]
             place: Any = ... if piece.shape == high.shape else (..., rows[:, None], columns)
             if i + j < _SLICES - 1:
-                total = Twofold.sum_of(high[place], piece)
+                total = DoubleDouble.sum_of(high[place], piece)
                 high[place], piece = total.high, total.low
             low[place] += piece
-    return Twofold.sum_of(high, low)
+    return DoubleDouble.sum_of(high, low)
 
 
-def _sliced(matrix: Twofold) -> tuple[Floats, list[tuple[Any, slice]]]:
+def _sliced(matrix: DoubleDouble) -> tuple[Floats, list[tuple[Any, slice]]]:
     """The slices that are not all zero, stacked; and for each depth, its rows and their place in the stack."""
     count, length = matrix.high.shape
     bits = (53 - length.bit_length()) // 2
