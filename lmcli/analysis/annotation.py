@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from lmcli.core.tally import Levels
+from lmcli.core.factors import Levels
 from lmcli.core.types import Floats
 from lmcli.data.blocks import Block, Reading
 from lmcli.data.dataset import Dataset

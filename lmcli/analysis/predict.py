@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from lmcli.analysis.annotation import RowStream
+from lmcli.core.factors import Levels
 from lmcli.core.tails import t_multiplier
-from lmcli.core.tally import Levels
 from lmcli.core.types import Cell, Floats, Ints
 from lmcli.data.blocks import Block, Reading
 from lmcli.data.cells import number_in

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lmcli.core.tally import Levels
+from lmcli.core.factors import Levels
 from lmcli.core.types import Floats, Ints
 from lmcli.data import arrow
 from lmcli.data.cells import Look, Stray, clean, look_of, number_in

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lmcli.core.tally import Levels
+from lmcli.core.factors import Levels
 from lmcli.data import arrow
 from lmcli.data.cells import Look, clean, is_utf8, look_of, number_in
 from lmcli.data.kinds import Kind

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lmcli.core.factors import Levels
 from lmcli.core.scramble import scrambled
-from lmcli.core.tally import Levels
 from lmcli.core.types import Floats
 from lmcli.design.frame import Frame
 from lmcli.formula.syntax import Node

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lmcli.core.tally import Cells, Levels
+from lmcli.core.factors import Cells, Levels
 from lmcli.core.types import Bools, Cell, Floats, Ints
 from lmcli.data.blocks import Block, Reading
 from lmcli.errors import DataError, quoted

@@ -80,9 +80,9 @@ class Samples:
         self._strata = self._by + bool(summer.extras.folds)
         self._bases: dict[Any, Basis] = {}
         self._rows: dict[Any, dict[Cell, list[int]]] = {}
-        for name, tally in (sums.products | sums.counts).items():
+        for name, grouped in (sums.products | sums.counts).items():
             rows = self._rows[name] = defaultdict(list)
-            for row, key in enumerate(tally.keys):
+            for row, key in enumerate(grouped.keys):
                 rows[key[: self._by]].append(row)
 
     @property
@@ -111,10 +111,10 @@ class Samples:
         return notices
 
     def means(self) -> dict[Cell, Floats]:
-        tally, recipe, origin = self._sums.products[(), ()], self._summer.recipe, self._summer.origin
+        grouped, recipe, origin = self._sums.products[(), ()], self._summer.recipe, self._summer.origin
         overall = Basis(recipe, origin, {})
         return {
-            group: Sample(overall, self._checked(tally.sums[rows].sum(axis=0), origin), 0).means
+            group: Sample(overall, self._checked(grouped.sums[rows].sum(axis=0), origin), 0).means
             for group, rows in self._rows[(), ()].items()
         }
 
@@ -162,14 +162,14 @@ class Samples:
         """One for each fold."""
         zeros = np.zeros if self._summer.means is None else lambda shape: DoubleDouble.of(np.zeros(shape))
         grams: dict[Cell, Any] = defaultdict(lambda: zeros((len(basis), len(basis))))
-        for pair, tally in self._sums.products.items():
+        for pair, grouped in self._sums.products.items():
             by_fold = defaultdict(list)
             for row in self._rows[pair][group]:
-                by_fold[tally.keys[row][self._by : self._strata]].append(row)
+                by_fold[grouped.keys[row][self._by : self._strata]].append(row)
             for fold, rows in by_fold.items():
-                cells = [tally.keys[row][self._strata :] for row in rows]
+                cells = [grouped.keys[row][self._strata :] for row in rows]
                 left, right = (_places(basis, grouping, joint(pair), cells) for grouping in pair)
-                sums = tally.sums[rows]
+                sums = grouped.sums[rows]
                 grams[fold][right[:, None, :], left[:, :, None]] = sums
                 grams[fold][left[:, :, None], right[:, None, :]] = sums
         return grams

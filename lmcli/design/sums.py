@@ -12,7 +12,8 @@ import numpy as np
 
 from lmcli import limits
 from lmcli.core.double_double import DoubleDouble
-from lmcli.core.tally import Cells, Levels, Tally
+from lmcli.core.factors import Cells, Levels
+from lmcli.core.grouped_sums import GroupedSums
 from lmcli.core.types import Cell, Floats, Keyed
 from lmcli.data.blocks import Block
 from lmcli.data.totals import ColumnTotals
@@ -51,8 +52,8 @@ class Sums:
         self.notices = later.notices | self.notices
         if self.summer and "used" in self.counts:
             strata = len(self.counts["used"].keys)
-            for pair, tally in self.products.items():
-                self.summer.check_size(pair, len(tally.keys), strata)
+            for pair, grouped in self.products.items():
+                self.summer.check_size(pair, len(grouped.keys), strata)
         return self
 
 
@@ -95,13 +96,13 @@ class Summer:
 
         for pair in self.pairs:
             self.check_size(pair, len(cells(joint(pair)).keys), len(cells(()).keys))
-        sums.counts["used"] = Tally(list(cells(()).keys), cells(()).totals(self._totalled(frame)))
+        sums.counts["used"] = GroupedSums(list(cells(()).keys), cells(()).totals(self._totalled(frame)))
         if self.extras.for_anova:
             sums.few_values = Keyed(zip(self.recipe.variables, map(FewValues.of, frame.values)))
         weighted, plain = self._columns(frame)
         with np.errstate(over="ignore", invalid="ignore"):
             for pair in self.pairs:
-                sums.products[pair] = Tally.of_products(cells(joint(pair)), weighted[pair[0]], plain[pair[1]])
+                sums.products[pair] = GroupedSums.of_products(cells(joint(pair)), weighted[pair[0]], plain[pair[1]])
         return sums
 
     def check_size(self, pair: tuple[Grouping, Grouping], cells: int, strata: int) -> None:
@@ -153,7 +154,7 @@ class Summer:
             values[row] = evaluate(node, lambda name: frame.block.numbers[names.index(name), frame.rows])
         return values
 
-    def _dropped(self, block: Block) -> Tally:
+    def _dropped(self, block: Block) -> GroupedSums:
         gaps, weightless = self.framer.gaps(block), self.framer.weightless(block)
         reasons = np.zeros((2 + len(self.framer.columns), len(block.lines)), dtype=bool)
         if gaps is not None:
@@ -163,7 +164,7 @@ class Summer:
         # Rows that miss their group are counted under the label "".
         by = [block.factors[name] for name in self.framer.by]
         cells = Cells.of([Levels(levels.codes + 1, ["", *levels.labels]) for levels in by], len(block.lines))
-        return Tally(cells.keys, cells.totals(reasons))
+        return GroupedSums(cells.keys, cells.totals(reasons))
 
 
 def joint(pair: tuple[Grouping, Grouping]) -> Grouping:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from lmcli import limits
-from lmcli.core.tally import Cells, Tally
+from lmcli.core.factors import Cells
+from lmcli.core.grouped_sums import GroupedSums
 from lmcli.core.types import Floats
 from lmcli.errors import DataError
 from lmcli.estimation.fit import Fit
@@ -49,7 +50,7 @@ class RowScores:
 class ClusterScores:
     column: str
     # By cluster: its rows, then its dense scores.
-    tally: Tally
+    grouped: GroupedSums
     sparse: Any
 
     @staticmethod
@@ -61,11 +62,11 @@ class ClusterScores:
             labels = [labels[code] for code in present]
         cells = Cells(labels, codes)
         sums = np.hstack([cells.totals(np.ones((1, len(codes)))), cells.totals(scores.dense)])
-        return ClusterScores(column, Tally(labels, sums), _added_up(scores.sparse, codes, len(labels)))
+        return ClusterScores(column, GroupedSums(labels, sums), _added_up(scores.sparse, codes, len(labels)))
 
     def merge(self, later: ClusterScores) -> ClusterScores:
-        places = self.tally.add(later.tally)
-        clusters = len(self.tally.keys)
+        places = self.grouped.add(later.grouped)
+        clusters = len(self.grouped.keys)
         if clusters > limits.CLUSTERS:
             raise DataError(
                 f"--cluster {self.column} has more than the limit of {limits.CLUSTERS:,} clusters",
@@ -77,7 +78,7 @@ class ClusterScores:
         return self
 
     def covariance(self, fit: Fit, lens: Lens) -> Covariance:
-        sums = self.tally.sums
+        sums = self.grouped.sums
         clusters = int(np.count_nonzero(sums[:, 0]))
         if clusters < 2:
             raise DataError(f"--cluster {self.column} has only one cluster in the rows used", "It needs two or more")

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from lmcli import limits
 from lmcli.analysis.annotation import RowColumn, RowStream
-from lmcli.core.tally import Levels
+from lmcli.core.factors import Levels
 from lmcli.data import arrow
 from lmcli.errors import Notice, UsageError
 from lmcli.render.escape import inert
