@@ -14,14 +14,14 @@ from lmcli.analysis.means import Means, marginal_means, welch
 from lmcli.analysis.reservations import about_design, about_errors
 from lmcli.core.types import Floats, Unavailable
 from lmcli.design.coding import Coding
+from lmcli.design.cross_products import CrossProducts
 from lmcli.design.extras import Extras
-from lmcli.design.sample import Sample
 from lmcli.errors import DataError, Notice, listed, quoted
 from lmcli.estimation.fit import Fit
 from lmcli.estimation.inference import Inference, Test, added_directions
 from lmcli.estimation.outcomes import Outcomes
 from lmcli.estimation.study import Study
-from lmcli.formula.spec import ErrorSpec
+from lmcli.formula.spec import CovarianceSpec
 from lmcli.formula.syntax import Name
 from lmcli.formula.terms import Term
 
@@ -44,14 +44,14 @@ class Anova:
     notices: list[Notice]
 
 
-def anova(study: Study, errors: ErrorSpec, kind: int, means_of: str | None) -> Outcomes[Anova]:
+def anova(study: Study, errors: CovarianceSpec, kind: int, means_of: str | None) -> Outcomes[Anova]:
     formula = study.formulas[0]
     if means_of and means_of not in study.data.header:
         means_of = means_of.removeprefix("factor(").removesuffix(")")
     asked = means_of and study.data.spell(means_of)
 
-    def solve(sample: Sample) -> tuple[list[Fit], Test | None]:
-        if asked and asked not in study.shapes.recipe.factors:
+    def solve(sample: CrossProducts) -> tuple[list[Fit], Test | None]:
+        if asked and asked not in study.schema.recipe.factors:
             raise DataError(
                 f"--means: {quoted(asked)} is not a factor of the model",
                 f"Name it among the terms and, if it is numbers, add --factor {shlex.quote(asked)}",
@@ -59,13 +59,13 @@ def anova(study: Study, errors: ErrorSpec, kind: int, means_of: str | None) -> O
         fits = [study.fit(formula, sample)]
         if kind == 3 and (not formula.intercept or any(len(term.parts) > 1 for term in formula.terms)):
             fits.append(study.fit(formula, sample, Coding.SUM_TO_ZERO))
-        lone = study.shapes.one_way_factor(formula)
+        lone = study.schema.one_way_factor(formula)
         return fits, welch(fits[0], lone, bool(study.roles.weights)) if lone else None
 
     def conclude(inferences: list[Inference], welch_test: Test | None) -> Anova:
         inference, fit = inferences[0], inferences[0].fit
         rows = [_row(inferences[-1], term, kind) for term in formula.terms]
-        factor = asked or study.shapes.one_way_factor(formula)
+        factor = asked or study.schema.one_way_factor(formula)
         means = marginal_means(inference, factor) if factor else None
         tests = {f"the test of {row.term.label}": row.test for row in rows}
         tests |= {"Welch's test": welch_test} if welch_test else {}

@@ -13,16 +13,16 @@ from lmcli.analysis.fit import untested
 from lmcli.analysis.reservations import about_design, about_errors
 from lmcli.core.tails import chi2_p_value
 from lmcli.core.types import Floats, Unavailable
+from lmcli.design.cross_products import CrossProducts
 from lmcli.design.design import Design
 from lmcli.design.extras import Extras
-from lmcli.design.sample import Sample
 from lmcli.errors import DataError, Notice, listed
 from lmcli.estimation.fit import Fit, fit_design
 from lmcli.estimation.inference import Inference, Test, complement
 from lmcli.estimation.outcomes import Outcomes
 from lmcli.estimation.study import Study
 from lmcli.formula.scales import Scale
-from lmcli.formula.spec import ErrorSpec
+from lmcli.formula.spec import CovarianceSpec
 from lmcli.formula.syntax import Node
 
 
@@ -76,12 +76,12 @@ class Comparison:
     notices: list[Notice]
 
 
-def compare(study: Study, errors: ErrorSpec) -> Outcomes[Comparison]:
+def compare(study: Study, errors: CovarianceSpec) -> Outcomes[Comparison]:
     responses = [formula.response for formula in study.formulas]
     common = _common_scale(responses)
     scales = [None if response == common else Scale.of(response) for response in responses]
 
-    def solve(sample: Sample) -> tuple[list[Fit], list[Pair]]:
+    def solve(sample: CrossProducts) -> tuple[list[Fit], list[Pair]]:
         fits = [study.fit(formula, sample) for formula in study.formulas]
         neighbours = (sorted(pair, key=lambda at: fits[at].rank) for pair in pairwise(range(len(fits))))
         return fits, [Pair(a, b, _nesting(fits[a], fits[b])) for a, b in neighbours]
@@ -115,7 +115,7 @@ def _nesting(reduced: Fit, full: Fit) -> Nesting | None:
         return None
     columns = [small.working[at] for at in np.flatnonzero(reduced.kept)]
     probes = [*columns, small.difference(small.formula.offsets, large.formula.offsets), small.working[len(small)]]
-    probed = fit_design(Design(large.formula, large.shapes, large.basis, large.references, probes=probes), full.sample)
+    probed = fit_design(Design(large.formula, large.schema, large.basis, large.references, probes=probes), full.sample)
     if not probed.spans_probes[:-1].all():
         return None
     directions = complement(probed.probe_coordinates[:, : len(columns)])

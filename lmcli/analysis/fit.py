@@ -18,7 +18,7 @@ from lmcli.estimation.outcomes import Outcomes
 from lmcli.estimation.study import Study
 from lmcli.formula.hypothesis import Hypothesis, parse_hypothesis
 from lmcli.formula.scales import Scale
-from lmcli.formula.spec import ErrorSpec
+from lmcli.formula.spec import CovarianceSpec
 from lmcli.formula.syntax import columns_in
 from lmcli.formula.terms import Term
 
@@ -82,11 +82,11 @@ def _terms_that_move_alone(design: Design) -> set[Term]:
         for term, own in design.columns_by_term.items()
         if len(term.parts) == 1
         and all(uses[name] == 1 for name in columns_in(*term.parts))
-        and (design.reference_of(term) is not None if design.shapes.factors_of(term) else len(own) == 1)
+        and (design.reference_of(term) is not None if design.schema.factors_of(term) else len(own) == 1)
     }
 
 
-def fit(study: Study, errors: ErrorSpec, hypotheses: Sequence[str] = ()) -> Outcomes[FitResult]:
+def fit(study: Study, errors: CovarianceSpec, hypotheses: Sequence[str] = ()) -> Outcomes[FitResult]:
     fits = study.solve(lambda sample: study.fit(study.formulas[0], sample))
     # Groups differ in their levels, and so in their coefficients.
     names = list(dict.fromkeys(name for each in fits.done.values() for name in each.design.names))
@@ -101,7 +101,7 @@ def summarize(inference: Inference, hypotheses: Sequence[Hypothesis] = ()) -> Fi
     factor_tests = {
         term: inference.of_zero(marginal_directions(fit, term))
         for term in design.formula.terms
-        if design.shapes.factors_of(term)
+        if design.schema.factors_of(term)
     }
     tested = [TestedHypothesis(each.text, *inference.of_hypothesis(each)) for each in hypotheses]
     named = {"the overall F test": overall} if fit.df_model else {}

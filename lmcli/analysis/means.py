@@ -76,8 +76,8 @@ def _points(fit: Fit, factor: str) -> tuple[Floats, Bools, Bools]:
     at_means = np.array(
         [[evaluate(node, lambda name: sample.totals[Name(name)] / sample.n)] for node in recipe.variables]
     )
-    dense = basis.origin.expand(
-        recipe, np.r_[at_means[: fit.design.shapes.covariates], basis.origin.centres[fit.design.shapes.covariates :]]
+    dense = basis.centring.expand(
+        recipe, np.r_[at_means[: fit.design.schema.covariates], basis.centring.centres[fit.design.schema.covariates :]]
     )
     points = np.zeros((len(basis), len(position)))
     points[: len(dense)] = dense

@@ -14,7 +14,7 @@ from lmcli.analysis.predict import GroupModel, Predictor
 from lmcli.core.types import Cell, Floats
 from lmcli.data.kinds import Kind
 from lmcli.design.basis import Basis
-from lmcli.design.origin import Origin
+from lmcli.design.centring import Centring
 from lmcli.design.recipe import Recipe
 from lmcli.errors import DataError, LmcliError
 from lmcli.estimation.estimable import Constraints
@@ -81,7 +81,7 @@ def _written(model: GroupModel) -> dict[str, Any]:
     basis, covariance = model.basis, model.covariance
     return {
         "variables": list(map(str, basis.recipe.variables)),
-        "centres": basis.origin.centres[:, 0].tolist(),
+        "centres": basis.centring.centres[:, 0].tolist(),
         "monomials": basis.recipe.monomials,
         "groupings": [
             {"factors": grouping, "monomials": monomials, "cells": basis.cells[grouping]}
@@ -105,7 +105,7 @@ def _checksum(predictor: Predictor) -> int:
     for model in predictor.groups.values():
         covariance, constraints = model.covariance, model.constraints
         scalars = np.nan_to_num([model.variance, covariance.df, model.reach])
-        arrays = [model.basis.origin.centres, model.weights, model.root.T, covariance.matrix, covariance.blind]
+        arrays = [model.basis.centring.centres, model.weights, model.root.T, covariance.matrix, covariance.blind]
         for array in (*arrays, constraints.vectors.T, constraints.tolerances, scalars):
             total = total if array is None else zlib.crc32((array + 0.0).astype("<f8").tobytes(), total)
     return total
@@ -134,7 +134,7 @@ def _group_model(model: dict[str, Any]) -> GroupModel:
         for grouping, each in zip(recipe.groupings, model["groupings"], strict=True)
     }
     _require(all(len(set(each)) == len(each) > 0 for each in cells.values()), "a factor has no cells, or one twice")
-    basis = Basis(recipe, Origin(_matrix([model["centres"]], len(recipe.variables)).T), cells)
+    basis = Basis(recipe, Centring(_matrix([model["centres"]], len(recipe.variables)).T), cells)
     root, blind = _matrix(model["root"], len(basis)).T, _matrix(model["blind"], len(model["root"])).T
     rank, vectors = root.shape[1], _matrix(model["constraints"], len(basis)).T
     matrix = None if model["covariance"] is None else _matrix(model["covariance"], rank).reshape(rank, rank)

@@ -18,7 +18,7 @@ from lmcli.data.cells import number_in
 from lmcli.data.dataset import Dataset
 from lmcli.data.kinds import Kind
 from lmcli.design.basis import TILE, Basis
-from lmcli.design.frame import Frame, Framer
+from lmcli.design.frame import FrameBuilder, ModelFrame
 from lmcli.design.recipe import Recipe
 from lmcli.errors import Notice, UsageError, counted
 from lmcli.estimation.estimable import Constraints
@@ -138,7 +138,7 @@ class _Prediction:
     def __call__(self, block: Block) -> list[Any]:
         numbers = np.full((6, len(block.lines)), np.nan)
         statuses = np.full(len(block.lines), _MISSING)
-        whole = Frame.of(block)
+        whole = ModelFrame.of(block)
         placed = np.ones(len(whole), dtype=bool)
         for name in self.predictor.by:
             placed &= block.factors[name].codes >= 0
@@ -158,16 +158,16 @@ class _Prediction:
         originals = list(self.scale.back(numbers[order])) if self.scale else []
         return [*numbers, Levels(statuses, STATUSES), *originals]
 
-    def _complete(self, recipe: Recipe, frame: Frame) -> Frame:
+    def _complete(self, recipe: Recipe, frame: ModelFrame) -> ModelFrame:
         """Only the columns of this group's model must have values."""
         rows = [list(self.reading.numbers).index(name) for name in columns_in(*recipe.variables)]
         gaps = np.isnan(frame.values[rows]).any(axis=0) if frame.block.has_gaps else np.zeros(len(frame), dtype=bool)
         for name in recipe.factors:
             gaps |= frame.factors[name].codes < 0
         frame = frame[np.flatnonzero(~gaps)] if gaps.any() else frame
-        return Framer(self.reading, recipe.variables, self.weights_column).evaluated(frame)
+        return FrameBuilder(self.reading, recipe.variables, self.weights_column).evaluated(frame)
 
-    def _predict(self, model: GroupModel, frame: Frame) -> tuple[Floats, Ints]:
+    def _predict(self, model: GroupModel, frame: ModelFrame) -> tuple[Floats, Ints]:
         with np.errstate(all="ignore"):
             rows = replace(model.basis.embed(frame), tiled=True)
             features = model.lens.features(rows)

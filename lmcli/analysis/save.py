@@ -9,8 +9,8 @@ from lmcli.analysis.predict import GroupModel, Predictor
 from lmcli.core.types import Cell
 from lmcli.data.kinds import Kind
 from lmcli.design.basis import Basis
-from lmcli.design.origin import Origin
-from lmcli.design.recipe import Recipe, shapes_of
+from lmcli.design.centring import Centring
+from lmcli.design.recipe import Recipe, schema_of
 from lmcli.estimation.estimable import Constraints
 from lmcli.estimation.fit import Fit
 from lmcli.estimation.inference import Inference
@@ -38,7 +38,7 @@ def predictor_of(study: Study, inferences: Mapping[Cell, Inference]) -> Predicto
     )
     groups = {group: _group_model(each, reaches[group]["reach"].largest) for group, each in inferences.items()}
     factors = [*study.roles.by, *(name for model in groups.values() for name in model.basis.recipe.factors)]
-    reading, formula = study.framer.reading, study.formulas[0]
+    reading, formula = study.frames.reading, study.formulas[0]
     kinds = {name: Kind.NUMERALS if reading.factors[name] is Kind.NUMERALS else Kind.LABELS for name in factors}
     return Predictor(
         formula.response, formula.offsets, kinds, study.roles.by, study.roles.weights, reading.spelling.missing, groups
@@ -50,7 +50,9 @@ def _group_model(inference: Inference, reach: float) -> GroupModel:
     recipe = _recipe(fit)
     numbers = [old.recipe.variables.index(variable) for variable in recipe.variables]
     basis = Basis(
-        recipe, Origin(old.origin.centres[numbers]), {grouping: old.cells[grouping] for grouping in recipe.groupings}
+        recipe,
+        Centring(old.centring.centres[numbers]),
+        {grouping: old.cells[grouping] for grouping in recipe.groupings},
     )
     rows = [
         old.position[grouping, cell, tuple(sorted(numbers[at] for at in monomial))]
@@ -70,7 +72,7 @@ def _group_model(inference: Inference, reach: float) -> GroupModel:
 
 def _recipe(fit: Fit) -> Recipe:
     """Without the response, or any candidate that was not chosen."""
-    shapes, formula = fit.design.shapes, fit.design.formula
-    pairs = (pair for term in formula.terms for pair in zip(term.parts, shapes.parts[term]))
+    schema, formula = fit.design.schema, fit.design.formula
+    pairs = (pair for term in formula.terms for pair in zip(term.parts, schema.parts[term]))
     factors = {node.text for node, part in pairs if isinstance(node, Name) and isinstance(part, str)}
-    return shapes_of([formula], factors.__contains__, with_responses=False).recipe
+    return schema_of([formula], factors.__contains__, with_responses=False).recipe

@@ -10,8 +10,8 @@ import numpy as np
 
 from lmcli.core.types import Bools, Cell, Floats, Ints
 from lmcli.data.levels import in_order
-from lmcli.design.frame import Frame
-from lmcli.design.origin import Origin
+from lmcli.design.centring import Centring
+from lmcli.design.frame import ModelFrame
 from lmcli.design.recipe import Grouping, Monomial, Recipe
 
 # Enough for a value written with 15 significant digits, as R and spreadsheets write them.
@@ -26,7 +26,7 @@ def tiled_product(matrix: Floats, columns: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Embedded:
+class BasisRows:
     """Some rows in a basis. Each lies in one cell of each grouping, so that part is kept sparse."""
 
     dense: Floats
@@ -50,7 +50,7 @@ class Basis:
     """The monomials come first; then, grouping by grouping and cell by cell, the monomials in that cell."""
 
     recipe: Recipe
-    origin: Origin
+    centring: Centring
     cells: dict[Grouping, list[Cell]]
 
     @cached_property
@@ -90,8 +90,8 @@ class Basis:
         """How far the rounding of the input could move each column, given the columns' norms."""
         columns, divisors, centres = self._derivatives
         moved = norms + np.bincount(columns, norms[divisors] * centres + norms[columns], len(norms))
-        if self.origin.pilot is not None:
-            moved[len(self.recipe.variables)] += np.abs(self.origin.pilot) @ moved[: len(self.origin.pilot)]
+        if self.centring.pilot is not None:
+            moved[len(self.recipe.variables)] += np.abs(self.centring.pilot) @ moved[: len(self.centring.pilot)]
         return INPUT_ROUNDING * moved
 
     @cached_property
@@ -103,10 +103,10 @@ class Basis:
             for at, variable in enumerate(monomial)
         ]
         columns, divisors, variables = np.array(found, dtype=int).reshape(-1, 3).T
-        return columns, divisors, np.abs(self.origin.centres[variables, 0])
+        return columns, divisors, np.abs(self.centring.centres[variables, 0])
 
-    def embed(self, frame: Frame) -> Embedded:
-        dense = self.origin.expand(self.recipe, frame.values)
+    def embed(self, frame: ModelFrame) -> BasisRows:
+        dense = self.centring.expand(self.recipe, frame.values)
         places, rows, known = [], [], np.ones(len(frame), dtype=bool)
         for grouping, monomials in self.recipe.groupings.items():
             cells = frame.cells(grouping)
@@ -115,4 +115,4 @@ class Basis:
             starts = np.maximum(starts - len(dense), 0)
             places += [starts + at for at in range(len(monomials))]
             rows += [self.recipe.position[monomial] for monomial in monomials]
-        return Embedded(dense, np.array(places, dtype=np.intp).reshape(-1, len(frame)), dense[rows], known)
+        return BasisRows(dense, np.array(places, dtype=np.intp).reshape(-1, len(frame)), dense[rows], known)

@@ -9,7 +9,7 @@ from math import prod
 from lmcli import limits
 from lmcli.data.cells import clean
 from lmcli.data.levels import numeral
-from lmcli.design.recipe import Monomial, Shapes, too_many_columns
+from lmcli.design.recipe import Monomial, TermSchema, too_many_columns
 from lmcli.errors import DataError, listed, quoted
 from lmcli.formula.syntax import Node
 from lmcli.formula.terms import Formula, Term
@@ -49,12 +49,12 @@ def reference_levels(levels: Mapping[str, list[str]], asked: Mapping[str, str]) 
 
 
 def columns_of(
-    formula: Formula, shapes: Shapes, levels: Mapping[str, list[str]], references: Mapping[str, str], coding: Coding
+    formula: Formula, schema: TermSchema, levels: Mapping[str, list[str]], references: Mapping[str, str], coding: Coding
 ) -> list[Column]:
     columns = [Column(INTERCEPT, None)] * formula.intercept
-    for term, contrasted in zip(formula.terms, _contrasted(formula, shapes, coding)):
+    for term, contrasted in zip(formula.terms, _contrasted(formula, schema, coding)):
         choices = []
-        for part in shapes.parts[term]:
+        for part in schema.parts[term]:
             if not isinstance(part, str):
                 choices.append([Column(name, term, monomial) for name, monomial in part])
                 continue
@@ -74,14 +74,14 @@ def columns_of(
     return columns
 
 
-def _contrasted(formula: Formula, shapes: Shapes, coding: Coding) -> Iterator[set[str]]:
+def _contrasted(formula: Formula, schema: TermSchema, coding: Coding) -> Iterator[set[str]]:
     """For each term, the factors that lose their reference level: those without which it is in the model.
 
     A term is also in the model where factors split it: x:g holds x. But x:z does not, though R takes it to."""
     factors = {
         node: part
         for term in formula.terms
-        for node, part in zip(term.parts, shapes.parts[term])
+        for node, part in zip(term.parts, schema.parts[term])
         if isinstance(part, str)
     }
     earlier: list[set[Node]] = [set()] if formula.intercept else []

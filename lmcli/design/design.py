@@ -21,7 +21,7 @@ from lmcli.core.double_double import DoubleDouble
 from lmcli.core.types import Bools, Floats, Ints
 from lmcli.design.basis import Basis
 from lmcli.design.coding import Coding, Column, Pattern, columns_of, reference_levels
-from lmcli.design.recipe import Monomial, Shapes, divisors
+from lmcli.design.recipe import Monomial, TermSchema, divisors
 from lmcli.formula.syntax import Node, columns_in
 from lmcli.formula.terms import Formula, Term
 
@@ -35,18 +35,18 @@ class Design:
     def __init__(
         self,
         formula: Formula,
-        shapes: Shapes,
+        schema: TermSchema,
         basis: Basis,
         references: Mapping[str, str],
         coding: Coding = Coding.TREATMENT,
         probes: Sequence[Centred] = (),
     ) -> None:
-        self.formula, self.shapes, self.basis, self._coding = formula, shapes, basis, coding
-        self.levels = {name: basis.levels[name] for term in formula.terms for name in shapes.factors_of(term)}
+        self.formula, self.schema, self.basis, self._coding = formula, schema, basis, coding
+        self.levels = {name: basis.levels[name] for term in formula.terms for name in schema.factors_of(term)}
         self.references = reference_levels(self.levels, references)
-        self.columns = columns_of(formula, shapes, self.levels, self.references, coding)
+        self.columns = columns_of(formula, schema, self.levels, self.references, coding)
         self.names = [column.name for column in self.columns]
-        self._centres = [Fraction(centre) for centre in basis.origin.centres[:, 0].tolist()]
+        self._centres = [Fraction(centre) for centre in basis.centring.centres[:, 0].tolist()]
         # The working columns that are one centred monomial in one pattern, and nothing more.
         self._pure: dict[tuple[Monomial, Pattern], int] = {}
         self.working: list[Centred] = []
@@ -69,7 +69,7 @@ class Design:
 
     def difference(self, added: Sequence[Node], subtracted: Sequence[Node]) -> Centred:
         signed = [(sign, node) for sign, nodes in ((1, added), (-1, subtracted)) for node in nodes]
-        return self._centred([(sign, (self.shapes.position_of(node),)) for sign, node in signed])
+        return self._centred([(sign, (self.schema.position_of(node),)) for sign, node in signed])
 
     @cached_property
     def columns_by_term(self) -> dict[Term, Ints]:
@@ -80,7 +80,7 @@ class Design:
 
     def reference_of(self, term: Term) -> str | None:
         """The level that a lone factor's coefficients are set against, if it has lost one."""
-        factors = self.shapes.factors_of(term)
+        factors = self.schema.factors_of(term)
         if factors and len(term.parts) == 1 and len(self.columns_by_term[term]) < len(self.levels[factors[0]]):
             return self.references[factors[0]]
         return None
@@ -174,7 +174,7 @@ class Design:
         for divisor, quotient in divisors(monomial):
             ways = prod(comb(power, divisor.count(number)) for number, power in powers.items())
             terms.insert(0, (divisor, ways * prod(self._centres[number] for number in quotient)))
-        pilot = self.basis.origin.pilot
+        pilot = self.basis.centring.pilot
         if pilot is not None and monomial == (len(self._centres) - 1,):
             terms += zip(self.basis.recipe.monomials, map(Fraction, pilot.tolist()))
         return terms

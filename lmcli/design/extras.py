@@ -9,7 +9,7 @@ import numpy as np
 from lmcli.core.factors import Levels
 from lmcli.core.scramble import scrambled
 from lmcli.core.types import Floats
-from lmcli.design.frame import Frame
+from lmcli.design.frame import ModelFrame
 from lmcli.formula.syntax import Node
 
 _FEW = 8
@@ -20,7 +20,7 @@ class Folds:
     count: int
     seed: int
 
-    def of(self, frame: Frame) -> Levels:
+    def of(self, frame: ModelFrame) -> Levels:
         """Each stretch of `count` lines gives one row to each fold, from a random start."""
         stretch, place = np.divmod(frame.block.lines[frame.rows] - frame.block.file.first_line, self.count)
         return Levels((place + scrambled(stretch, self.seed)) % self.count, list(map(str, range(self.count))))

@@ -17,7 +17,7 @@ from lmcli.formula.syntax import Name, Node, columns_in
 
 
 @dataclass(frozen=True)
-class Frame:
+class ModelFrame:
     block: Block
     # Positions in the block.
     rows: Ints
@@ -27,22 +27,22 @@ class Frame:
     factors: dict[str, Levels]
 
     @staticmethod
-    def of(block: Block) -> Frame:
+    def of(block: Block) -> ModelFrame:
         """All its rows, with the numeric columns for variables."""
-        return Frame(block, np.arange(len(block.lines)), block.numbers, None, block.factors)
+        return ModelFrame(block, np.arange(len(block.lines)), block.numbers, None, block.factors)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, index: Ints) -> Frame:
+    def __getitem__(self, index: Ints) -> ModelFrame:
         weights = None if self.weights is None else self.weights[index]
         factors = {name: levels[index] for name, levels in self.factors.items()}
-        return Frame(self.block, self.rows[index], self.values.take(index, axis=1), weights, factors)
+        return ModelFrame(self.block, self.rows[index], self.values.take(index, axis=1), weights, factors)
 
     def cells(self, names: tuple[str, ...]) -> Cells:
         return Cells.of([self.factors[name] for name in names], len(self))
 
-    def groups(self, by: tuple[str, ...]) -> Iterator[tuple[Cell, Frame]]:
+    def groups(self, by: tuple[str, ...]) -> Iterator[tuple[Cell, ModelFrame]]:
         if len(self) and not by:
             yield (), self
         elif len(self):
@@ -51,7 +51,7 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Framer:
+class FrameBuilder:
     reading: Reading
     variables: tuple[Node, ...]
     weights: str | None = None
@@ -83,14 +83,14 @@ class Framer:
     def weightless(self, block: Block) -> Bools | None:
         return block.numbers[self._number_rows[self.weights]] == 0 if self.weights else None
 
-    def complete(self, block: Block) -> Frame:
+    def complete(self, block: Block) -> ModelFrame:
         """The rows with no gap and some weight."""
-        frame, gaps, dropped = Frame.of(block), self.gaps(block), self.weightless(block)
+        frame, gaps, dropped = ModelFrame.of(block), self.gaps(block), self.weightless(block)
         if gaps is not None:
             dropped = np.logical_or(gaps.any(axis=0), False if dropped is None else dropped)
         return self.evaluated(frame if dropped is None or not dropped.any() else frame[np.flatnonzero(~dropped)])
 
-    def evaluated(self, frame: Frame) -> Frame:
+    def evaluated(self, frame: ModelFrame) -> ModelFrame:
         """With variables in place of columns. A value outside a function's domain is NaN."""
         columns = frame.values
         if self._variables_are_columns:
@@ -105,9 +105,9 @@ class Framer:
             cell = self._cells(block, row, [str(self.weights)])
             place = block.file.place(block.lines[row])
             raise DataError(f"{place}: the weight is negative: {cell}", "Weights are precisions: 0 or more")
-        return Frame(frame.block, frame.rows, values, weights, frame.factors)
+        return ModelFrame(frame.block, frame.rows, values, weights, frame.factors)
 
-    def frame(self, block: Block) -> Frame:
+    def frame(self, block: Block) -> ModelFrame:
         """The complete rows, which must all be usable."""
         frame = self.complete(block)
         if not self._variables_are_columns and (undefined := np.isnan(frame.values)).any():

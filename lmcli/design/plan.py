@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from lmcli.data.blocks import Reading
 from lmcli.data.dataset import Dataset
 from lmcli.data.kinds import Kind
-from lmcli.design.frame import Framer
-from lmcli.design.recipe import Shapes, factor_named, shapes_of
+from lmcli.design.frame import FrameBuilder
+from lmcli.design.recipe import TermSchema, factor_named, schema_of
 from lmcli.errors import DataError, quoted
 from lmcli.formula.spec import Roles
 from lmcli.formula.syntax import Name, Node, columns_in
 from lmcli.formula.terms import Formula
 
 
-def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles, with_spreads: bool) -> tuple[Shapes, Framer]:
+def plan(
+    data: Dataset, formulas: Sequence[Formula], roles: Roles, with_spreads: bool
+) -> tuple[TermSchema, FrameBuilder]:
     parts = [part for formula in formulas for term in formula.terms for part in term.parts]
     computed: list[Node] = [part for part in parts if not isinstance(part, Name) and not factor_named(part, bool)]
     computed += [node for formula in formulas for node in (formula.response, *formula.offsets)]
@@ -28,20 +30,20 @@ def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles, with_spreads:
     def is_factor(name: str) -> bool:
         return name in roles.factors or (name in guessed and not guessed[name].is_numeric)
 
-    shapes = shapes_of(formulas, is_factor)
-    if with_spreads and shapes.one_way_factor(formulas[0]):
-        shapes = shapes.with_spreads()
+    schema = schema_of(formulas, is_factor)
+    if with_spreads and schema.one_way_factor(formulas[0]):
+        schema = schema.with_spreads()
     for name, _ in roles.references:
-        if name not in shapes.recipe.factors:
+        if name not in schema.recipe.factors:
             raise DataError(
                 f"--ref: {quoted(name)} is not a factor of the model", "Name it among the terms and in --factor"
             )
-    numbers = [*columns_in(*shapes.recipe.variables), *filter(None, [roles.weights])]
-    factors = [*shapes.recipe.factors, *roles.by, *filter(None, [roles.cluster])]
+    numbers = [*columns_in(*schema.recipe.variables), *filter(None, [roles.weights])]
+    factors = [*schema.recipe.factors, *roles.by, *filter(None, [roles.cluster])]
     reading = Reading(
         data.source.spelling,
         {name: guessed.get(name, Kind.NUMBERS) for name in numbers},
         {name: guessed[name] if name in guessed and is_factor(name) else data.factor_kind(name) for name in factors},
         (roles.id,) if roles.id else (),
     )
-    return shapes, Framer(reading, shapes.recipe.variables, roles.weights, roles.by)
+    return schema, FrameBuilder(reading, schema.recipe.variables, roles.weights, roles.by)

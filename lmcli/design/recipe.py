@@ -53,7 +53,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Shapes:
+class TermSchema:
     """Terms in the words of a recipe."""
 
     recipe: Recipe
@@ -68,7 +68,7 @@ class Shapes:
         parts = [part for term in formula.terms for part in self.parts[term]]
         return parts[0] if len(parts) == 1 and isinstance(parts[0], str) else None
 
-    def with_spreads(self) -> Shapes:
+    def with_spreads(self) -> TermSchema:
         """Also sums every monomial within each cell, which gives the cells' own variances."""
         groupings = dict.fromkeys(self.recipe.groupings, self.recipe.monomials)
         return replace(self, recipe=replace(self.recipe, groupings=groupings))
@@ -86,7 +86,7 @@ def factor_named(part: Node, is_factor: Callable[[str], bool]) -> str | None:
     return None
 
 
-def shapes_of(formulas: Sequence[Formula], is_factor: Callable[[str], bool], with_responses: bool = True) -> Shapes:
+def schema_of(formulas: Sequence[Formula], is_factor: Callable[[str], bool], with_responses: bool = True) -> TermSchema:
     numbers: dict[Node, int] = {}
 
     def monomial(node: Node) -> Monomial:
@@ -123,7 +123,7 @@ def shapes_of(formulas: Sequence[Formula], is_factor: Callable[[str], bool], wit
                     raise too_many_columns(f"{term} and its lower powers make", "Use fewer or lower products")
     groupings.pop((), None)
     recipe = Recipe(tuple(numbers), _ordered(monomials), {key: _ordered(each) for key, each in groupings.items()})
-    return Shapes(recipe, parts, covariates)
+    return TermSchema(recipe, parts, covariates)
 
 
 def divisors(monomial: Monomial) -> Iterator[tuple[Monomial, Monomial]]:

@@ -10,8 +10,8 @@ import numpy as np
 
 from lmcli.core.orthogonal import Factorization, factorize
 from lmcli.core.types import Bools, Floats, Ints, all_positions
+from lmcli.design.cross_products import CrossProducts
 from lmcli.design.design import Design
-from lmcli.design.sample import Sample
 
 # How much a fit from plain sums may magnify their rounding. Indicators' sums are mostly exact.
 _MOST_INFLATION = 1e3
@@ -30,7 +30,7 @@ class Fit:
     """Q, of `rank` orthonormal columns, spans the weighted design. Most arrays are coordinates in Q."""
 
     design: Design
-    sample: Sample
+    sample: CrossProducts
     parts: Factorization
 
     @property
@@ -241,7 +241,7 @@ def penalty(criterion: str, rank: int, n: int) -> float:
     return k * (math.log(n) if criterion == "bic" else 2)
 
 
-def fit_design(design: Design, sample: Sample) -> Fit:
+def fit_design(design: Design, sample: CrossProducts) -> Fit:
     matrix = design.matrix
     noise = matrix.sizes(sample.rounding)
     fit = Fit(design, sample, factorize(matrix.combine(matrix.combine(sample.gram).T), noise, len(design)))
@@ -259,7 +259,7 @@ def _is_doubtful(fit: Fit) -> bool:
     working, raw = (np.einsum("ij,ij->i", rows, rows) * own_sizes**2 for rows in (fit.whitener, fit.loadings))
     numeric = design.is_numeric & fit.kept
     cancelled = ((sizes[:, None] * parts.remainders.high) ** 2).sum(axis=0)
-    pilot = sample.basis.origin.pilot
+    pilot = sample.basis.centring.pilot
     return bool(
         (working > _MOST_INDICATOR_INFLATION).any()
         or (np.maximum(working, raw)[numeric] > _MOST_INFLATION).any()

@@ -17,7 +17,7 @@ from lmcli.errors import DataError
 from lmcli.estimation.fit import Fit
 from lmcli.estimation.inference import Covariance
 from lmcli.estimation.rows import Features, Lens, Rows, Scatter
-from lmcli.formula.spec import ErrorSpec
+from lmcli.formula.spec import CovarianceSpec
 
 
 @dataclass
@@ -142,7 +142,7 @@ def _bartlett(scores: Floats, lags: int) -> Floats:
 Scores = RowScores | ClusterScores | LaggedScores
 
 
-def scorer(fit: Fit, errors: ErrorSpec, cluster: str | None) -> Callable[[Rows], Scores] | None:
+def scorer(fit: Fit, errors: CovarianceSpec, cluster: str | None) -> Callable[[Rows], Scores] | None:
     """What a second pass must keep of each block, or None if the classical errors stand."""
     if errors.kind == "classical" or fit.is_exact or not fit.rank:
         return None

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from lmcli.core.types import Floats
-from lmcli.design.basis import Basis, Embedded, tiled_product
-from lmcli.design.frame import Frame
+from lmcli.design.basis import Basis, BasisRows, tiled_product
+from lmcli.design.frame import ModelFrame
 from lmcli.estimation.fit import Fit
 
 # Leverage is computed to about 1e-14, so a row this near to 1 has no residual left to measure.
@@ -87,7 +87,7 @@ class Lens:
     def of(fit: Fit) -> Lens:
         return Lens(fit.sample.basis, fit.design.matrix @ fit.whitener)
 
-    def features(self, rows: Embedded) -> Features:
+    def features(self, rows: BasisRows) -> Features:
         if self._to_q is None:
             return Features(rows.times(self._to_dense))
         from scipy.sparse import csr_array
@@ -96,12 +96,12 @@ class Lens:
         layout = rows.values.T.ravel(), rows.places.T.ravel(), np.arange(count + 1) * slots
         return Features(rows.times(self._to_dense), csr_array(layout, shape=(count, len(self._sparse_products))))
 
-    def squared_lengths(self, rows: Embedded, features: Features) -> Floats:
+    def squared_lengths(self, rows: BasisRows, features: Features) -> Floats:
         """x'(X'WX)⁻¹x"""
         lengths = np.einsum("ij,ij->j", features.dense, features.dense)
         return lengths if self._to_q is None else lengths + _sparse_form(rows, self._sparse_products)
 
-    def quadratic_form(self, rows: Embedded, features: Features, matrix: Floats) -> Floats:
+    def quadratic_form(self, rows: BasisRows, features: Features, matrix: Floats) -> Floats:
         """f'Mf for each row's features f, and a symmetric matrix over the features."""
         dense = len(features.dense)
         products = tiled_product(matrix[:dense, :dense], features.dense)
@@ -141,7 +141,7 @@ def _cancels(basis: Basis, products: Floats) -> bool:
     return False
 
 
-def _sparse_form(rows: Embedded, matrix: Floats) -> Any:
+def _sparse_form(rows: BasisRows, matrix: Floats) -> Any:
     pairs = zip(*np.triu_indices(len(rows.places)))
     return sum(
         (1 + (i != j)) * matrix[rows.places[i], rows.places[j]] * rows.values[i] * rows.values[j] for i, j in pairs
@@ -161,7 +161,7 @@ class RowModel:
 
 
 class Rows:
-    def __init__(self, model: RowModel, frame: Frame) -> None:
+    def __init__(self, model: RowModel, frame: ModelFrame) -> None:
         self.frame, self.lens = frame, model.lens
         self.embedded = model.lens.basis.embed(frame)
         self.residuals = self.embedded.times(model.residual_weights)

@@ -49,7 +49,7 @@ class ModelSpec:
 
 
 @dataclass(frozen=True)
-class ErrorSpec:
+class CovarianceSpec:
     """Which standard errors: classical, hc0 to hc3, hac or cluster."""
 
     kind: str = "classical"

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass
 
 from lmcli.data.source import DEFAULT_MISSING, Source
-from lmcli.formula.spec import ErrorSpec, Roles
+from lmcli.formula.spec import CovarianceSpec, Roles
 from lmcli.formula.syntax import columns_in
 from lmcli.formula.terms import Formula
 
@@ -15,9 +15,9 @@ class Invocation:
 
     source: Source
     roles: Roles
-    errors: ErrorSpec
+    errors: CovarianceSpec
 
-    def command(self, name: str, formula: Formula, *more: str, errors: ErrorSpec | None = None) -> str:
+    def command(self, name: str, formula: Formula, *more: str, errors: CovarianceSpec | None = None) -> str:
         paths = [f"./{path}" if path.startswith("-") and path != "-" else path for path in self.source.paths]
         options = [*self._model_options(formula), *self._error_options(errors), *self._source_options()]
         options += ["--id", self.roles.id] if self.roles.id and name == "diagnose" else []
@@ -30,7 +30,7 @@ class Invocation:
         options += [word for name, level in roles.references if name in used for word in ("--ref", f"{name}={level}")]
         return options + [word for name in roles.by for word in ("--by", name)]
 
-    def _error_options(self, errors: ErrorSpec | None) -> list[str]:
+    def _error_options(self, errors: CovarianceSpec | None) -> list[str]:
         errors = errors or self.errors
         if errors.kind == "cluster":
             return ["--cluster", str(self.roles.cluster)]

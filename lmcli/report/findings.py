@@ -11,7 +11,7 @@ from lmcli.analysis.diagnose.statistics import Statistic, shape
 from lmcli.analysis.diagnose.verdicts import Verdict, sigma_fall
 from lmcli.errors import listed
 from lmcli.estimation.inference import Estimates, depends_on
-from lmcli.formula.spec import ErrorSpec
+from lmcli.formula.spec import CovarianceSpec
 from lmcli.formula.syntax import Call, Chain, Literal, label
 from lmcli.formula.terms import Formula, Term
 from lmcli.report.commands import Invocation
@@ -175,7 +175,7 @@ class Findings:
         """None where the errors chosen allow for as much already, or for something that these would not."""
         if self._invocation.errors.kind in (kind, "hac", "cluster"):
             return None
-        return Remedy(advice, self._invocation.command("fit", self._formula, errors=ErrorSpec(kind)))
+        return Remedy(advice, self._invocation.command("fit", self._formula, errors=CovarianceSpec(kind)))
 
     def _listing(self, advice: str) -> Remedy:
         return self._retried(advice, self._formula, "--table", "influential", "--top", "10")

@@ -24,7 +24,7 @@ class Pictures:
         rows = RowSet.joined([replace(notable, features=notable.features[:0]), rest])
         self.rank, self.title, self._n, self._notable = fit.rank, str(fit.design.formula), fit.n, len(notable)
         self.measures = rows.measures(diagnosis.evidence.scale)
-        offsets = [fit.design.shapes.position_of(offset) for offset in fit.design.formula.offsets]
+        offsets = [fit.design.schema.position_of(offset) for offset in fit.design.formula.offsets]
         self.fitted = rows.fitted + rows.values[offsets].sum(axis=0)
         # A trend through the extremes of a sample would overstate them.
         self.typical = slice(len(notable) if len(rows) < fit.n else 0, None)

@@ -24,14 +24,14 @@ from lmcli.estimation.inference import Estimates, Inference
 from lmcli.estimation.outcomes import Outcomes
 from lmcli.estimation.rows import Lens, RowModel
 from lmcli.estimation.study import Study
-from lmcli.formula.spec import CHECKS, ErrorSpec
+from lmcli.formula.spec import CHECKS, CovarianceSpec
 from lmcli.formula.syntax import Name, label
 
 # A row is far out among the covariates at this multiple of the mean leverage.
 _FAR = 2.5
 
 
-def diagnose(study: Study, errors: ErrorSpec, top: int, ordered: bool) -> Outcomes[Diagnosis]:
+def diagnose(study: Study, errors: CovarianceSpec, top: int, ordered: bool) -> Outcomes[Diagnosis]:
     fits = study.solve(lambda sample: study.fit(study.formulas[0], sample))
     visits = {
         group: (RowModel.of(fit), Gatherer(fit, top, ordered, _outlying(fit))) for group, fit in fits.done.items()
@@ -172,7 +172,7 @@ class Diagnosis:
         formula = self.fit.design.formula
         if not isinstance(formula.response, Name) or formula.offsets or self.evidence.least_response <= 0:
             return None
-        return self.bench.transform(self._bench_rows.values[self.fit.design.shapes.position_of(formula.response)])
+        return self.bench.transform(self._bench_rows.values[self.fit.design.schema.position_of(formula.response)])
 
     @cached_property
     def classical(self) -> Estimates:

@@ -100,7 +100,7 @@ class Gatherer:
         """Rows whose internally studentized residual is beyond `outlying` are counted as outliers."""
         self.scale, self.top, self.ordered, self.outlying = Scale.of(fit), top, ordered, outlying
         self.bends = _bends(fit)
-        self._response = fit.design.shapes.position_of(fit.design.formula.response)
+        self._response = fit.design.schema.position_of(fit.design.formula.response)
         self._share_sampled = SAMPLE_ROWS / fit.n
         self._fitted_spread = (fit.explained / fit.sample.total_weight) ** 0.5 or 1.0
         self._fitted_centre = 0.0
@@ -180,7 +180,7 @@ class Gatherer:
 def _bends(fit: Fit) -> list[Bend]:
     alone = {column.monomial for column in fit.design.columns if not column.pattern}
     bends, means, weight = [], fit.sample.means, fit.sample.total_weight
-    for variable in range(fit.design.shapes.covariates):
+    for variable in range(fit.design.schema.covariates):
         highest = 0
         while (variable,) * (highest + 1) in alone:
             highest += 1

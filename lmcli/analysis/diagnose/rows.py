@@ -27,7 +27,7 @@ ROW_COLUMNS = ("fitted", "residual", *MEASURES)
 
 def measured(fit: Fit, measures: Measures, residuals: Floats, values: Floats, loaded: Floats) -> list[Floats]:
     """ROW_COLUMNS, then the DFBETAS of each coefficient."""
-    response = values[fit.design.shapes.position_of(fit.design.formula.response)]
+    response = values[fit.design.schema.position_of(fit.design.formula.response)]
     residuals = np.where((measures.leverage < 1) & (not fit.is_exact), residuals, 0)
     dfbetas = measures.dfbetas(loaded, np.linalg.norm(fit.loadings, axis=1))
     return [response - residuals, residuals, *(getattr(measures, name) for name in MEASURES), *dfbetas]
@@ -45,7 +45,7 @@ def row_stream(study: Study, fits: Mapping[Cell, Fit]) -> RowStream:
 
     def annotate(block: Block) -> list[Any]:
         table = np.full((len(ROW_COLUMNS) + len(names), len(block.lines)), np.nan)
-        for group, frame in study.framer.frame(block).groups(study.roles.by):
+        for group, frame in study.frames.frame(block).groups(study.roles.by):
             if fit := fits.get(group):
                 rows = Rows(models[group], frame)
                 measures = Measures(Scale.of(fit), np.where(rows.leverage < 1, rows.errors, 0), rows.leverage)
@@ -55,7 +55,7 @@ def row_stream(study: Study, fits: Mapping[Cell, Fit]) -> RowStream:
         return list(table)
 
     added = [*ROW_COLUMNS, *(f"dfbetas_{name}" for name, _ in names)]
-    return RowStream(study.data, study.framer.reading, added, annotate, len(added), bool(study.roles.by))
+    return RowStream(study.data, study.frames.reading, added, annotate, len(added), bool(study.roles.by))
 
 
 def _numbered(names: list[str]) -> list[tuple[str, bool]]:

@@ -13,13 +13,13 @@ from lmcli.analysis.select.stepwise import Step, walk
 from lmcli.core.double_double import DoubleDouble
 from lmcli.design.binding import terms_node
 from lmcli.design.coding import Coding
+from lmcli.design.cross_products import CrossProducts, Gram
 from lmcli.design.extras import Extras, Folds
-from lmcli.design.sample import Gram, Sample
 from lmcli.errors import DataError, UsageError, quoted
 from lmcli.estimation.fit import Fit, fit_design
 from lmcli.estimation.outcomes import Outcomes
 from lmcli.estimation.study import Study
-from lmcli.formula.spec import ErrorSpec, SearchSpec
+from lmcli.formula.spec import CovarianceSpec, SearchSpec
 from lmcli.formula.terms import Formula, Term, expand
 
 
@@ -47,11 +47,11 @@ class Selection:
     result: FitResult
 
 
-def select(study: Study, errors: ErrorSpec, spec: SearchSpec) -> Outcomes[Selection]:
+def select(study: Study, errors: CovarianceSpec, spec: SearchSpec) -> Outcomes[Selection]:
     kept = _keep(study, spec.keep)
     candidates = study.formulas[0]
 
-    def search(sample: Sample) -> Search:
+    def search(sample: CrossProducts) -> Search:
         space = Space(fit_design(study.design(candidates, sample, Coding.SEARCH), sample), kept)
         steps, subsets = [], []
         if spec.method == "exhaustive":
@@ -63,7 +63,7 @@ def select(study: Study, errors: ErrorSpec, spec: SearchSpec) -> Outcomes[Select
         formula = replace(candidates, terms=tuple(candidates.terms[at] for at in sorted(chosen.terms)))
         return Search(steps, subsets, chosen, fit_design(study.design(formula, sample), sample))
 
-    def solve(sample: Sample) -> tuple[Search, Validation | None]:
+    def solve(sample: CrossProducts) -> tuple[Search, Validation | None]:
         if spec.folds and (spec.folds > sample.n or len(sample.folds) < 2):
             raise DataError(f"{sample.n:,} rows are too few for --cv {spec.folds}", "Use fewer folds")
         found, fits = search(sample), []

@@ -11,7 +11,7 @@ from lmcli.cli.options.output import level_option, output_options
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
-from lmcli.formula.spec import ErrorSpec, ModelSpec
+from lmcli.formula.spec import CovarianceSpec, ModelSpec
 
 
 @click.command(
@@ -31,7 +31,7 @@ from lmcli.formula.spec import ErrorSpec, ModelSpec
 @output_options("terms means pairs tests summary")
 @source_options()
 def anova(
-    source: Source, model: ModelSpec, errors: ErrorSpec, output: Output, kind: int, means: str | None, level: float
+    source: Source, model: ModelSpec, errors: CovarianceSpec, output: Output, kind: int, means: str | None, level: float
 ) -> None:
     """Test whole terms, and compare group means."""
     from lmcli.analysis import anova as analysis

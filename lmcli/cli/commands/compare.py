@@ -10,7 +10,7 @@ from lmcli.cli.options.output import output_options
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
-from lmcli.formula.spec import ErrorSpec, ModelSpec
+from lmcli.formula.spec import CovarianceSpec, ModelSpec
 
 
 @click.command(
@@ -25,7 +25,7 @@ from lmcli.formula.spec import ErrorSpec, ModelSpec
 @error_options
 @output_options("models tests coefficients summary")
 @source_options()
-def compare(source: Source, model: ModelSpec, errors: ErrorSpec, output: Output) -> None:
+def compare(source: Source, model: ModelSpec, errors: CovarianceSpec, output: Output) -> None:
     """Test nested models, and rank the others."""
     from lmcli.analysis import compare as analysis
     from lmcli.estimation.study import Study

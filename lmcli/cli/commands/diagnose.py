@@ -18,7 +18,7 @@ from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
 from lmcli.errors import Notice, UsageError, listed
-from lmcli.formula.spec import CHECKS, ErrorSpec, ModelSpec
+from lmcli.formula.spec import CHECKS, CovarianceSpec, ModelSpec
 
 if TYPE_CHECKING:
     from lmcli.analysis.diagnose.diagnosis import Diagnosis
@@ -71,7 +71,7 @@ def _figure_path(ctx: click.Context, param: click.Parameter, path: str | None) -
 def diagnose(
     source: Source,
     model: ModelSpec,
-    errors: ErrorSpec,
+    errors: CovarianceSpec,
     output: Output,
     top: int,
     ordered: bool,

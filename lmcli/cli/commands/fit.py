@@ -11,7 +11,7 @@ from lmcli.cli.options.output import level_option, output_options, save_option
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
-from lmcli.formula.spec import ErrorSpec, ModelSpec
+from lmcli.formula.spec import CovarianceSpec, ModelSpec
 
 
 @click.command(
@@ -39,7 +39,7 @@ from lmcli.formula.spec import ErrorSpec, ModelSpec
 def fit(
     source: Source,
     model: ModelSpec,
-    errors: ErrorSpec,
+    errors: CovarianceSpec,
     output: Output,
     method: str,
     tests: tuple[str, ...],

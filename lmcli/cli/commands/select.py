@@ -11,7 +11,7 @@ from lmcli.cli.options.output import level_option, output_options, save_option
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
-from lmcli.formula.spec import ErrorSpec, ModelSpec, SearchSpec
+from lmcli.formula.spec import CovarianceSpec, ModelSpec, SearchSpec
 
 
 @click.command(
@@ -33,7 +33,7 @@ def select(
     source: Source,
     model: ModelSpec,
     search: SearchSpec,
-    errors: ErrorSpec,
+    errors: CovarianceSpec,
     output: Output,
     level: float,
     save: str | None,

@@ -8,7 +8,7 @@ from lmcli import limits
 from lmcli.cli.command import JOINER, Several
 from lmcli.cli.options.common import Decorator, Share, bundle, column_option, given
 from lmcli.errors import UsageError
-from lmcli.formula.spec import ErrorSpec, ModelSpec, ModelText, Roles, SearchSpec
+from lmcli.formula.spec import CovarianceSpec, ModelSpec, ModelText, Roles, SearchSpec
 
 
 def _references(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
@@ -70,13 +70,13 @@ def model_options(several: bool = False) -> Decorator:
     )
 
 
-def _errors(values: dict[str, Any]) -> ErrorSpec:
+def _errors(values: dict[str, Any]) -> CovarianceSpec:
     kind, lags, cluster = values.pop("se"), values.pop("lags"), given("cluster")
     if cluster and kind:
         raise UsageError("--cluster and --se each choose the standard errors", "Give one of them")
     if lags is not None and kind != "hac":
         raise UsageError("--lags belongs to Newey-West errors", "Add --se hac")
-    return ErrorSpec("cluster" if cluster else kind or "classical", lags)
+    return CovarianceSpec("cluster" if cluster else kind or "classical", lags)
 
 
 error_options = bundle(

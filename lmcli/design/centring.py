@@ -15,7 +15,7 @@ _MEDIAN_ROWS = 101
 
 
 @dataclass(frozen=True)
-class Origin:
+class Centring:
     # One row for each variable: a single column, or one for each row of data.
     centres: Floats
     # A rough fit of the last variable on the monomials, also taken off it. With that, a response
@@ -23,23 +23,23 @@ class Origin:
     pilot: Floats | None = None
 
     @staticmethod
-    def from_sample(recipe: Recipe, values: Floats, with_pilot: bool) -> Origin:
+    def from_sample(recipe: Recipe, values: Floats, with_pilot: bool) -> Centring:
         variables, rows = values.shape
         if not rows:
-            return Origin(np.zeros((variables, 1)))
+            return Centring(np.zeros((variables, 1)))
         start = np.sort(values[:, :_MEDIAN_ROWS], axis=1)
-        origin = Origin(start[:, [start.shape[1] // 2]])
+        centring = Centring(start[:, [start.shape[1] // 2]])
         if not with_pilot or rows < 1.5 * len(recipe.monomials):
-            return origin
-        dense = origin.expand(recipe, values)
+            return centring
+        dense = centring.expand(recipe, values)
         with np.errstate(all="ignore"):
             gram = dense @ dense.T
         if not np.isfinite(gram).all():
-            return origin
+            return centring
         floors = 1e-6 * gram.diagonal()
         floors[variables] = np.inf
         inverse = cholesky(gram, floors).inverse
-        return Origin(origin.centres, inverse @ (inverse.T @ gram[variables]))
+        return Centring(centring.centres, inverse @ (inverse.T @ gram[variables]))
 
     def expand(self, recipe: Recipe, values: Floats) -> Floats:
         """One row for each monomial of the centred variables."""
@@ -55,7 +55,7 @@ class Origin:
 
     def products(self, recipe: Recipe) -> Floats:
         """Each monomial of the centres themselves."""
-        return Origin(np.zeros((1, 1))).expand(recipe, self.centres)[:, 0]
+        return Centring(np.zeros((1, 1))).expand(recipe, self.centres)[:, 0]
 
     def expand_exactly(self, recipe: Recipe, values: Floats) -> DoubleDouble:
         dense = DoubleDouble.of(np.ones((len(recipe.monomials), values.shape[1])))

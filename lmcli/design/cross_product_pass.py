@@ -17,9 +17,9 @@ from lmcli.core.grouped_sums import GroupedSums
 from lmcli.core.types import Cell, Floats, Keyed
 from lmcli.data.blocks import Block
 from lmcli.data.totals import ColumnTotals
+from lmcli.design.centring import Centring
 from lmcli.design.extras import Extras, FewValues
-from lmcli.design.frame import Frame, Framer
-from lmcli.design.origin import Origin
+from lmcli.design.frame import FrameBuilder, ModelFrame
 from lmcli.design.recipe import Grouping, Recipe
 from lmcli.errors import DataError, Notice, listed, quoted
 from lmcli.formula.arithmetic import evaluate
@@ -31,7 +31,7 @@ _MOST_KEYS = 5 * 10**6
 
 @dataclass
 class Sums:
-    summer: Summer | None
+    summing: CrossProductPass | None
     # For each pair of groupings, by group, fold and cell: products of the monomials.
     products: Keyed = field(default_factory=Keyed)
     # "used", by group and fold: rows, the log of the weights, and the extra totals.
@@ -50,18 +50,18 @@ class Sums:
         for name, spellings in later.missing_spellings.items():
             self.missing_spellings.setdefault(name, set()).update(spellings)
         self.notices = later.notices | self.notices
-        if self.summer and "used" in self.counts:
+        if self.summing and "used" in self.counts:
             strata = len(self.counts["used"].keys)
             for pair, grouped in self.products.items():
-                self.summer.check_size(pair, len(grouped.keys), strata)
+                self.summing.check_size(pair, len(grouped.keys), strata)
         return self
 
 
 @dataclass(frozen=True)
-class Summer:
-    framer: Framer
+class CrossProductPass:
+    frames: FrameBuilder
     recipe: Recipe
-    origin: Origin
+    centring: Centring
     # Given these, sums are in double-double, about each group's own means.
     means: dict[Cell, Floats] | None = None
     extras: Extras = Extras()
@@ -72,12 +72,12 @@ class Summer:
 
     @cached_property
     def totals(self) -> list[Node]:
-        return [*self.extras.totals, *map(Name, self.framer.reading.numbers if self.extras.for_anova else ())]
+        return [*self.extras.totals, *map(Name, self.frames.reading.numbers if self.extras.for_anova else ())]
 
     def __call__(self, block: Block) -> Sums:
         notices = {notice.code: notice for notice in block.notices}
         sums = Sums(self, missing_spellings=block.missing_spellings, notices=notices)
-        frame = self.framer.frame(block)
+        frame = self.frames.frame(block)
         if len(block.lines):
             last_is_used = len(block.lines) - 1 in frame.rows[-1:]
             sums.file_totals[block.file.input.name] = ColumnTotals.of(block, last_is_used)
@@ -86,7 +86,7 @@ class Summer:
         if not len(frame):
             return sums
 
-        strata = [frame.factors[name] for name in self.framer.by] + (
+        strata = [frame.factors[name] for name in self.frames.by] + (
             [self.extras.folds.of(frame)] if self.extras.folds else []
         )
 
@@ -107,9 +107,9 @@ class Summer:
 
     def check_size(self, pair: tuple[Grouping, Grouping], cells: int, strata: int) -> None:
         names = joint(pair)
-        if self.framer.by and strata > limits.GROUPS * (self.extras.folds.count if self.extras.folds else 1):
+        if self.frames.by and strata > limits.GROUPS * (self.extras.folds.count if self.extras.folds else 1):
             raise DataError(
-                f"--by {listed(self.framer.by)} makes more than the limit of {limits.GROUPS:,} groups",
+                f"--by {listed(self.frames.by)} makes more than the limit of {limits.GROUPS:,} groups",
                 "It looks like an ID: group by a coarser column",
             )
         if pair[0] == pair[1] and cells > limits.LEVELS * strata:
@@ -120,11 +120,11 @@ class Summer:
         size = len(self.recipe.monomials_of(pair[0])) * len(self.recipe.monomials_of(pair[1]))
         if cells * size > _MOST_SUMS or cells > _MOST_KEYS:
             raise DataError(
-                f"{listed([*self.framer.by, *names]) or 'the folds'} make {cells:,} cells, too many for this model",
+                f"{listed([*self.frames.by, *names]) or 'the folds'} make {cells:,} cells, too many for this model",
                 "Use fewer groups, folds, levels or terms",
             )
 
-    def _columns(self, frame: Frame) -> tuple[dict[Grouping, Any], dict[Grouping, Any]]:
+    def _columns(self, frame: ModelFrame) -> tuple[dict[Grouping, Any], dict[Grouping, Any]]:
         """Each grouping's monomials, with and without the weights."""
 
         def by_grouping(dense: Any) -> dict[Grouping, Any]:
@@ -133,36 +133,36 @@ class Summer:
 
         dense: Any
         if self.means is None:
-            dense = self.origin.expand(self.recipe, frame.values)
+            dense = self.centring.expand(self.recipe, frame.values)
         else:
-            groups = frame.cells(self.framer.by)
+            groups = frame.cells(self.frames.by)
             centres = np.array([self.means[group] for group in groups.keys]).T
-            origin = Origin(centres if len(groups.keys) == 1 else centres.take(groups.index, axis=1))
-            dense = origin.expand_exactly(self.recipe, frame.values)
+            centring = Centring(centres if len(groups.keys) == 1 else centres.take(groups.index, axis=1))
+            dense = centring.expand_exactly(self.recipe, frame.values)
         plain = by_grouping(dense)
         if frame.weights is None:
             return plain, plain
         return by_grouping(dense * (frame.weights if self.means is None else DoubleDouble.of(frame.weights))), plain
 
-    def _totalled(self, frame: Frame) -> Floats:
+    def _totalled(self, frame: ModelFrame) -> Floats:
         values = np.zeros((2 + len(self.totals), len(frame)))
         values[0] = 1
         if frame.weights is not None:
             np.log(frame.weights, out=values[1])
-        names = list(self.framer.reading.numbers)
+        names = list(self.frames.reading.numbers)
         for row, node in enumerate(self.totals, start=2):
             values[row] = evaluate(node, lambda name: frame.block.numbers[names.index(name), frame.rows])
         return values
 
     def _dropped(self, block: Block) -> GroupedSums:
-        gaps, weightless = self.framer.gaps(block), self.framer.weightless(block)
-        reasons = np.zeros((2 + len(self.framer.columns), len(block.lines)), dtype=bool)
+        gaps, weightless = self.frames.gaps(block), self.frames.weightless(block)
+        reasons = np.zeros((2 + len(self.frames.columns), len(block.lines)), dtype=bool)
         if gaps is not None:
             reasons[0], reasons[2:] = gaps.any(axis=0), gaps
         if weightless is not None:
             reasons[1] = weightless & ~reasons[0]
         # Rows that miss their group are counted under the label "".
-        by = [block.factors[name] for name in self.framer.by]
+        by = [block.factors[name] for name in self.frames.by]
         cells = Cells.of([Levels(levels.codes + 1, ["", *levels.labels]) for levels in by], len(block.lines))
         return GroupedSums(cells.keys, cells.totals(reasons))
 

@@ -15,10 +15,10 @@ from lmcli import limits
 from lmcli.core.double_double import DoubleDouble
 from lmcli.core.types import Cell, Floats
 from lmcli.design.basis import Basis
+from lmcli.design.centring import Centring
+from lmcli.design.cross_product_pass import CrossProductPass, Sums, joint
 from lmcli.design.dropped import Dropped, no_usable_rows
-from lmcli.design.origin import Origin
 from lmcli.design.recipe import Grouping, too_many_columns
-from lmcli.design.sums import Summer, Sums, joint
 from lmcli.errors import DataError, Notice, listed
 from lmcli.formula.syntax import Node, label
 
@@ -26,7 +26,7 @@ Gram = Floats | DoubleDouble
 
 
 @dataclass(frozen=True)
-class Sample:
+class CrossProducts:
     basis: Basis
     gram: Gram
     n: int
@@ -58,26 +58,28 @@ class Sample:
     @property
     def means(self) -> Floats:
         """Of the variables."""
-        origin, count = self.basis.origin, len(self.basis.recipe.variables)
+        centring, count = self.basis.centring, len(self.basis.recipe.variables)
         monomials = self.rounded[0, : len(self.basis.recipe.monomials)] / self.total_weight
-        means = origin.centres[:, 0] + monomials[1 : 1 + count]
-        if origin.pilot is not None:
-            means[-1] += origin.pilot @ monomials
+        means = centring.centres[:, 0] + monomials[1 : 1 + count]
+        if centring.pilot is not None:
+            means[-1] += centring.pilot @ monomials
         return means
 
-    def without_fold(self, fold: int) -> Sample:
+    def without_fold(self, fold: int) -> CrossProducts:
         rows, gram = self.folds[fold]
         rest: Any = self.gram
-        return Sample(self.basis, rest + (gram.scaled(-1) if isinstance(gram, DoubleDouble) else -gram), self.n - rows)
+        return CrossProducts(
+            self.basis, rest + (gram.scaled(-1) if isinstance(gram, DoubleDouble) else -gram), self.n - rows
+        )
 
 
-class Samples:
+class CrossProductsByGroup:
     """The sums of a pass, sorted into groups. Matrices are laid out one group at a time."""
 
-    def __init__(self, sums: Sums, summer: Summer) -> None:
-        self._sums, self._summer = sums, summer
-        self._by = len(summer.framer.by)
-        self._strata = self._by + bool(summer.extras.folds)
+    def __init__(self, sums: Sums, summing: CrossProductPass) -> None:
+        self._sums, self._pass = sums, summing
+        self._by = len(summing.frames.by)
+        self._strata = self._by + bool(summing.extras.folds)
         self._bases: dict[Any, Basis] = {}
         self._rows: dict[Any, dict[Cell, list[int]]] = {}
         for name, grouped in (sums.products | sums.counts).items():
@@ -111,10 +113,10 @@ class Samples:
         return notices
 
     def means(self) -> dict[Cell, Floats]:
-        grouped, recipe, origin = self._sums.products[(), ()], self._summer.recipe, self._summer.origin
-        overall = Basis(recipe, origin, {})
+        grouped, recipe, centring = self._sums.products[(), ()], self._pass.recipe, self._pass.centring
+        overall = Basis(recipe, centring, {})
         return {
-            group: Sample(overall, self._checked(grouped.sums[rows].sum(axis=0), origin), 0).means
+            group: CrossProducts(overall, self._checked(grouped.sums[rows].sum(axis=0), centring), 0).means
             for group, rows in self._rows[(), ()].items()
         }
 
@@ -123,10 +125,10 @@ class Samples:
         if not rows:
             return Dropped()
         incomplete, weightless, *gaps = map(int, self._sums.counts["dropped"].sums[rows].sum(axis=0))
-        by_column = {name: count for name, count in zip(self._summer.framer.columns, gaps) if count}
+        by_column = {name: count for name, count in zip(self._pass.frames.columns, gaps) if count}
         return Dropped(incomplete, weightless, by_column, self._sums.missing_spellings)
 
-    def __getitem__(self, group: Cell) -> Sample:
+    def __getitem__(self, group: Cell) -> CrossProducts:
         dropped = self.dropped(group)
         if group not in self._rows.get("used", ()):
             raise no_usable_rows(dropped)
@@ -136,31 +138,31 @@ class Samples:
         folds = [(int(used.sums[row, 0]), grams[used.keys[row][self._by :]]) for row in rows]
         n, log_weights, *totals = used.sums[rows].sum(axis=0).tolist()
         gram = reduce(add, (gram for _, gram in folds))
-        by_node = dict(zip(self._summer.totals, totals))
-        sample = Sample(
-            basis, gram, int(n), log_weights, by_node, dropped, tuple(folds) if self._summer.extras.folds else ()
+        by_node = dict(zip(self._pass.totals, totals))
+        sample = CrossProducts(
+            basis, gram, int(n), log_weights, by_node, dropped, tuple(folds) if self._pass.extras.folds else ()
         )
-        self._checked(sample.rounded, basis.origin)
+        self._checked(sample.rounded, basis.centring)
         return sample
 
     def _basis(self, group: Cell) -> Basis:
         """Groups with the same cells share a basis, and with it their design."""
-        summer, cells = self._summer, {}
-        for grouping in summer.recipe.groupings:
+        summing, cells = self._pass, {}
+        for grouping in summing.recipe.groupings:
             keys = self._sums.products[grouping, grouping].keys
             cells[grouping] = sorted({keys[row][self._strata :] for row in self._rows[grouping, grouping][group]})
-        size = sum(len(cells[grouping]) * len(monomials) for grouping, monomials in summer.recipe.groupings.items())
+        size = sum(len(cells[grouping]) * len(monomials) for grouping, monomials in summing.recipe.groupings.items())
         if size > 2 * limits.MODEL_COLUMNS:
             raise too_many_columns(
-                f"the levels of {listed(summer.recipe.factors)} make", "Use fewer or coarser factors"
+                f"the levels of {listed(summing.recipe.factors)} make", "Use fewer or coarser factors"
             )
-        if summer.means is not None:
-            return Basis(summer.recipe, Origin(summer.means[group][:, None]), cells)
-        return self._bases.setdefault(tuple(map(tuple, cells.values())), Basis(summer.recipe, summer.origin, cells))
+        if summing.means is not None:
+            return Basis(summing.recipe, Centring(summing.means[group][:, None]), cells)
+        return self._bases.setdefault(tuple(map(tuple, cells.values())), Basis(summing.recipe, summing.centring, cells))
 
     def _grams(self, group: Cell, basis: Basis) -> dict[Cell, Any]:
         """One for each fold."""
-        zeros = np.zeros if self._summer.means is None else lambda shape: DoubleDouble.of(np.zeros(shape))
+        zeros = np.zeros if self._pass.means is None else lambda shape: DoubleDouble.of(np.zeros(shape))
         grams: dict[Cell, Any] = defaultdict(lambda: zeros((len(basis), len(basis))))
         for pair, grouped in self._sums.products.items():
             by_fold = defaultdict(list)
@@ -174,11 +176,11 @@ class Samples:
                 grams[fold][left[:, :, None], right[:, None, :]] = sums
         return grams
 
-    def _checked(self, gram: Floats, origin: Origin) -> Floats:
-        recipe = self._summer.recipe
+    def _checked(self, gram: Floats, centring: Centring) -> Floats:
+        recipe = self._pass.recipe
         squares = gram.diagonal()[: len(recipe.monomials)]
         wild = ~(squares < limits.MAGNITUDE**2) | ((squares > 0) & (squares < limits.MAGNITUDE**-2))
-        wild |= ~(np.abs(origin.products(recipe)) < limits.MAGNITUDE)
+        wild |= ~(np.abs(centring.products(recipe)) < limits.MAGNITUDE)
         if wild.any():
             names = dict.fromkeys(label(recipe.variables[number]) for number in recipe.monomials[wild.argmax()])
             raise out_of_range(listed(names) or "the weights")
