@@ -5,8 +5,10 @@ from __future__ import annotations
 import codecs
 import io
 import os
+import select
 import stat
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -19,7 +21,10 @@ from lmcli.errors import DataError
 
 _SIGNATURES = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"PAR1\x15": "parquet"}
 _SIGNATURES |= {b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}
+# A zstd file may open with a skippable frame, as pzstd's do.
+_SIGNATURES |= {bytes([first]) + b"\x2a\x4d\x18": "zstd" for first in range(0x50, 0x60)}
 _SPOOLED_IN_MEMORY = 8 * 2**20
+_STRETCHES, _STRETCH_BYTES = 16, 2**16
 
 
 class Input:
@@ -63,6 +68,20 @@ class Input:
                     f"{self.name} changed while it was being read", "Run again once it is complete, or work from a copy"
                 )
 
+    def fingerprint(self) -> tuple[int, int]:
+        """The file's size, and a checksum of stretches from end to end. A copy has the same."""
+        with self.raw() as file:
+            size, checksum = file.seek(0, os.SEEK_END), 0
+            for stretch in range(_STRETCHES):
+                file.seek(max(size - _STRETCH_BYTES, 0) * stretch // (_STRETCHES - 1))
+                checksum = zlib.crc32(file.read(_STRETCH_BYTES), checksum)
+        return size, checksum
+
+    def use_local_copy(self) -> None:
+        """On another machine, changes count from the file as it is there now."""
+        with self._reading():
+            self._version = _version(self._path.stat())
+
     @contextmanager
     def raw(self, seekable: bool = False) -> Iterator[IO[bytes]]:
         with self._reading():
@@ -79,7 +98,7 @@ class Input:
             raw = stack.enter_context(self.raw())
             stream: Any = raw
             if self.format != "text":
-                stream = stack.enter_context(pa.CompressedInputStream(raw, self.format))
+                stream = stack.enter_context(_decompressed(raw, self.format))
             if self.encoding:
                 stream = pa.transcoding_input_stream(pa.input_stream(stream), self.encoding, "utf-8")
             if self.is_plain:
@@ -98,6 +117,31 @@ class Input:
             if reason := getattr(error, "strerror", None):
                 raise DataError(f"cannot read {self.name}: {reason}", "Check the path and its permissions") from None
             raise DataError(f"{self.name} is truncated or damaged: {error}", "Copy or export it again") from None
+
+
+@contextmanager
+def _decompressed(raw: IO[bytes], format: str) -> Iterator[Any]:
+    """Arrow's own readers refuse gzip that is padded with zeros, and zstd with a long window."""
+    damage: type[Exception]
+    if format == "gzip":
+        from isal import igzip, isal_zlib
+
+        stream, damage = igzip.open(raw), isal_zlib.error
+    elif format == "zstd":
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+
+        window = zstd.DecompressionParameter.window_log_max
+        stream, damage = zstd.open(raw, options={window: window.bounds()[1]}), zstd.ZstdError
+    else:
+        stream, damage = pa.CompressedInputStream(raw, format), pa.ArrowInvalid
+    try:
+        with stream:
+            yield stream
+    except (EOFError, damage) as error:
+        raise OSError(str(error)) from None
 
 
 def _version(status: os.stat_result) -> tuple[int, int, int]:
@@ -124,7 +168,9 @@ class _Spool:
         if position < self.stored:
             self.store.seek(position)
             return self.store.readinto(buffer)
-        size = self.pipe.readinto(buffer)
+        # A pipe that was left non-blocking gives None while it is empty.
+        while (size := self.pipe.readinto(buffer)) is None:
+            select.select([self.pipe], [], [])
         if self.keeping:
             try:
                 self.store.seek(self.stored)
