@@ -1,4 +1,4 @@
-"""Options that take several values, which click lacks."""
+"""Options that take several values, which click lacks, and no silent choice between two uses of one that does not."""
 
 import re
 from pathlib import Path
@@ -42,6 +42,8 @@ class Command(click.Command):
             values = [attached if equals else rest.pop(0)]
             if values[0] in options and not equals and not ctx.resilient_parsing:
                 raise click.BadOptionUsage(flag, f"Option '{flag}' requires an argument.", ctx)
+            if not option.multiple and option.name in order and not ctx.resilient_parsing:
+                raise click.BadOptionUsage(flag, f"Option '{flag}' takes one value, and is given twice.", ctx)
             while isinstance(option, Several) and rest and _is_value(rest[0], option):
                 values.append(rest.pop(0))
             joined = isinstance(option, Several) and option.joined

@@ -33,6 +33,11 @@ def given(name: str) -> Any:
     return click.get_current_context().params.get(name)
 
 
+def typed(name: str) -> bool:
+    """Whether an option that takes a value is on the command line, and not just at its default."""
+    return name in click.get_current_context().meta["order"]
+
+
 def column_option(*flags: str, metavar: str = "COLUMN", **settings: Any) -> Decorator:
     return click.option(*flags, metavar=metavar, shell_complete=column_names, **settings)
 

@@ -6,7 +6,7 @@ import click
 
 from lmcli import limits
 from lmcli.cli.command import JOINER, Several
-from lmcli.cli.options.common import Decorator, Share, bundle, column_option, given
+from lmcli.cli.options.common import Decorator, Share, bundle, column_option, given, typed
 from lmcli.errors import UsageError
 from lmcli.formula.spec import CovarianceSpec, ModelSpec, ModelText, Roles, SearchSpec
 
@@ -14,7 +14,10 @@ from lmcli.formula.spec import CovarianceSpec, ModelSpec, ModelText, Roles, Sear
 def _references(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
     if not ctx.resilient_parsing and not all("=" in text for text in texts):
         raise click.BadParameter("write it as COLUMN=LEVEL.")
-    return tuple(text.partition("=")[::2] for text in texts)
+    references = tuple(text.partition("=")[::2] for text in texts)
+    if not ctx.resilient_parsing and len(dict(references)) < len(set(references)):
+        raise click.BadParameter("a column is given two reference levels.")
+    return references
 
 
 def _models(values: dict[str, Any]) -> tuple[ModelText, ...]:
@@ -99,6 +102,13 @@ def _search(values: dict[str, Any]) -> SearchSpec:
     search = SearchSpec(
         *(values.pop(name) for name in ("search", "criterion", "enter", "remove", "keep", "cv", "seed"))
     )
+    for name, needless_in in (("enter", "backward"), ("remove", "forward")):
+        if typed(name) and search.criterion != "f":
+            raise UsageError(f"--{name} belongs to a search by F tests", "Leave it out, or use --criterion f")
+        if typed(name) and search.method == needless_in:
+            raise UsageError(f"--{name} has no part in a {needless_in} search", "Leave it out")
+    if typed("seed") and not search.folds:
+        raise UsageError("--seed belongs to cross-validation", "Leave it out, or add --cv 10")
     if search.criterion == "f" and search.method == "exhaustive":
         raise UsageError("F tests cannot rank models that are not nested", "Use --criterion aic, aicc or bic")
     if search.criterion == "f" and search.method == "stepwise" and search.enter > search.remove:
