@@ -27,6 +27,13 @@ def visible(text: str) -> str:
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def visible_lines(text: bytes) -> bytes:
+    """The same for whole rows, which keep their tabs and line ends."""
+    parts = re.split("([\t\n])", str(text, "utf-8", "backslashreplace"))
+    parts[::2] = map(visible, parts[::2])
+    return "".join(parts).encode()
+
+
 def markdown(text: str) -> str:
     return _MARKDOWN.sub(r"\\\1", visible(text))
 

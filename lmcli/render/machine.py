@@ -1,9 +1,9 @@
 """JSON, CSV and TSV, at full precision."""
 
 import csv
-import io
 import json
 from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 from lmcli.errors import Notice
@@ -34,9 +34,8 @@ def warning_records(notices: Iterable[Notice]) -> list[dict[str, str]]:
 def json_value(table: Table) -> Any:
     if table.shape == "list":
         return [value for (value,) in table.rows]
-    records = [
-        {name: None if is_undefined(value) else value for name, value in zip(table.columns, row)} for row in table.rows
-    ]
+    keys = distinct(table.columns)
+    records = [{key: None if is_undefined(value) else value for key, value in zip(keys, row)} for row in table.rows]
     return records[0] if table.shape == "record" else records
 
 
@@ -47,9 +46,10 @@ def as_delimited(document: Document, only: str | None, delimiter: str) -> str:
         if isinstance(report, Report)
     }
     # Groups differ in their columns where those are named after levels.
-    columns = list(dict.fromkeys(name for table in tables.values() for name in table.columns))
+    keys = {group: distinct(table.columns) for group, table in tables.items()}
+    columns = list(dict.fromkeys(key for its in keys.values() for key in its))
     rows: list[list[Any]] = [
-        [*group, *map(dict(zip(table.columns, row)).get, columns)]
+        [*group, *map(dict(zip(keys[group], row)).get, columns)]
         for group, table in tables.items()
         for row in table.rows
     ]
@@ -57,9 +57,24 @@ def as_delimited(document: Document, only: str | None, delimiter: str) -> str:
 
 
 def delimited(rows: Iterable[Sequence[Any]], delimiter: str) -> str:
-    text = io.StringIO()
-    csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(rows)
-    return text.getvalue()
+    # The writer quotes a cell for a CR only if its own line ends hold one.
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter, lineterminator="\r\n").writerows(rows)
+    return "".join(line[:-2] + "\n" for line in lines)
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """Names fit to be keys: a second `a` becomes `a_2`, or the next such name that is free."""
+    taken, last_number, keys = set(names), dict[str, int](), []
+    for name in names:
+        key = name
+        while name in last_number and key in taken:
+            last_number[name] += 1
+            key = f"{name}_{last_number[name]}"
+        last_number.setdefault(name, 1)
+        taken.add(key)
+        keys.append(key)
+    return keys
 
 
 def _cell(value: Any) -> Any:

@@ -15,7 +15,7 @@ from lmcli.core.factors import Levels
 from lmcli.data import arrow
 from lmcli.errors import Notice, UsageError
 from lmcli.render.escape import inert
-from lmcli.render.machine import delimited, warning_records
+from lmcli.render.machine import delimited, distinct, warning_records
 from lmcli.report.model import Table
 
 
@@ -29,7 +29,7 @@ def delimited_rows(stream: RowStream, delimiter: str) -> Iterator[bytes]:
 
 
 def json_rows(stream: RowStream, notices: Callable[[], list[Notice]]) -> Iterator[bytes]:
-    keys = [json.dumps(name) + ": " for name in (*stream.input_names, *stream.added)]
+    keys = [json.dumps(name) + ": " for name in distinct([*stream.input_names, *stream.added])]
     opening = b'{"rows": ['
     for batch in filter(len, stream.batches(partial(_json_block, keys=keys))):
         yield opening + bytes(batch[1:]) if opening else batch
@@ -52,7 +52,7 @@ def collected_rows(stream: RowStream) -> Table:
                 for column in columns
             )
         )
-    return Table((*stream.input_names, *stream.added), rows)
+    return Table(tuple(distinct([*stream.input_names, *stream.added])), rows)
 
 
 def _text(column: RowColumn, count: int) -> Any:
