@@ -5,10 +5,11 @@ import struct
 import subprocess
 import termios
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import CRIME, DATA, PENGUINS, PROGRAM, answer, lmcli, numbers, table
+from helpers import CRIME, DATA, PENGUINS, PROGRAM, ROOT, answer, lmcli, numbers, table
 
 HOSTILE = ["=cmd|' /C'!A0", "\x1b[31mred", r"\input{x} 5% [a]_b", "<b>*x*|y", "-1", "[bold]:smile:"]
 
@@ -23,7 +24,11 @@ def on_a_terminal(*words, feed=None, **environment):
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
     command = [*PROGRAM, *map(str, words)]
     with subprocess.Popen(
-        command, stdin=feed, stdout=theirs, stderr=theirs, env={"TERM": "xterm", "LANG": "C.UTF-8", **environment}
+        command,
+        stdin=feed,
+        stdout=theirs,
+        stderr=theirs,
+        env={"TERM": "xterm", "LANG": "C.UTF-8", "PYTHONPATH": str(ROOT), **environment},
     ):
         os.close(theirs)
         shown = b""
@@ -128,3 +133,34 @@ def test_terminal_plots_of_awkward_ranges(terms):
     screen = on_a_terminal("diagnose", DATA, "-y", "I(y*1e9 + 1e15)", "-x", terms, NO_COLOR="1")
     assert "Normal Q-Q" in screen
     assert "Warning" not in screen
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "predict m.json d.csv",
+        "predict m.json d.csv --format tsv -o /dev/stdout",
+        "diagnose d.csv -y y --rows -",
+        "anova d.csv -y y --table means --format csv",
+    ],
+)
+def test_machine_formats_send_no_escape_codes_to_a_terminal(words):
+    Path("d.csv").write_bytes(hostile())
+    lmcli("fit d.csv -y y --save m.json")
+    screen = on_a_terminal(*words.split(), NO_COLOR="1")
+    assert ("\x1b" in screen, r"\x1b[31mred" in screen, "\t" in screen) == (False, True, "tsv" in words)
+    assert "\x1b[31mred" in lmcli(words.removesuffix("-o /dev/stdout")).out
+
+
+def test_a_bare_carriage_return_stays_in_its_cell():
+    data = b"y,g\n" + b"".join(b'%d,a\n%d,"b\rc"\n' % (y, y * y) for y in range(4))
+    assert [row["term"] for row in lmcli("fit -y y --format csv", stdin=data).rows] == ["(Intercept)", "g[b\rc]"]
+
+
+def test_columns_of_one_name_all_reach_json_and_the_screen():
+    lmcli("fit", DATA, "-y y -x a --save m.json")
+    data = b"a,n,n,n_2,fitted,input_fitted\n1,p,q,r,s,t\n"
+    (row,) = answer("predict m.json", stdin=data)["rows"]
+    assert list(row)[:7] == ["a", "n", "n_3", "n_2", "input_fitted", "input_fitted_2", "fitted"]
+    assert list(row.values())[:6] == list("1pqrst")
+    assert lmcli("predict m.json --format table", stdin=data).out.split("\n")[1].split()[:6] == list("1pqrst")

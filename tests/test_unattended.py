@@ -24,8 +24,8 @@ def files():
 
 @pytest.fixture
 def yesterday():
-    for name in ("model.json", "report.txt"):
-        Path(name).write_text("yesterday")
+    Path("model.json").write_text('{"format": "lmcli-model", "written": "yesterday"}')
+    Path("report.txt").write_text("yesterday")
     return files()
 
 
@@ -34,7 +34,7 @@ def test_strict_prints_the_report_and_saves_nothing(yesterday):
     assert (result.status, "Estimate" in result.out) == (3, True)
     assert files() == yesterday
     assert lmcli("fit", DATA, "-y y --strict --save model.json").status == 0
-    assert "lmcli-model" in files()["model.json"]
+    assert "yesterday" not in files()["model.json"]
 
 
 def test_a_late_fault_leaves_yesterdays_files(yesterday):
@@ -108,7 +108,7 @@ def test_a_replaced_file_keeps_its_permissions_and_links(yesterday):
     Path("latest").symlink_to("model.json")
     assert lmcli("fit", DATA, "-y y --save latest").status == 0
     assert (Path("latest").is_symlink(), Path("model.json").stat().st_mode & 0o777) == (True, 0o600)
-    assert "lmcli-model" in files()["model.json"]
+    assert "yesterday" not in files()["model.json"]
 
 
 @pytest.mark.parametrize("addition", [b"1,2,3,4,west,1\n", b"1,2"])

@@ -12,7 +12,9 @@ import click
 
 from lmcli import __version__
 from lmcli.cli import commands
+from lmcli.cli.files import Files
 from lmcli.cli.output import tell
+from lmcli.cli.progress import ProgressBar
 from lmcli.errors import LmcliError, UsageError
 
 _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -31,10 +33,6 @@ class _Group(click.Group):
 @click.version_option(__version__, prog_name="lmcli", message="%(prog)s %(version)s")
 def lmcli() -> None:
     """Linear regression from the command line."""
-
-
-class _Stopped(BaseException):
-    """Unwinds the stack on a signal, so that temporary files go."""
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -56,9 +54,14 @@ def run(arguments: Sequence[str]) -> int:
     return 1
 
 
-def _stop(number: int, frame: object) -> NoReturn:
+def _stop(number: int, frame: object) -> None:
+    """Tidies up on the spot: a library that is loading would swallow an exception, or print it."""
     signal.signal(number, signal.SIG_DFL)
-    raise _Stopped(number)
+    try:
+        Files.discard()
+        ProgressBar.clear()
+    finally:
+        signal.raise_signal(number)
 
 
 def main() -> NoReturn:
@@ -67,13 +70,10 @@ def main() -> NoReturn:
     gc.set_threshold(200_000)
     # Freeing a large buffer teaches glibc to keep memory between blocks, and not to fault it in afresh.
     bytes(30 * 2**20)
-    try:
-        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-            if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
-                signal.signal(getattr(signal, name), _stop)
-        status = run(sys.argv[1:])
-    except _Stopped as stopped:
-        signal.raise_signal(stopped.args[0])
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), _stop)
+    status = run(sys.argv[1:])
     for stream in filter(None, (sys.stdout, sys.stderr)):
         with suppress(OSError):
             stream.flush()

@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 import click
 
-from lmcli.cli.files import STANDARD_OUTPUT, Files
+from lmcli.cli.files import STANDARD_OUTPUT, Files, send
+from lmcli.cli.overwriting import check_are_not_data
 from lmcli.cli.progress import ProgressBar
 from lmcli.errors import Notice
 from lmcli.render.escape import visible
 
 if TYPE_CHECKING:
+    from lmcli.data.dataset import Dataset
     from lmcli.estimation.outcomes import Outcomes
     from lmcli.report.model import Document, Report
 
@@ -30,8 +32,9 @@ _MOST_WARNINGS = 20
 
 
 class Output:
-    def __init__(self, format: str, table: str | None, path: str | None, strict: bool) -> None:
-        self.format, self.table, self.path, self.strict = format, table, path, strict
+    def __init__(self, format: str, table: str | None, path: str | None, strict: bool, is_report: bool) -> None:
+        """A report is written even when a gate trips, since it says why. Predictions are not."""
+        self.format, self.table, self.path, self.strict, self.is_report = format, table, path, strict, is_report
         self.files = Files()
 
     def __enter__(self) -> Self:
@@ -43,6 +46,9 @@ class Output:
     @property
     def is_screen(self) -> bool:
         return _is_screen(self.path)
+
+    def protect_data(self, data: Dataset) -> None:
+        check_are_not_data(self.files.replaced, data)
 
     def report(self, results: Outcomes[T], describe: Callable[[T], Report], save: Save | None = None) -> None:
         from lmcli.report.model import document
@@ -58,20 +64,24 @@ class Output:
         terminal = Terminal()
         if self.is_screen:
             terminal = Terminal(shutil.get_terminal_size().columns, _takes_colour(), is_screen=True)
-        self.write(self.path, [render(document, self.format, self.table, terminal).encode(errors="replace")])
+        text = render(document, self.format, self.table, terminal)
+        self.write(self.path, [text.encode(errors="replace")], styled=self.format == "table")
 
-    def write(self, path: str | None, pieces: Iterable[bytes]) -> None:
+    def write(self, path: str | None, pieces: Iterable[bytes], styled: bool = False) -> None:
         if _is_screen(path):
             ProgressBar.clear()
-        self.files.write(path, pieces)
+        self.files.write(path, pieces, styled)
 
     def finish(self, notices: Sequence[Notice], save: Save | None = None, failure: str = "") -> None:
-        """Warns, saves the model unless a gate trips, and puts all files in place."""
+        """Warns, and puts files in place: reports always, a model or predictions only if no gate trips."""
         if self.strict and notices:
             failure = failure or "--strict, and there are warnings"
         if save and not failure:
             self.write(save[0], [save[1]()])
-        self.files.commit()
+        if self.is_report or not failure:
+            self.files.commit()
+        elif self.files.are_staged:
+            failure += f"; {self.path} was not written"
         ProgressBar.clear()
         for notice in notices[:_MOST_WARNINGS]:
             tell("warning", notice.message)
@@ -100,7 +110,8 @@ def tell(kind: str, message: str, hint: str = "") -> None:
                 click.style(label, fg="magenta" if kind == "warning" else "red", bold=True) + lines[0][len(label) :]
             )
     with suppress(OSError):
-        print(*lines, sep="\n", file=sys.stderr, flush=True)
+        text = "".join(f"{line}\n" for line in lines)
+        send(sys.stderr.buffer, [text.encode(sys.stderr.encoding, "backslashreplace")], styled=True)
 
 
 def _is_screen(path: str | None) -> bool:

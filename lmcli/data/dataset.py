@@ -42,6 +42,8 @@ class Dataset:
         self._kinds: dict[str, Kind] = {}
         self._factor_kinds: dict[str, Kind] = {}
         self._cluster = None
+        if source.on_open:
+            source.on_open(self)
         if source.scheduler:
             from lmcli.data.cluster import Cluster
 

@@ -1,6 +1,5 @@
 """A pass is one function of a chunk, and a merge in file order, so results repeat to the bit."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 
 from lmcli.core.types import Mergeable
 from lmcli.data.blocks import BlockReader
+from lmcli.data.cores import usable_cores
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Mergeable)
@@ -51,7 +51,7 @@ def merged_runs(results: Iterable[tuple[Any, M]]) -> Iterator[M]:
 
 def on_threads(tasks: Iterable[tuple[T, Job, Any]], threads: int | None) -> Iterator[tuple[T, Any]]:
     """Each task's tag and result, in order, with only a few chunks in memory."""
-    threads = threads or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    threads = threads or usable_cores()
     pending: deque[tuple[T, Future[Any]]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:

@@ -2,6 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lmcli.data.dataset import Dataset
 
 DEFAULT_MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", ".")
 STANDARD_INPUT = "-"
@@ -36,3 +40,5 @@ class Source:
     # None suits the size to the model. Tests set it, since results must not depend on it.
     block_bytes: int | None = None
     progress: Progress = _unwatched
+    # Called once the headers are known, before any pass.
+    on_open: Callable[["Dataset"], None] | None = None

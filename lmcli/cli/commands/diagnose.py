@@ -11,7 +11,7 @@ import click
 from lmcli import limits
 from lmcli.cli.command import Command, Several
 from lmcli.cli.files import STANDARD_OUTPUT
-from lmcli.cli.options.common import FILE, column_option
+from lmcli.cli.options.common import FILE, column_option, typed
 from lmcli.cli.options.model import error_options, model_options
 from lmcli.cli.options.output import output_options
 from lmcli.cli.options.source import source_options
@@ -84,6 +84,9 @@ def diagnose(
     """Say whether a model can be trusted, and what to run next."""
     if "autocorrelation" in fail_on and not ordered:
         raise UsageError("--fail-on autocorrelation could never trip", "Add --ordered, if rows are in time order")
+    shows_verdicts = output.path or STANDARD_OUTPUT not in (rows, report)
+    if not shows_verdicts and (typed("format") or typed("table")):
+        raise UsageError("--format and --table shape the report, which - takes the place of", "Add -o FILE for it")
     from lmcli.analysis.diagnose import diagnosis
     from lmcli.estimation.study import Study
     from lmcli.report.commands import Invocation
@@ -97,7 +100,7 @@ def diagnose(
             results, partial(diagnose_report, invocation=invocation, plots=not no_plots and output.is_screen)
         )
         notices = verdicts.notices + (_draw(results, invocation, output, plot, report) if plot or report else [])
-        if output.path or STANDARD_OUTPUT not in (rows, report):
+        if shows_verdicts:
             output.show(verdicts)
         if rows:
             from lmcli.analysis.diagnose.rows import row_stream
@@ -107,6 +110,8 @@ def diagnose(
                 rows, delimited_rows(row_stream(study, {group: each.fit for group, each in results.done.items()}), ",")
             )
         failed = [check for each in results.done.values() for check in each.failed if {check, "any"} & set(fail_on)]
+        if fail_on and len(results.done) < len(results.results):
+            failed.append("a group that could not be fitted")
         output.finish(notices, failure=f"--fail-on {listed(dict.fromkeys(failed))}" if failed else "")
 
 

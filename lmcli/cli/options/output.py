@@ -6,6 +6,7 @@ import click
 
 from lmcli.cli.options.common import FILE, Decorator, Share, bundle, given
 from lmcli.cli.output import Output
+from lmcli.cli.overwriting import check_is_model
 from lmcli.data.source import STANDARD_INPUT
 
 FORMATS = ("table", "json", "csv", "tsv", "markdown", "latex")
@@ -17,10 +18,13 @@ save_option = click.option("--save", type=FILE, metavar="FILE", help="Save the m
 
 def output_options(tables: str, default: str = "table") -> Decorator:
     def build(values: dict[str, Any]) -> Output:
-        output = Output(values.pop("format"), values.pop("table", None), values.pop("path"), values.pop("strict"))
+        format, table, path, strict = (values.pop(name, None) for name in ("format", "table", "path", "strict"))
+        output = Output(format, table, path, strict, is_report=bool(tables))
         inputs = [*(given("data") or [STANDARD_INPUT]), *filter(None, [given("model_file")])]
         others = [given(name) for name in ("save", "plot", "report", "rows")]
         output.files.check([output.path, *others], inputs)
+        if given("save") in output.files.replaced:
+            check_is_model(given("save"))
         return click.get_current_context().with_resource(output)
 
     names = tables.split()
@@ -41,5 +45,7 @@ def output_options(tables: str, default: str = "table") -> Decorator:
         click.option(
             "-o", "--output", "path", type=FILE, metavar="FILE", help="Write to this file, whole or not at all."
         ),
-        click.option("--strict", is_flag=True, help="Exit with 3, and save no model, on any warning."),
+        click.option(
+            "--strict", is_flag=True, help="Exit with 3, and replace no model or predictions, on any warning."
+        ),
     )

@@ -45,6 +45,7 @@ def _source(values: dict[str, Any]) -> Source:
         header=not values.pop("no_header"),
         scheduler=values.pop("scheduler", None),
         progress=bar.update,
+        on_open=values["output"].protect_data,
         **{name: values.pop(name) for name in ("delimiter", "encoding", "skip", "jobs")},
     )
 
