@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,10 +11,11 @@ import numpy as np
 from lmcli.core.factors import Levels
 from lmcli.core.types import Floats, Ints
 from lmcli.data import arrow
-from lmcli.data.cells import Look, Stray, clean, look_of, number_in
+from lmcli.data.cells import Look, Stray, clean, look_of
 from lmcli.data.files import DataFile, Piece
-from lmcli.data.kinds import Census, Kind, LateDecimalComma, Surprise, SurprisingLabel
+from lmcli.data.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel
 from lmcli.data.levels import Unexpected, levels_from_text
+from lmcli.data.marks import has_mark, mark_shown_by
 from lmcli.data.source import Spelling
 from lmcli.errors import Notice
 
@@ -59,7 +60,7 @@ class BlockReader:
         self._numbers, self._factors, self._texts = reading.positions(file)
         self.positions = list(dict.fromkeys(self._numbers + self._factors + self._texts))
         self._guessed = np.array([kind is Kind.LIKELY_NUMBERS for kind in reading.numbers.values()], dtype=bool)
-        self._sentinels = [float(number) for number in map(number_in, reading.spelling.missing) if number]
+        self._sentinels = list(map(float, reading.spelling.missing_numbers))
 
     def read(self, chunk: Any) -> Block:
         # A parse gives each column one type, so a column wanted in two takes a second parse.
@@ -81,6 +82,8 @@ class BlockReader:
     def _number_columns(self, chunk: Any, piece: Piece) -> tuple[Floats, bool]:
         if not self._numbers or not len(piece.lines):
             return np.empty((len(self._numbers), len(piece.lines))), False
+        if self.file.marks.is_disputed and (stray := next(self.marked(chunk, self._reading.numbers), None)):
+            raise self._doubt(stray)
         batch = piece.batch.select(range(len(self._numbers)))
         if set(batch.schema.types) == {arrow.NUMBERS}:
             values = arrow.matrix_of(batch)
@@ -91,11 +94,11 @@ class BlockReader:
             columns = zip(self._reading.numbers, batch.columns)
             values = np.array([self._from_text(name, column, piece.lines) for name, column in columns])
             gaps = int(np.count_nonzero(np.isnan(values)))
+        if self._sentinels:
+            values = np.where(np.isin(values, self._sentinels), np.nan, values)
         if self._reading.checks_guesses:
             self._check_padding(chunk, values, piece.lines, from_text)
-        if self._sentinels:
-            return np.where(np.isin(values, self._sentinels), np.nan, values), True
-        return values, bool(gaps)
+        return values, bool(gaps or self._sentinels)
 
     def _has_strange_gaps(self, batch: Any, values: Floats, gaps: int) -> bool:
         """`inf`, `1e999` and `NAN` pass the typed parse."""
@@ -112,12 +115,12 @@ class BlockReader:
             if np.isinf(values).any():
                 raise self._stray(name, "inf", lines[np.isinf(values).argmax()]).error(could_be_factor=False)
             return values
-        values, wrong = numbers_from_text(column, self.file.decimal, self._reading.spelling, logical=not is_guess)
+        values, wrong = numbers_from_text(column, self.file.marks.decimal, self._reading.spelling, logical=not is_guess)
         if wrong is None:
             return values
         stray = self._stray(name, arrow.text_at(column, wrong), lines[wrong])
-        if self.file.may_have_commas and look_of(stray.text, self.file.decimal) is Look.OTHER_MARK:
-            raise LateDecimalComma(stray)
+        if not self.file.marks.is_final and has_mark(stray.text):
+            raise self._doubt(stray)
         raise Surprise(stray) if is_guess else stray.error(could_be_factor=False)
 
     def _check_padding(self, chunk: Any, values: Floats, lines: Ints, from_text: bool) -> None:
@@ -135,24 +138,49 @@ class BlockReader:
             suspect = ((first == ord("0")) & (second != ord("."))) | ((first == ord(" ")) & (second <= ord("0")))
             for row in rows[suspect]:
                 stray = self._stray(names[at], arrow.text_at(column, row), lines[row])
-                if look_of(stray.text, self.file.decimal) is Look.PADDED:
+                if look_of(stray.text, self.file.marks.decimal) is Look.PADDED:
                     raise Surprise(stray)
 
     def _factor(self, name: str, column: Any, lines: Ints) -> tuple[Levels, set[str]]:
         reading, kind = self._reading, self._reading.factors[name]
         try:
-            return levels_from_text(column, kind, self.file.decimal, reading.spelling.missing, reading.checks_guesses)
+            return levels_from_text(column, kind, self.file.marks.decimal, reading.spelling, reading.checks_guesses)
         except Unexpected as unexpected:
             (cell,) = unexpected.args
             row = (arrow.values_of(column.indices, np.int32) == column.dictionary.to_pylist().index(cell)).argmax()
             stray = self._stray(name, cell.decode(errors="surrogateescape"), lines[row])
         if kind is Kind.LABELS:
             raise stray.error(could_be_factor=False)
+        if kind is Kind.NUMERALS and not self.file.marks.is_final and mark_shown_by(stray.text):
+            raise self._doubt(stray)
         raise SurprisingLabel(stray) if kind is Kind.NUMERALS else Surprise(stray)
 
     def _stray(self, name: str, text: str, line: Any) -> Stray:
         file = self.file
-        return Stray(file.place(line), name, clean(text), file.decimal, line == file.first_line)
+        return Stray(file.place(line), name, clean(text), file.marks.decimal, line == file.first_line)
+
+    def _doubt(self, stray: Stray) -> DoubtfulMark:
+        stray = stray._replace(decimal="." if "," in stray.text else ",")
+        return DoubtfulMark(stray, (stray.column, *self._reading.numbers))
+
+    def marked(self, chunk: Any, names: Iterable[str]) -> Iterator[Stray]:
+        """The numbers in some columns that have a dot or a comma."""
+        positions = {self.file.header.position(name): name for name in names}
+        piece = self.file.read(chunk, dict.fromkeys(positions, arrow.TEXT))
+        return self._marked(zip(positions.values(), piece.batch.columns), piece.lines)
+
+    def first_marked(self, block: Block) -> Stray | None:
+        """Of a block that holds every column as text."""
+        columns = zip(self._reading.numbers, map(block.texts.__getitem__, self._numbers))
+        return next(self._marked(columns, block.lines), None)
+
+    def _marked(self, columns: Iterable[tuple[str, Any]], lines: Ints) -> Iterator[Stray]:
+        for name, column in columns:
+            characters, offsets = arrow.bytes_of(column)
+            for row in offsets.searchsorted(np.flatnonzero(np.isin(characters, list(b".,"))), "right") - 1:
+                stray = self._stray(name, arrow.text_at(column, row), lines[row])
+                if has_mark(stray.text) and stray.text not in self._reading.spelling.missing:
+                    yield stray
 
     def census(self, chunk: Any) -> Census:
         """Of the reading's one factor."""
@@ -164,7 +192,7 @@ class BlockReader:
             stray = self._stray(name, cell.decode(errors="surrogateescape"), piece.lines[row])
             if spelling.thousands and look_of(stray.text, stray.decimal) is Look.GROUPED:
                 stray = stray._replace(text=stray.text.replace(spelling.thousands, ""))
-            if stray.text and stray.text not in spelling.missing:
+            if not spelling.is_missing(stray.text, stray.decimal):
                 census.add(stray, count)
             if census.is_full:
                 break

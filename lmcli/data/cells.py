@@ -4,6 +4,7 @@ import math
 import re
 import shlex
 import unicodedata
+from decimal import Decimal
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -74,6 +75,12 @@ def number_in(text: str, decimal: str = ".") -> str | None:
     if len(text) > 400 or not _NUMBERS[decimal].fullmatch(text):
         return None
     return text.replace(",", ".") if text.isascii() else re.sub(f"[{MINUS_SIGNS}]", "-", text.replace(",", "."))
+
+
+def value_of(text: str, decimal: str = ".") -> Decimal | None:
+    """Exact, since long IDs can be one float."""
+    number = number_in(text, decimal)
+    return None if number is None or len(number.lower().partition("e")[2]) > 4 else Decimal(number)
 
 
 def shows_mark(text: str, decimal: str) -> bool:

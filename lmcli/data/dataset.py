@@ -4,24 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TypeVar
 
 from lmcli.data.blocks import Block, BlockReader, Reading
+from lmcli.data.cells import clean
 from lmcli.data.delimited import DelimitedFile
 from lmcli.data.files import DataFile
 from lmcli.data.kinds import (
     Census,
+    DoubtfulMark,
     Kind,
-    LateDecimalComma,
     Surprise,
     SurprisingLabel,
     are_compact_dates,
     guess_factor_kind,
     guess_kind,
 )
+from lmcli.data.marks import judge_together, mark_shown_by
+from lmcli.data.one_pass import attempt, in_one_pass
 from lmcli.data.passes import Job, M, merged, merged_runs, on_threads
-from lmcli.data.source import Source
+from lmcli.data.source import Source, Spelling
 from lmcli.data.streams import Input
 from lmcli.errors import DataError, UsageError, quoted
 
@@ -35,8 +39,11 @@ _VALUES_IN_A_BLOCK = 2**20
 class Dataset:
     def __init__(self, source: Source, hints: Collection[str]) -> None:
         """`hints` are names that the header probably holds."""
+        if source.trained and not source.spelling.thousands:
+            source = replace(source, spelling=replace(source.spelling, thousands=source.trained.thousands))
         self.source = source
         self.files = [_open(path, source, hints) for path in source.paths]
+        self._judge_marks()
         self.header = self.files[0].header
         self._spellings: dict[int, str] = {}
         self._kinds: dict[str, Kind] = {}
@@ -62,6 +69,12 @@ class Dataset:
     def name(self) -> str:
         return self.files[0].input.name if len(self.files) == 1 else "the data"
 
+    @property
+    def spelling(self) -> Spelling:
+        """As settled by the first pass. Of two marks the comma is kept, under which `2.500` is refused."""
+        shown = {file.marks.shown for file in self.files}
+        return replace(self.source.spelling, decimal=next((mark for mark in ",." if mark in shown), None))
+
     def spell(self, name: str) -> str:
         """A column goes by the first name that the user gave it, however the header writes it."""
         return self._spellings.setdefault(self.header.position(name), name.strip())
@@ -73,14 +86,14 @@ class Dataset:
     def kind(self, column: str) -> Kind:
         """Of a column that the user has not declared."""
         if column not in self._kinds:
-            cells, decimal, missing = self._sample(column)
-            if are_compact_dates(cells, missing):
+            cells, decimal = self._sample(column)
+            if are_compact_dates(cells):
                 raise DataError(
                     f"{self.files[0].place(self.files[0].first_line)}: column {quoted(column)} holds dates "
                     f"such as {quoted(cells[0])}, which as numbers leap at the end of each month",
                     "For a trend, convert it to days since the start. Else write it in factor(), or in I() for numbers",
                 )
-            self._kinds[column] = guess_kind(cells, decimal, missing)
+            self._kinds[column] = guess_kind(cells, decimal)
         return self._kinds[column]
 
     def factor_kind(self, column: str) -> Kind:
@@ -94,14 +107,13 @@ class Dataset:
         while True:
             try:
                 return first_pass()
-            except LateDecimalComma as surprise:
-                for file in self.files:
-                    if surprise.stray.place.startswith(file.place(0)[:-1]):
-                        file.decimal, file.may_have_commas = ",", False
+            except DoubtfulMark as doubt:
+                if not self._settle_marks(doubt.columns):
+                    self._count_through(doubt)
             except SurprisingLabel as surprise:
                 self._factor_kinds[surprise.stray.column] = Kind.LABELS
             except Surprise as surprise:
-                self._kinds[surprise.stray.column] = self._census(surprise).verdict()
+                self._count_through(surprise)
 
     def first_block(self, reading: Reading, rows: int) -> Block | None:
         for file in self.files:
@@ -125,8 +137,34 @@ class Dataset:
         for file in self.files:
             file.input.last_pass()
         with self._unchanged():
-            for _, result in self._results(self._jobs(reading, partial(_on_block, work), width, roomy)):
-                yield result
+            jobs = self._jobs(reading, partial(attempt, work), width, roomy)
+            yield from in_one_pass(result for _, result in self._results(jobs))
+
+    def _judge_marks(self) -> None:
+        judge_together([file.marks for file in self.files], self.source.trained)
+
+    def _settle_marks(self, columns: tuple[str, ...]) -> bool:
+        """Looks through each file that is in doubt for a cell that shows its mark."""
+        unsettled = [file for file in self.files if not file.marks.is_final]
+        for file in unsettled:
+            reader = BlockReader(file, Reading(self.source.spelling, texts=columns))
+            with closing(file.chunks(_CHUNK_BYTES, reader.positions)) as chunks:
+                cells = (cell for _, _, chunk in chunks for cell in reader.marked(chunk, columns))
+                if mark := next(filter(None, (mark_shown_by(cell.text) for cell in cells)), None):
+                    file.marks.settle(mark)
+        if not any(file.marks.is_final for file in unsettled):
+            return False
+        self._judge_marks()
+        self._kinds.clear()
+        self._factor_kinds.clear()
+        return True
+
+    def _count_through(self, surprise: Surprise) -> None:
+        column = surprise.stray.column
+        if column in self._kinds:
+            self._kinds[column] = self._census(surprise).verdict()
+        if isinstance(surprise, DoubtfulMark) and self._kinds.get(column) is not Kind.LABELS:
+            raise surprise.stray.error(could_be_factor=False)
 
     def _jobs(self, reading: Reading, work: Callable[[BlockReader, Any], Any], width: int, roomy: bool) -> list[Job]:
         jobs = []
@@ -156,9 +194,11 @@ class Dataset:
                     break
         return census
 
-    def _sample(self, column: str) -> tuple[list[str], str, tuple[str, ...]]:
+    def _sample(self, column: str) -> tuple[list[str], str]:
+        """The first cells that are not missing, and their decimal mark."""
         file = self.files[0]
-        return file.sample(file.header.position(column)), file.decimal, self.source.spelling.missing
+        cells, decimal = map(clean, file.sample(file.header.position(column))), file.marks.decimal
+        return [cell for cell in cells if not self.source.spelling.is_missing(cell, decimal)], decimal
 
     @contextmanager
     def _unchanged(self) -> Iterator[None]:

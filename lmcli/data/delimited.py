@@ -11,12 +11,13 @@ import pyarrow as pa
 from pyarrow import csv
 
 from lmcli.data import arrow
-from lmcli.data.cells import clean, number_in, shows_mark
+from lmcli.data.cells import clean, number_in
 from lmcli.data.files import Piece
 from lmcli.data.layout import find_layout
+from lmcli.data.marks import Marks, marks_in
 from lmcli.data.names import folded
 from lmcli.data.records import Chunk, Records, split
-from lmcli.data.source import Source
+from lmcli.data.source import Source, Spelling
 from lmcli.data.streams import Input
 from lmcli.errors import DataError, Notice, counted, quoted
 
@@ -32,7 +33,7 @@ class DelimitedFile:
         self._layout = layout = find_layout(file, source, hints)
         self.header, self.first_line, self.row_bytes = layout.header, layout.first_line, layout.row_bytes
         self._names = [str(position) for position in range(layout.width)]
-        self.decimal, self.may_have_commas = self._decimal_mark({folded(hint) for hint in hints})
+        self.marks = self._marks({folded(hint) for hint in hints}, source.trained)
 
     def sample(self, position: int) -> list[str]:
         return [row[position] for row in self._layout.sample]
@@ -100,8 +101,8 @@ class DelimitedFile:
                 csv.ConvertOptions(
                     column_types=columns | spare,
                     include_columns=[*columns, *spare],
-                    null_values=["", *self._spelling.missing],
-                    decimal_point=self.decimal,
+                    null_values=[text.encode(errors="surrogateescape") for text in ("", *self._spelling.missing)],
+                    decimal_point=self.marks.decimal,
                 ),
             )
         except pa.ArrowInvalid:
@@ -138,7 +139,7 @@ class DelimitedFile:
     def _swallowed_rows(self, records: Records) -> tuple[Notice, ...]:
         """Two stray quotes make one cell of all the rows between them."""
         first_row = next(iter(self._layout.sample), [])
-        numeric = [at for at, cell in enumerate(first_row) if number_in(clean(cell), self.decimal)]
+        numeric = [at for at, cell in enumerate(first_row) if number_in(clean(cell), self.marks.decimal)]
         missing = ("", *self._spelling.missing)
         delimiter, width = self._layout.delimiter.encode(), self._layout.width
         for record in np.flatnonzero(records.spans > 1):
@@ -146,7 +147,7 @@ class DelimitedFile:
                 if line.count(delimiter) != width - 1:
                     continue
                 cells = [cell.strip('" ') for cell in line.decode(errors="replace").split(self._layout.delimiter)]
-                if all(cells[at] in missing or number_in(cells[at], self.decimal) for at in numeric):
+                if all(cells[at] in missing or number_in(cells[at], self.marks.decimal) for at in numeric):
                     first, span = records.lines[record], records.spans[record]
                     message = (
                         f"{self.place(first)}: a quoted cell runs on to line {first + span - 1} and swallows "
@@ -155,27 +156,15 @@ class DelimitedFile:
                     return (Notice("swallowed_rows", message),)
         return ()
 
-    def _decimal_mark(self, hints: set[str]) -> tuple[str, bool]:
-        if self._spelling.decimal or self._layout.delimiter == ",":
-            return self._spelling.decimal or ".", False
-        missing = {"", *self._spelling.missing}
-
-        def shown(mark: str, positions: Any) -> bool:
-            for position in positions:
-                cells = [cell for cell in map(str.strip, self.sample(position)) if cell not in missing]
-                if any(shows_mark(cell, mark) for cell in cells) and all(
-                    number_in(cell.replace(",", ".")) or not cell[0].isalpha() for cell in cells
-                ):
-                    return True
-            return False
-
-        everywhere = range(len(self.header.names))
-        asked_for = [at for at in everywhere if folded(self.header.names[at]) in hints]
-        if shown(".", asked_for):
-            return ".", False
-        if shown(",", asked_for) or (shown(",", everywhere) and not shown(".", everywhere)):
-            return ",", False
-        return ".", True
+    def _marks(self, hints: set[str], trained: Spelling | None) -> Marks:
+        if self._spelling.decimal:
+            return Marks(self._spelling.decimal, is_final=True)
+        commas_delimit = self._layout.delimiter == "," and self._layout.width > 1
+        if commas_delimit and not (trained and trained.decimal == ","):
+            return Marks(".", is_final=True)
+        asked_for = [at for at, name in enumerate(self.header.names) if folded(name) in hints]
+        marks = marks_in(list(map(self.sample, range(len(self.header.names)))), asked_for, self._spelling.missing)
+        return Marks(".") if commas_delimit and not marks.is_final else marks
 
 
 def _has_empty_row(batch: Any) -> bool:

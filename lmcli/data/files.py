@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from lmcli.core.types import Ints
+from lmcli.data.marks import Marks
 from lmcli.data.names import Header
 from lmcli.data.streams import Input
 from lmcli.errors import Notice
@@ -24,9 +25,7 @@ class Piece:
 class DataFile(Protocol):
     input: Input
     header: Header
-    decimal: str
-    # Whether a decimal comma further down would be news, and not a contradiction.
-    may_have_commas: bool
+    marks: Marks
     nan_is_missing: bool
     first_line: int
     row_bytes: float

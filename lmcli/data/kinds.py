@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
-from itertools import islice
 
 from lmcli import limits
-from lmcli.data.cells import Look, Stray, clean, is_utf8, look_of
+from lmcli.data.cells import Look, Stray, is_utf8, look_of
 from lmcli.errors import DataError
 
 _GUESS_FROM = 5
@@ -48,29 +46,30 @@ class SurprisingLabel(Surprise):
     """The guess was that a declared factor's levels are all numbers."""
 
 
-class LateDecimalComma(Surprise):
-    """The guess was that the file has no decimal commas."""
+class DoubtfulMark(Surprise):
+    """A number may not have the decimal mark that its file was taken to have."""
+
+    def __init__(self, stray: Stray, columns: tuple[str, ...]) -> None:
+        super().__init__(stray)
+        self.args = (stray, columns)
+        self.columns = columns
 
 
-def _filled(cells: Iterable[str], missing: tuple[str, ...]) -> Iterable[str]:
-    return (cell for cell in map(clean, cells) if cell and cell not in missing)
-
-
-def guess_kind(cells: list[str], decimal: str, missing: tuple[str, ...]) -> Kind:
-    looks = {look_of(cell, decimal) for cell in islice(_filled(cells, missing), _GUESS_FROM)}
+def guess_kind(cells: list[str], decimal: str) -> Kind:
+    """From cells that are not missing."""
+    looks = {look_of(cell, decimal) for cell in cells[:_GUESS_FROM]}
     if looks == {Look.WORD}:
         return Kind.WORDS
     return Kind.CODES if Look.PADDED in looks else Kind.LIKELY_NUMBERS
 
 
-def guess_factor_kind(cells: list[str], decimal: str, missing: tuple[str, ...]) -> Kind:
-    numbers = all(look_of(cell, decimal) is Look.NUMBER for cell in _filled(cells, missing))
-    return Kind.NUMERALS if numbers else Kind.LABELS
+def guess_factor_kind(cells: list[str], decimal: str) -> Kind:
+    return Kind.NUMERALS if all(look_of(cell, decimal) is Look.NUMBER for cell in cells) else Kind.LABELS
 
 
-def are_compact_dates(cells: list[str], missing: tuple[str, ...]) -> bool:
+def are_compact_dates(cells: list[str]) -> bool:
     """Like 20240131: as numbers, these leap at each month's end."""
-    return all(map(_COMPACT_DATE.fullmatch, _filled(cells, missing))) and len(set(cells)) >= _GUESS_FROM
+    return all(map(_COMPACT_DATE.fullmatch, cells)) and len(set(cells)) >= _GUESS_FROM
 
 
 @dataclass

@@ -46,7 +46,7 @@ def find_layout(file: Input, source: Source, hints: Collection[str]) -> Layout:
     lines = [line.decode(errors="surrogateescape") for line in raw_lines]
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
     top = source.skip
-    delimiters = source.delimiter or "\t;|" + ("" if source.spelling.decimal == "," else ",")
+    delimiters = source.delimiter or "\t;|" + ("" if source.spelling.decimal == "," and not source.header else ",")
     if declared := re.fullmatch(r'"?sep=([ -~\t])"?\W*', "".join(lines[top : top + 1])):
         top, delimiters = top + 1, source.delimiter or declared[1]
     filled = [index for index in range(top, len(lines)) if lines[index].strip(' \t\r\n"' + delimiters)]
@@ -124,7 +124,8 @@ def _find_header(
 
     choices = [(top, mark) for top in tops for mark in delimiters if mark in lines[top]]
     # A file of one column shows no delimiter.
-    lone = ";" if source.spelling.decimal == "," else ","
+    spellings = filter(None, [source.spelling, source.trained])
+    lone = ";" if any("," in (each.decimal, each.thousands) for each in spellings) else ","
     choices += [(top, source.delimiter or lone) for top in tops]
     found = {choice: names_found(*choice) for choice in choices}
     most = max(found.values())

@@ -1,7 +1,6 @@
 """Factor levels from text."""
 
 from collections.abc import Iterable
-from decimal import Decimal
 from functools import cache, lru_cache
 from itertools import count
 from typing import Any
@@ -11,8 +10,9 @@ import pyarrow as pa
 
 from lmcli.core.factors import Levels
 from lmcli.data import arrow
-from lmcli.data.cells import Look, clean, is_utf8, look_of, number_in
+from lmcli.data.cells import Look, clean, is_utf8, look_of, number_in, value_of
 from lmcli.data.kinds import Kind
+from lmcli.data.source import Spelling
 
 _MANY = 1000
 _REMEMBERED = 300_000
@@ -37,10 +37,10 @@ def in_order(labels: Iterable[str]) -> list[str]:
 
 def numeral(text: str, decimal: str = ".") -> str:
     """One spelling for each number: 6.0 is 6, and 0,50 is 0.5. Other text stays as it is."""
-    number = number_in(text, decimal)
-    if number is None or len(number.lower().partition("e")[2]) > 4:
+    value = value_of(text, decimal)
+    if value is None:
         return text
-    plain = f"{Decimal(number):f}"
+    plain = f"{value:f}"
     plain = plain.rstrip("0").rstrip(".") if "." in plain else plain
     return "0" if plain == "-0" else plain
 
@@ -48,14 +48,14 @@ def numeral(text: str, decimal: str = ".") -> str:
 class _Labels(dict[bytes, str]):
     """The level that each cell stands for, worked out once. A missing value is ""."""
 
-    def __init__(self, kind: Kind, decimal: str, missing: tuple[str, ...], checked: bool) -> None:
-        self._kind, self._decimal, self._missing, self._checked = kind, decimal, missing, checked
+    def __init__(self, kind: Kind, decimal: str, spelling: Spelling, checked: bool) -> None:
+        self._kind, self._decimal, self._spelling, self._checked = kind, decimal, spelling, checked
 
     def __missing__(self, cell: bytes) -> str:
         if len(self) > _REMEMBERED:
             self.clear()
         label = clean(cell.decode(errors="surrogateescape"))
-        if not label or label in self._missing:
+        if self._spelling.is_missing(label, self._decimal):
             label = ""
         elif not is_utf8(label) or (self._checked and not self._is_expected(label)):
             raise Unexpected(cell)
@@ -76,14 +76,18 @@ _labels = lru_cache(maxsize=8)(_Labels)
 
 
 def levels_from_text(
-    column: Any, kind: Kind, decimal: str, missing: tuple[str, ...], checked: bool
+    column: Any, kind: Kind, decimal: str, spelling: Spelling, checked: bool
 ) -> tuple[Levels, set[str]]:
     """The levels of a dictionary array, and the spellings in it that were taken for missing."""
     codes = arrow.values_of(column.indices, np.int32)
-    if len(column.dictionary) > _MANY and _are_clean(column.dictionary, kind, missing):
+    if (
+        len(column.dictionary) > _MANY
+        and not spelling.missing_numbers
+        and _are_clean(column.dictionary, kind, spelling.missing)
+    ):
         return Levels(codes, cache(column.dictionary.view(pa.string()).to_pylist)), set()
     cells = column.dictionary.to_pylist()
-    labels = list(map(_labels(kind, decimal, missing, checked).__getitem__, cells))
+    labels = list(map(_labels(kind, decimal, spelling, checked).__getitem__, cells))
     distinct = dict.fromkeys(labels)
     if len(distinct) == len(labels) and "" not in distinct:
         return Levels(codes, labels), set()
@@ -98,9 +102,9 @@ def _are_clean(cells: Any, kind: Kind, missing: tuple[str, ...]) -> bool:
     """Whether each cell is plainly its own label, which spares a look at each of many cluster IDs."""
     characters, offsets = arrow.bytes_of(cells)
     lengths = np.diff(offsets)
-    for text in ("", *missing):
-        alike = offsets[:-1][lengths == len(text.encode())]
-        for at, byte in enumerate(text.encode()):
+    for text in (text.encode(errors="surrogateescape") for text in ("", *missing)):
+        alike = offsets[:-1][lengths == len(text)]
+        for at, byte in enumerate(text):
             alike = alike[characters[alike + at] == byte]
         if len(alike):
             return False

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from lmcli.core.types import Floats
 from lmcli.data import arrow
-from lmcli.data.cells import LOGICAL_VALUES, MINUS_SIGNS, number_pattern
+from lmcli.data.cells import LOGICAL_VALUES, MINUS_SIGNS, is_utf8, number_pattern
 from lmcli.data.source import Spelling
 
 _SPACES = " \u00a0\u202f\u2009"
@@ -19,8 +19,11 @@ _ALIKE_MARKS = {" ": _SPACES, "'": "'’"}
 
 def numbers_from_text(cells: Any, decimal: str, spelling: Spelling, logical: bool) -> tuple[Floats, int | None]:
     """The values, NaN where missing; and the first row that holds something else, if one does."""
+    spellings = arrow.text_array(["", *spelling.missing])
+    characters = arrow.bytes_of(cells)[0]
+    if not all(map(is_utf8, spelling.missing)):
+        cells = pc.if_else(pc.is_in(cells, spellings), spellings[0], cells)
     text = cells.view(pa.string())
-    characters = arrow.bytes_of(text)[0]
     try:
         text.validate(full=True)
     except pa.ArrowInvalid:
@@ -31,12 +34,12 @@ def numbers_from_text(cells: Any, decimal: str, spelling: Spelling, logical: boo
 
     if holds(_SPACES + '\t"'):
         text = pc.utf8_trim(text, _SPACES + '\t"')
-    missing = arrow.is_true(pc.is_in(text, arrow.text_array(["", *spelling.missing]).view(pa.string())))
+    missing = arrow.is_true(pc.is_in(text.view(arrow.TEXT), spellings))
     text = arrow.nulled(text, missing)
     for minus in filter(holds, MINUS_SIGNS if characters.max(initial=0) > 127 else ""):
         text = pc.replace_substring(text, minus, "-")
     wrong = np.zeros(len(text), dtype=bool)
-    if spelling.thousands:
+    if spelling.thousands and spelling.thousands != decimal:
         marks = _ALIKE_MARKS.get(spelling.thousands, spelling.thousands)
         mark = f"[{re.escape(marks)}]".replace("\\ ", " ")
         grouped = rf"[-+]?[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{2,3}})*{mark}[0-9]{{3}}(?:[{decimal}][0-9]*)?"

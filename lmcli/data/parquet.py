@@ -11,6 +11,7 @@ from pyarrow.parquet import ParquetFile as Reader
 
 from lmcli.data import arrow
 from lmcli.data.files import Piece
+from lmcli.data.marks import Marks
 from lmcli.data.names import Header
 from lmcli.data.source import Source
 from lmcli.data.streams import Input
@@ -20,13 +21,13 @@ _SAMPLE_ROWS = 100
 
 
 class ParquetFile:
-    may_have_commas = False
     nan_is_missing = True
     first_line = 1
 
     def __init__(self, file: Input, source: Source) -> None:
         self.input = file
-        self.decimal = source.spelling.decimal or "."
+        self.marks = Marks(source.spelling.decimal or ".", is_final=True)
+        self._missing = source.spelling.missing_numbers
         with self._open() as reader:
             self._schema = reader.schema_arrow
             self._rows = [reader.metadata.row_group(group).num_rows for group in range(reader.num_row_groups)]
@@ -69,6 +70,12 @@ class ParquetFile:
 
     def _converted(self, batch: Any, position: int, kind: Any) -> Any:
         column = batch[self._names[position]]
+        if kind == arrow.NUMBERS and column.type == pa.float32() and self._missing:
+            # Widened, -999.9 would no longer equal the -999.9 of --na.
+            with np.errstate(over="ignore"):
+                codes = np.array(list(map(float, self._missing))).astype(np.float32)
+            values = arrow.values_of(column, np.float32)
+            column = arrow.nulled(column, np.isin(values, codes))
         if kind == arrow.NUMBERS and _is_number(column.type):
             # By way of text a decimal gets the nearest double, as it would from a CSV file.
             return (column.cast(pa.string()) if pa.types.is_decimal(column.type) else column).cast(kind, safe=False)

@@ -1,8 +1,12 @@
 """Where the data is and how the user says to read it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cached_property
 from typing import TYPE_CHECKING
+
+from lmcli.data.cells import clean, value_of
 
 if TYPE_CHECKING:
     from lmcli.data.dataset import Dataset
@@ -26,12 +30,32 @@ class Spelling:
     thousands: str | None = None
     missing: tuple[str, ...] = DEFAULT_MISSING
 
+    @cached_property
+    def missing_numbers(self) -> frozenset[Decimal]:
+        """These match by value, so that -9 is also -9.0."""
+        # A comma before three digits may group them, so it counts as a decimal mark only if declared one.
+        marks = {text: "," if self.decimal == "," or text[-4:-3] != "," else "." for text in self.missing}
+        values = (value_of(text, mark if "," in text else ".") for text, mark in marks.items())
+        return frozenset(value for value in values if value is not None)
+
+    def is_missing(self, text: str, decimal: str) -> bool:
+        if not text or text in self.missing:
+            return True
+        return bool(self.missing_numbers) and value_of(text, decimal) in self.missing_numbers
+
+
+def missing_spellings(given: Sequence[str], usual: Sequence[str] = DEFAULT_MISSING) -> tuple[str, ...]:
+    """The values of --na add to the usual spellings, or replace them if one value is empty."""
+    return tuple(dict.fromkeys(filter(None, map(clean, given if "" in given else [*usual, *given]))))
+
 
 @dataclass(frozen=True)
 class Source:
     paths: tuple[str, ...]
     delimiter: str | None = None
     spelling: Spelling = field(default_factory=Spelling)
+    # How a saved model's data was read. It settles what neither the options nor the file do.
+    trained: Spelling | None = None
     encoding: str | None = None
     skip: int = 0
     header: bool = True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from lmcli.data.source import DEFAULT_MISSING
 from lmcli.errors import DataError, Notice, counted, listed, quoted
 
 
@@ -31,7 +32,8 @@ class Dropped:
         if not self.incomplete:
             return []
         message = f"{counted(self.total, 'row')} dropped: {self.reason}"
-        if spelled := [(name, sorted(self.spellings[name])) for name in self.gaps if self.spellings.get(name)]:
+        usual = {name: sorted(self.spellings.get(name, set()).intersection(DEFAULT_MISSING)) for name in self.gaps}
+        if spelled := [(name, texts) for name, texts in usual.items() if texts]:
             taken = listed(f"{' and '.join(map(quoted, texts))} in {name}" for name, texts in spelled)
             message += f". {taken} counted as missing; to keep such text as a level, add --na ''"
         return [Notice("missing_values", message)]

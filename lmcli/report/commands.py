@@ -48,8 +48,9 @@ class Invocation:
             "--scheduler": source.scheduler,
         }
         options = [word for option, value in given.items() if value for word in (option, str(value))]
-        if spelling.missing != DEFAULT_MISSING:
-            options += [word for text in spelling.missing for word in ("--na", text)]
+        added = [text for text in spelling.missing if text not in DEFAULT_MISSING]
+        missing = added if set(DEFAULT_MISSING) <= set(spelling.missing) else ["", *spelling.missing]
+        options += [word for text in missing for word in ("--na", text)]
         return options + ["--no-header"] * (not source.header)
 
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import click
 
 from lmcli.cli.command import Command
-from lmcli.cli.options.common import column_option
+from lmcli.cli.options.common import column_option, given
 from lmcli.cli.options.output import level_option, output_options
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output, Save
-from lmcli.data.source import Source
+from lmcli.data.source import Source, missing_spellings
 
 if TYPE_CHECKING:
     from lmcli.analysis.fit import FitResult
@@ -43,8 +43,8 @@ def predict(model_file: str, source: Source, output: Output, level: float, weigh
     from lmcli.report.model import Document, Report, View
 
     predictor = load(model_file)
-    if not click.get_current_context().params["na"]:
-        source = replace(source, spelling=replace(source.spelling, missing=predictor.missing))
+    missing = missing_spellings(given("na"), predictor.missing)
+    source = replace(source, spelling=replace(source.spelling, missing=missing))
     stream = predictions(predictor, Dataset(source, predictor.columns), level, weights)
     notices = partial(prediction_notices, predictor, stream, weights)
     if output.format in DELIMITERS:

@@ -10,7 +10,7 @@ from lmcli.cli.command import Several
 from lmcli.cli.completion import data_or_more_values
 from lmcli.cli.options.common import Decorator, bundle
 from lmcli.cli.progress import ProgressBar
-from lmcli.data.source import DEFAULT_MISSING, STANDARD_INPUT, Source, Spelling
+from lmcli.data.source import STANDARD_INPUT, Source, Spelling, missing_spellings
 from lmcli.errors import UsageError
 
 
@@ -41,7 +41,7 @@ def _source(values: dict[str, Any]) -> Source:
     bar = click.get_current_context().with_resource(ProgressBar())
     return Source(
         paths or (STANDARD_INPUT,),
-        spelling=Spelling(decimal, thousands, tuple(text.strip() for text in values.pop("na")) or DEFAULT_MISSING),
+        spelling=Spelling(decimal, thousands, missing_spellings(values.pop("na"))),
         header=not values.pop("no_header"),
         scheduler=values.pop("scheduler", None),
         progress=bar.update,
@@ -67,7 +67,7 @@ def source_options(cluster: bool = True) -> Decorator:
         click.option("--encoding", metavar="NAME", callback=_encoding, help="Text encoding, if not UTF-8."),
         click.option("--skip", type=click.IntRange(0), default=0, metavar="N", help="Lines to pass over at the top."),
         click.option("--no-header", is_flag=True, help="There is no header: columns are V1, V2, ..."),
-        click.option("--na", cls=Several, metavar="TEXT...", help="What means missing, in place of NA, NaN, null, ..."),
+        click.option("--na", cls=Several, metavar="TEXT...", help="What means missing, beside NA, NaN, null, ..."),
         click.option("--jobs", type=click.IntRange(1, 1024), metavar="N", help="Threads, if not one for each core."),
         *[scheduler] * cluster,
     )
