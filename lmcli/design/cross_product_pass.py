@@ -16,7 +16,7 @@ from lmcli.core.factors import Cells, Levels
 from lmcli.core.grouped_sums import GroupedSums
 from lmcli.core.types import Cell, Floats, Keyed
 from lmcli.data.blocks import Block
-from lmcli.data.totals import ColumnTotals
+from lmcli.data.screening import Screening
 from lmcli.design.centring import Centring
 from lmcli.design.extras import Extras, FewValues
 from lmcli.design.frame import FrameBuilder, ModelFrame
@@ -37,7 +37,7 @@ class Sums:
     # "used", by group and fold: rows, the log of the weights, and the extra totals.
     # "dropped", by group: rows with a gap, other rows with no weight, and gaps in each column.
     counts: Keyed = field(default_factory=Keyed)
-    file_totals: Keyed = field(default_factory=Keyed)
+    screening: Screening = field(default_factory=Screening)
     few_values: Keyed = field(default_factory=Keyed)
     missing_spellings: dict[str, set[str]] = field(default_factory=dict)
     notices: dict[str, Notice] = field(default_factory=dict)
@@ -45,7 +45,7 @@ class Sums:
     def merge(self, later: Sums) -> Sums:
         self.products.merge(later.products)
         self.counts.merge(later.counts)
-        self.file_totals.merge(later.file_totals)
+        self.screening.merge(later.screening)
         self.few_values.merge(later.few_values)
         for name, spellings in later.missing_spellings.items():
             self.missing_spellings.setdefault(name, set()).update(spellings)
@@ -78,9 +78,8 @@ class CrossProductPass:
         notices = {notice.code: notice for notice in block.notices}
         sums = Sums(self, missing_spellings=block.missing_spellings, notices=notices)
         frame = self.frames.frame(block)
-        if len(block.lines):
-            last_is_used = len(block.lines) - 1 in frame.rows[-1:]
-            sums.file_totals[block.file.input.name] = ColumnTotals.of(block, last_is_used)
+        if self.means is None:
+            sums.screening = Screening.of(block, frame.rows)
         if len(frame) < len(block.lines):
             sums.counts["dropped"] = self._dropped(block)
         if not len(frame):

@@ -157,8 +157,7 @@ class Study:
     def _pass(self, summing: CrossProductPass) -> CrossProductsByGroup:
         width = self.schema.recipe.width * (1 if summing.means is None else 4)
         sums = self.data.scan(self.frames.reading, summing, width) or Sums(summing)
-        for totals in sums.file_totals.values():
-            totals.check(list(self.frames.reading.numbers))
+        sums.notices |= sums.screening.check(self.data, self.frames.reading, self.frames.by)
         return CrossProductsByGroup(sums, summing)
 
 
