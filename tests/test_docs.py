@@ -75,7 +75,7 @@ def test_links_lead_somewhere():
     assert all(f"docs/{page.name}" in PAGES[0].read_text() for page in PAGES[1:])
 
 
-def test_every_key_warning_and_limit_is_documented():
+def test_every_key_and_warning_is_documented():
     words = set(
         re.findall(r"\w+", "".join((ROOT / "docs" / name).read_text() for name in ("output.md", "statistics.md")))
     )
@@ -88,10 +88,36 @@ def test_every_key_warning_and_limit_is_documented():
             }
     source = "".join(path.read_text() for path in (ROOT / "lmcli").rglob("*.py"))
     assert set(re.findall(r'Notice\(\s*"(\w+)"', source)) <= words
-    stated = (ROOT / "docs" / "input.md").read_text()
-    assert all(
-        f"{value:,}" in stated for name, value in vars(limits).items() if type(value) is int and name != "RECORD_BYTES"
-    )
+
+
+# How each row of the table of limits begins, and what it must state, in terms of limits.py.
+LIMIT_ROWS = {
+    "Model columns": "{MODEL_COLUMNS}",
+    "Levels of a factor": "{LEVELS}",
+    "Levels whose Tukey pairs": "{PAIRED_LEVELS}",
+    "Groups of `--by`": "{GROUPS}",
+    "Groups that get figures": "{DRAWN_GROUPS}",
+    "Clusters": "{CLUSTERS}",
+    "A line": "{RECORD_BYTES}",
+    "A formula's characters": "{FORMULA_CHARACTERS}; {FORMULA_DEPTH}; {POWER}",
+    "Size of a value": "1e-120 to {MAGNITUDE}",
+    "Exhaustive search": "{EXHAUSTIVE_TERMS}; {SEARCH_NODES}",
+    "Folds": "{FOLDS}; {LAGS}",
+    "Rows of `predict`": "{LAID_OUT_ROWS}",
+}
+
+
+def test_each_limit_is_stated_in_its_own_row():
+    values = {
+        name: f"{value / 2**20:g} MB" if name.endswith("BYTES") else f"{value:,}".replace("e+", "e")
+        for name, value in vars(limits).items()
+        if name.isupper()
+    }
+    assert set(re.findall(r"\{(\w+)", "".join(LIMIT_ROWS.values()))) == set(values), "add the limit to LIMIT_ROWS"
+    section = (ROOT / "docs" / "input.md").read_text().split("## Limits")[1]
+    _, *rows = re.findall(r"^\| (.*) \| (.*) \|$", section, re.MULTILINE)
+    stated = [(next(filter(what.startswith, LIMIT_ROWS), what), limit) for what, limit in rows]
+    assert sorted(stated) == sorted((start, limit.format(**values)) for start, limit in LIMIT_ROWS.items())
 
 
 def test_man_pages_are_current():
