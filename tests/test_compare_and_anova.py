@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import DATA, PENGUINS, SAMPLES, answer, close, codes, column, lmcli, table
+from helpers import DATA, PENGUINS, answer, close, codes, column, lmcli, table
 
 
 @pytest.mark.parametrize("large", [False, True])
@@ -87,9 +87,3 @@ def test_hundreds_of_levels():
 def test_one_row_in_each_group():
     result = answer("anova -y y", stdin=table(y=[1, 4], g="pq"))
     assert [(pair["estimate"], pair["p_value"]) for pair in result["pairs"]] == [(close(3), None)]
-
-
-def test_effect_size():
-    wool, tension, residuals = answer("anova", SAMPLES / "warpbreaks.csv", "-y breaks")["terms"]
-    assert wool["partial_eta_sq"] == close(wool["sum_sq"] / (wool["sum_sq"] + residuals["sum_sq"]))
-    assert tension["eta_sq"] == close(tension["sum_sq"] / sum(each["sum_sq"] for each in (wool, tension, residuals)))

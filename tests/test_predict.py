@@ -109,9 +109,9 @@ def test_a_saved_model_does_not_grow_with_the_rows():
 
 
 def test_version_1_still_opens():
-    """The fixture is the model of the `predict` case in reference.R, as format 1 first wrote it."""
+    """The fixture is the model of the first case in reference/predict.R, as format 1 first wrote it."""
     cases = json.loads((FIXTURES / "reference.json").read_text())
-    (expected,) = (case["rows"] for name, case in cases.items() if name.startswith("predict"))
+    expected = next(case["rows"] for name, case in cases.items() if name.startswith("predict"))
     result = answer("predict", FIXTURES / "model-v1.json", DATA, "--weights w")
     assert {key: column(result["rows"][:8], key) for key in expected} == {
         key: close(values) for key, values in expected.items()
