@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,10 +14,10 @@ from lmcli.data import arrow
 from lmcli.data.cells import Look, Stray, clean, look_of
 from lmcli.data.files import DataFile, Piece
 from lmcli.data.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel
-from lmcli.data.levels import Unexpected, levels_from_text
+from lmcli.data.levels import Unexpected, levels_from_text, unusual_numerals
 from lmcli.data.marks import has_mark, mark_shown_by
 from lmcli.data.source import Spelling
-from lmcli.errors import Notice
+from lmcli.errors import DataError, Notice
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class Block:
     # The spellings that were taken for missing, for each factor.
     missing_spellings: dict[str, set[str]]
     notices: tuple[Notice, ...]
+    # In a first pass, the first of each cell that is a level and a number, but no plain whole number.
+    numerals: Sequence[Stray] = ()
 
 
 class BlockReader:
@@ -63,6 +65,14 @@ class BlockReader:
         self._sentinels = list(map(float, reading.spelling.missing_numbers))
 
     def read(self, chunk: Any) -> Block:
+        try:
+            return self._block(chunk)
+        except DataError:
+            # The remedy for one stray line would pool two tables.
+            self.file.check_one_table(chunk)
+            raise
+
+    def _block(self, chunk: Any) -> Block:
         # A parse gives each column one type, so a column wanted in two takes a second parse.
         types = dict.fromkeys(self._numbers, arrow.NUMBERS)
         wanted = [(at, arrow.LEVELS) for at in self._factors] + [(at, arrow.TEXT) for at in self._texts]
@@ -73,11 +83,13 @@ class BlockReader:
                 found |= zip(again.items(), self.file.read(chunk, again).batch.columns)
 
         numbers, has_gaps = self._number_columns(chunk, piece)
-        factors, spellings = {}, {}
+        factors, spellings, numerals = {}, {}, []
         for name, position in zip(self._reading.factors, self._factors):
             factors[name], spellings[name] = self._factor(name, found[position, arrow.LEVELS], piece.lines)
+            if self._reading.checks_guesses and self._reading.factors[name] is Kind.NUMERALS:
+                numerals += self._numerals(name, found[position, arrow.LEVELS], factors[name], piece.lines)
         texts = [found[position, arrow.TEXT] for position in self._texts]
-        return Block(self.file, piece.lines, numbers, has_gaps, factors, texts, spellings, piece.notices)
+        return Block(self.file, piece.lines, numbers, has_gaps, factors, texts, spellings, piece.notices, numerals)
 
     def _number_columns(self, chunk: Any, piece: Piece) -> tuple[Floats, bool]:
         if not self._numbers or not len(piece.lines):
@@ -121,7 +133,7 @@ class BlockReader:
         stray = self._stray(name, arrow.text_at(column, wrong), lines[wrong])
         if not self.file.marks.is_final and has_mark(stray.text):
             raise self._doubt(stray)
-        raise Surprise(stray) if is_guess else stray.error(could_be_factor=False)
+        raise Surprise(stray)
 
     def _check_padding(self, chunk: Any, values: Floats, lines: Ints, from_text: bool) -> None:
         """007 parses as 7, so a column of whole numbers may be codes after all."""
@@ -155,6 +167,17 @@ class BlockReader:
             raise self._doubt(stray)
         raise SurprisingLabel(stray) if kind is Kind.NUMERALS else Surprise(stray)
 
+    def _numerals(self, name: str, column: Any, levels: Levels, lines: Ints) -> list[Stray]:
+        if not len(unusual := unusual_numerals(column.dictionary)):
+            return []
+        codes, first_rows = arrow.values_of(column.indices, np.int32), np.full(len(column.dictionary), len(lines) - 1)
+        np.minimum.at(first_rows, codes, np.arange(len(lines)))
+        return [
+            self._stray(name, arrow.text_at(column.dictionary, code), lines[row])
+            for code, row in zip(unusual.tolist(), first_rows[unusual])
+            if codes[row] == code and levels.codes[row] >= 0
+        ]
+
     def _stray(self, name: str, text: str, line: Any) -> Stray:
         file = self.file
         return Stray(file.place(line), name, clean(text), file.marks.decimal, line == file.first_line)
@@ -185,6 +208,7 @@ class BlockReader:
     def census(self, chunk: Any) -> Census:
         """Of the reading's one factor."""
         (name,), spelling = self._reading.factors, self._reading.spelling
+        self.file.check_one_table(chunk)
         piece = self.file.read(chunk, {self._factors[0]: arrow.LEVELS})
         column, census = piece.batch[0], Census()
         _, rows, counts = np.unique(arrow.values_of(column.indices, np.int32), return_index=True, return_counts=True)

@@ -12,6 +12,7 @@ from lmcli.errors import DataError, quoted
 
 MINUS_SIGNS = "−–‒﹣－"
 LOGICAL_VALUES = {"true": 1.0, "false": 0.0}
+ONE_TABLE_A_FILE = "Save each table in a file of its own. To fit the rows of several together, name all their files"
 
 
 class Look(Enum):
@@ -125,8 +126,7 @@ class Stray(NamedTuple):
             return not_utf8(f"{self.place}: column {quoted(self.column)}", self.text)
         if self.text.lstrip("\ufeff").strip('"').casefold() == self.column.casefold():
             return DataError(
-                f"{self.place} repeats the header: column {quoted(self.column)} holds its own name",
-                "Remove the line. To stack files, name them all and do not join them first",
+                f"{self.place} repeats the header: column {quoted(self.column)} holds its own name", ONE_TABLE_A_FILE
             )
         look = look_of(self.text, self.decimal)
         cause, hint = self._explanation(look)

@@ -8,26 +8,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TypeVar
 
+from lmcli.core.types import Keyed
 from lmcli.data.blocks import Block, BlockReader, Reading
 from lmcli.data.cells import clean
 from lmcli.data.delimited import DelimitedFile
 from lmcli.data.files import DataFile
-from lmcli.data.kinds import (
-    Census,
-    DoubtfulMark,
-    Kind,
-    Surprise,
-    SurprisingLabel,
-    are_compact_dates,
-    guess_factor_kind,
-    guess_kind,
-)
+from lmcli.data.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel, guess_factor_kind, guess_kind
 from lmcli.data.marks import judge_together, mark_shown_by
 from lmcli.data.one_pass import attempt, in_one_pass
 from lmcli.data.passes import Job, M, merged, merged_runs, on_threads
 from lmcli.data.source import Source, Spelling
 from lmcli.data.streams import Input
-from lmcli.errors import DataError, UsageError, quoted
+from lmcli.data.whole_column import WholeColumns
+from lmcli.errors import UsageError
 
 T = TypeVar("T")
 
@@ -85,21 +78,16 @@ class Dataset:
 
     def kind(self, column: str) -> Kind:
         """Of a column that the user has not declared."""
+        if self._declared(column):
+            return self.factor_kind(column)
         if column not in self._kinds:
-            cells, decimal = self._sample(column)
-            if are_compact_dates(cells):
-                raise DataError(
-                    f"{self.files[0].place(self.files[0].first_line)}: column {quoted(column)} holds dates "
-                    f"such as {quoted(cells[0])}, which as numbers leap at the end of each month",
-                    "For a trend, convert it to days since the start. Else write it in factor(), or in I() for numbers",
-                )
-            self._kinds[column] = guess_kind(cells, decimal)
+            self._kinds[column] = guess_kind(*self._sample(column))
         return self._kinds[column]
 
     def factor_kind(self, column: str) -> Kind:
         """Of a column that the user says is a factor."""
         if column not in self._factor_kinds:
-            self._factor_kinds[column] = guess_factor_kind(*self._sample(column))
+            self._factor_kinds[column] = self._declared(column) or guess_factor_kind(*self._sample(column))
         return self._factor_kinds[column]
 
     def settled(self, first_pass: Callable[[], T]) -> T:
@@ -126,11 +114,16 @@ class Dataset:
     def scan(self, reading: Reading, work: Callable[[Block], M], width: int, roomy: bool = False) -> M | None:
         """Merges the work on every block. `width` is how many values it makes of a row, and `roomy`
         asks for large blocks, where much of its cost is for each block."""
-        jobs = self._jobs(reading, partial(_on_block, work), width, roomy)
-        with self._unchanged():
-            if self._cluster:
-                return merged(self._cluster.run_sums(jobs, self.source.progress))
-            return merged(merged_runs(self._results(jobs)))
+        if not reading.checks_guesses:
+            return self._merged(reading, work, width, roomy)
+        if (found := self._merged(reading, partial(_with_evidence, reading, work), width, roomy)) is None:
+            return None
+        columns = found["columns"]
+        if wanted := columns.disguised_whole_numbers():
+            as_typed = Reading(reading.spelling, factors=dict.fromkeys(wanted, Kind.LABELS), checks_guesses=False)
+            columns.merge(self._merged(as_typed, partial(WholeColumns.of_labels, wanted), 1, roomy=False))
+        columns.check()
+        return found["work"]
 
     def stream(self, reading: Reading, work: Callable[[Block], T], width: int, roomy: bool = False) -> Iterator[T]:
         """The work on each block, in order. This is the last pass that a pipe allows."""
@@ -139,6 +132,17 @@ class Dataset:
         with self._unchanged():
             jobs = self._jobs(reading, partial(attempt, work), width, roomy)
             yield from in_one_pass(result for _, result in self._results(jobs))
+
+    def _merged(self, reading: Reading, work: Callable[[Block], M], width: int, roomy: bool) -> M | None:
+        jobs = self._jobs(reading, partial(_on_block, work), width, roomy)
+        with self._unchanged():
+            if self._cluster:
+                return merged(self._cluster.run_sums(jobs, self.source.progress))
+            return merged(merged_runs(self._results(jobs)))
+
+    def _declared(self, column: str) -> Kind | None:
+        kinds = (file.declared_kind(file.header.position(column)) for file in self.files)
+        return next(filter(None, kinds), None)
 
     def _judge_marks(self) -> None:
         judge_together([file.marks for file in self.files], self.source.trained)
@@ -160,11 +164,12 @@ class Dataset:
         return True
 
     def _count_through(self, surprise: Surprise) -> None:
-        column = surprise.stray.column
-        if column in self._kinds:
-            self._kinds[column] = self._census(surprise).verdict()
-        if isinstance(surprise, DoubtfulMark) and self._kinds.get(column) is not Kind.LABELS:
-            raise surprise.stray.error(could_be_factor=False)
+        stray, census = surprise.stray, self._census(surprise)
+        if self._kinds.get(stray.column, Kind.NUMBERS) is Kind.NUMBERS:
+            raise census.refusal(stray)
+        self._kinds[stray.column] = census.verdict()
+        if isinstance(surprise, DoubtfulMark) and self._kinds[stray.column] is not Kind.LABELS:
+            raise stray.error(could_be_factor=False)
 
     def _jobs(self, reading: Reading, work: Callable[[BlockReader, Any], Any], width: int, roomy: bool) -> list[Job]:
         jobs = []
@@ -217,6 +222,10 @@ class Dataset:
 
 def _on_block(work: Callable[[Block], T], reader: BlockReader, chunk: Any) -> T:
     return work(reader.read(chunk))
+
+
+def _with_evidence(reading: Reading, work: Callable[[Block], M], block: Block) -> Keyed:
+    return Keyed(work=work(block), columns=WholeColumns.of(reading, block))
 
 
 def _open(path: str, source: Source, hints: Collection[str]) -> DataFile:

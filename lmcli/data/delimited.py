@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from lmcli.data import arrow
-from lmcli.data.cells import clean, number_in
+from lmcli.data.cells import ONE_TABLE_A_FILE, clean, number_in
 from lmcli.data.files import Piece
 from lmcli.data.layout import find_layout
 from lmcli.data.marks import Marks, marks_in
@@ -19,6 +19,7 @@ from lmcli.data.names import folded
 from lmcli.data.records import Chunk, Records, split
 from lmcli.data.source import Source, Spelling
 from lmcli.data.streams import Input
+from lmcli.data.tables import repeated_header
 from lmcli.errors import DataError, Notice, counted, quoted
 
 _CHUNKS_IN_A_RUN = 32
@@ -38,6 +39,13 @@ class DelimitedFile:
     def sample(self, position: int) -> list[str]:
         return [row[position] for row in self._layout.sample]
 
+    def declared_kind(self, position: int) -> None:
+        return None
+
+    def check_one_table(self, chunk: Chunk) -> None:
+        if line := repeated_header(chunk, self.header.names):
+            raise DataError(f"{self.place(line)} repeats the header, so a second table starts there", ONE_TABLE_A_FILE)
+
     def place(self, line: int) -> str:
         return f"{self.input.name}, line {line}"
 
@@ -48,7 +56,7 @@ class DelimitedFile:
         for number, (_, _, chunk) in enumerate(self.chunks(size, positions)):
             if number % _CHUNKS_IN_A_RUN == 0:
                 starts.append((offset, chunk.first_line))
-            offset += len(chunk.data)
+            offset += len(chunk.data) - chunk.added
         return starts
 
     def chunks(
@@ -56,7 +64,7 @@ class DelimitedFile:
     ) -> Generator[tuple[int, float, Chunk], None, None]:
         start, line = run or (self._layout.start, self.first_line)
         with self.input.text(start) as (stream, raw):
-            chunks = split(stream, self.input.name, self._layout.delimiter, size, line)
+            chunks = split(stream, self.input.name, self._layout.delimiter, size, line, self._layout.plain_width)
             for number, chunk in enumerate(islice(chunks, _CHUNKS_IN_A_RUN if run else None)):
                 done = self.input.size and not raw.closed
                 yield number // _CHUNKS_IN_A_RUN, raw.tell() / (self.input.size or 1) if done else 0, chunk
@@ -127,7 +135,7 @@ class DelimitedFile:
         if records.spans[record] > 1:
             hint = f"A quote there runs on for {records.spans[record]} lines: close it or remove it"
         elif found < expected:
-            hint = "Complete the row, or remove it if it is a note or was cut short"
+            hint = "Complete the row, or remove it if it is a note. Give a second table a file of its own"
         else:
             hint = f"Put quotes round a cell that holds {delimiter!r}, or add the missing name to the header"
         return DataError(

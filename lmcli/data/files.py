@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from lmcli.core.types import Ints
+from lmcli.data.kinds import Kind
 from lmcli.data.marks import Marks
 from lmcli.data.names import Header
 from lmcli.data.streams import Input
@@ -32,6 +33,12 @@ class DataFile(Protocol):
 
     def sample(self, position: int) -> list[str]:
         """The column's first cells."""
+
+    def declared_kind(self, position: int) -> Kind | None:
+        """If the file says that the column is a factor."""
+
+    def check_one_table(self, chunk: Any) -> None:
+        """Refuses a chunk that holds a second header."""
 
     def place(self, line: int) -> str: ...
 

@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from lmcli import limits
-from lmcli.data.cells import Look, Stray, is_utf8, look_of
-from lmcli.errors import DataError
+from lmcli.data.cells import LOGICAL_VALUES, Look, Stray, is_utf8, look_of
+from lmcli.errors import DataError, listed, quoted
 
 _GUESS_FROM = 5
-_COMPACT_DATE = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])")
 
 
 class Kind(Enum):
@@ -67,11 +66,6 @@ def guess_factor_kind(cells: list[str], decimal: str) -> Kind:
     return Kind.NUMERALS if all(look_of(cell, decimal) is Look.NUMBER for cell in cells) else Kind.LABELS
 
 
-def are_compact_dates(cells: list[str]) -> bool:
-    """Like 20240131: as numbers, these leap at each month's end."""
-    return all(map(_COMPACT_DATE.fullmatch, cells)) and len(set(cells)) >= _GUESS_FROM
-
-
 @dataclass
 class Census:
     """How often each distinct cell of a column occurs, and where it does first."""
@@ -93,6 +87,17 @@ class Census:
             self.add(cell, later.counts[text])
         return self
 
+    def refusal(self, stray: Stray) -> DataError:
+        """For a column that must be numbers. If it is all words, --na would only lead from one to the next."""
+        words = [text for text in self.first if look_of(text, stray.decimal) is Look.WORD and is_utf8(text)]
+        if len(self.first) < 2 or len(words) < len(self.first) or any(word.lower() in LOGICAL_VALUES for word in words):
+            return stray.error(could_be_factor=False)
+        return DataError(
+            f"{stray.place}: column {quoted(stray.column)} holds {listed(map(quoted, words), 3)}, "
+            "but a response, a weight or arithmetic needs numbers",
+            "Save the two values as 1 and 0, or TRUE and FALSE" if len(words) == 2 else "Name a column of numbers",
+        )
+
     def verdict(self) -> Kind:
         looks = {text: look_of(text, cell.decimal) for text, cell in self.first.items()}
         for text, look in looks.items():
@@ -109,6 +114,8 @@ class Census:
             return Kind.LABELS
         for text, look in looks.items():
             if look not in (Look.NUMBER, Look.PADDED):
-                raise self.first[text].error(could_be_factor=True)
+                # A level for each day would leave nothing to fit.
+                repeats = look is not Look.DATE or 2 * len(looks) <= self.counts.total()
+                raise self.first[text].error(could_be_factor=repeats and not self.is_full)
         is_codes = Look.PADDED in looks.values() and all(map(str.isdigit, looks))
         return Kind.LABELS if is_codes else Kind.NUMBERS

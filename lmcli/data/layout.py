@@ -14,6 +14,7 @@ from lmcli.data.names import Header, folded
 from lmcli.data.records import overlong
 from lmcli.data.source import Source
 from lmcli.data.streams import Input
+from lmcli.data.tables import has_table_above
 from lmcli.errors import DataError
 
 _SAMPLE_LINES = 100
@@ -37,15 +38,17 @@ class Layout:
     first_line: int
     sample: list[list[str]]
     row_bytes: float
+    # The width, if quotes may be mere text. A writer that quotes the header quotes properly.
+    plain_width: int
 
 
 def find_layout(file: Input, source: Source, hints: Collection[str]) -> Layout:
     """`hints` are names that the header probably holds."""
     csv.field_size_limit(2 * limits.RECORD_BYTES)
-    raw_lines = _first_lines(file, source.skip)
+    skipped, raw_lines = _first_lines(file, source.skip)
     lines = [line.decode(errors="surrogateescape") for line in raw_lines]
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
-    top = source.skip
+    top = 0
     delimiters = source.delimiter or "\t;|" + ("" if source.spelling.decimal == "," and not source.header else ",")
     if declared := re.fullmatch(r'"?sep=([ -~\t])"?\W*', "".join(lines[top : top + 1])):
         top, delimiters = top + 1, source.delimiter or declared[1]
@@ -54,7 +57,13 @@ def find_layout(file: Input, source: Source, hints: Collection[str]) -> Layout:
         after = f" after the {source.skip} lines of --skip" if source.skip else ""
         raise DataError(f"{file.name} is empty{after}", "It needs a header line and rows of data")
 
-    top, delimiter = _find_header(lines, filled, delimiters, source, {folded(hint) for hint in hints})
+    wanted = {folded(hint) for hint in hints}
+    top, delimiter = _find_header(lines, filled, delimiters, source, wanted)
+    if source.header and has_table_above(lines, top, delimiter, wanted):
+        raise DataError(
+            f"{file.name}, line {source.skip + top + 1} is a header below rows of data, so a second table starts there",
+            f"Save each table in a file of its own, or read the second alone with --skip {source.skip + top}",
+        )
     reader = csv.reader(lines[top:], delimiter=delimiter)
     names = next(reader)
     body = top + (reader.line_num if source.header else 0)
@@ -67,27 +76,36 @@ def find_layout(file: Input, source: Source, hints: Collection[str]) -> Layout:
         names.insert(0, "")
     width = _row_width(names, sample)
     return Layout(
-        Header(names[:width], file.name, top + 1),
+        Header(names[:width], file.name, source.skip + top + 1),
         delimiter,
         width,
-        start=sum(map(len, raw_lines[:body])),
-        first_line=body + 1,
+        start=skipped + sum(map(len, raw_lines[:body])),
+        first_line=source.skip + body + 1,
         sample=[row for row in sample if len(row) == width],
         row_bytes=sum(map(len, raw_lines[body:])) / max(len(sample), 1) or 1,
+        plain_width=width if delimiter == "\t" and width > 1 and not lines[top].startswith('"') else 0,
     )
 
 
-def _first_lines(file: Input, skip: int) -> list[bytes]:
+def _first_lines(file: Input, skip: int) -> tuple[int, list[bytes]]:
+    """The bytes in the lines to skip, and some of the lines that follow."""
+    skipped, left = 0, skip
     with file.text() as (stream, _):
-        head = stream.read(_SAMPLE_BYTES)
+        more = head = stream.read(_SAMPLE_BYTES)
         _check_is_text(file.name, head)
-        size = _SAMPLE_BYTES
-        while len(lines := head.splitlines(keepends=True)) < skip + 4 and len(head) == size:
+        while True:
+            lines = head.splitlines(keepends=True)
+            # Until the end, the last line may be cut short.
+            whole = lines[:-1] if more else lines
+            passed, whole = whole[:left], whole[left:]
+            size = sum(map(len, passed))
+            skipped, left, head = skipped + size, left - len(passed), head[size:]
+            if not more or (len(whole) >= 3 and len(head) >= _SAMPLE_BYTES) or len(whole) >= _SAMPLE_LINES:
+                return skipped, whole[:_SAMPLE_LINES]
             if len(lines[-1]) > limits.RECORD_BYTES:
-                raise overlong(file.name, len(lines))
-            head += stream.read(size)
-            size *= 2
-    return lines[: skip + _SAMPLE_LINES] if len(head) < size else lines[:-1][: skip + _SAMPLE_LINES]
+                raise overlong(file.name, skip - left + len(whole) + 1)
+            more = stream.read(max(len(head), _SAMPLE_BYTES))
+            head += more
 
 
 def _check_is_text(name: str, head: bytes) -> None:

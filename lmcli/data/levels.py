@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from lmcli.core.factors import Levels
+from lmcli.core.types import Ints
 from lmcli.data import arrow
 from lmcli.data.cells import Look, clean, is_utf8, look_of, number_in, value_of
 from lmcli.data.kinds import Kind
@@ -96,6 +97,16 @@ def levels_from_text(
     recoded = np.fromiter(map(positions.__getitem__, labels), np.int32, len(labels))
     spellings = {clean(cells[at].decode(errors="surrogateescape")) for at in np.flatnonzero(recoded < 0)}
     return Levels(recoded[codes], list(distinct)), spellings - {""}
+
+
+def unusual_numerals(cells: Any) -> Ints:
+    """The positions of the cells that are not plainly whole numbers, as 6 and 6.0 are."""
+    characters, offsets = arrow.bytes_of(cells)
+    signs = np.diff(np.flatnonzero(characters - ord("0") > 9).searchsorted(offsets))
+    rows = np.flatnonzero(signs)
+    ends = offsets[rows + 1]
+    ends_in_zero = (characters[ends - 1] == ord("0")) & np.isin(characters[ends - 2], list(b".,"))
+    return rows[~(ends_in_zero & (signs[rows] == 1) & (ends - offsets[rows] > 2))]
 
 
 def _are_clean(cells: Any, kind: Kind, missing: tuple[str, ...]) -> bool:

@@ -1,5 +1,6 @@
 """Parquet files, of which only the columns used are read."""
 
+import base64
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -11,13 +12,16 @@ from pyarrow.parquet import ParquetFile as Reader
 
 from lmcli.data import arrow
 from lmcli.data.files import Piece
+from lmcli.data.kinds import Kind
 from lmcli.data.marks import Marks
 from lmcli.data.names import Header
+from lmcli.data.parquet_cells import as_json, as_numbers, as_text, is_number
 from lmcli.data.source import Source
 from lmcli.data.streams import Input
 from lmcli.errors import DataError, quoted
 
 _SAMPLE_ROWS = 100
+_MOST_BYTES_OF_TEXT = 4 * 2**20
 
 
 class ParquetFile:
@@ -27,23 +31,32 @@ class ParquetFile:
     def __init__(self, file: Input, source: Source) -> None:
         self.input = file
         self.marks = Marks(source.spelling.decimal or ".", is_final=True)
-        self._missing = source.spelling.missing_numbers
+        self._missing = list(map(float, source.spelling.missing_numbers))
         with self._open() as reader:
             self._schema = reader.schema_arrow
             self._rows = [reader.metadata.row_group(group).num_rows for group in range(reader.num_row_groups)]
+            self._categories = _categories(reader.metadata.metadata or {})
         self._names = self._schema.names
+        self._occurrences = [self._schema.get_all_field_indices(name).index(at) for at, name in enumerate(self._names)]
         names = ["" if name.startswith("__index_level_") else name for name in self._names]
         self.header = Header(names, file.name)
         self.row_bytes = 8.0 * len(names)
 
     def sample(self, position: int) -> list[str]:
-        if _is_number(self._schema.field(position).type):
+        if is_number(self._schema.field(position).type):
             return ["0"]
         with self._open() as reader:
             for batch in reader.iter_batches(_SAMPLE_ROWS, columns=[self._names[position]]):
                 text = self._converted(batch, position, arrow.TEXT)
                 return [arrow.text_at(text, row) for row in range(len(text))]
         return []
+
+    def declared_kind(self, position: int) -> Kind | None:
+        values = self._categories.get(self._names[position])
+        return None if values is None else Kind.NUMERALS if is_number(values) else Kind.LABELS
+
+    def check_one_table(self, chunk: Any) -> None:
+        pass
 
     def place(self, line: int) -> str:
         return f"{self.input.name}, row {line}"
@@ -52,10 +65,16 @@ class ParquetFile:
         return list(range(len(self._rows)))
 
     def chunks(self, size: int, positions: list[int], run: Any = None) -> Generator[tuple[int, float, Any], None, None]:
-        columns, rows = [self._names[position] for position in positions], max(1, int(size / self.row_bytes))
+        columns = list(dict.fromkeys(self._names[position] for position in positions))
+        texts = [name for name in columns if not all(map(_has_fixed_width, self._fields(name)))]
         with self._open() as reader:
+            # A long text that repeats is stored once, so the stored size alone would understate it.
+            first = next(reader.iter_batches(_SAMPLE_ROWS, columns=texts), None) if texts else None
+            sampled = _bytes_in_a_row(first) if first else 1.0
             for group in range(len(self._rows)) if run is None else [run]:
                 line = 1 + sum(self._rows[:group])
+                text_bytes = max(sampled, _stored_bytes_in_a_row(reader.metadata.row_group(group), set(texts)))
+                rows = max(1, int(min(size / self.row_bytes, _MOST_BYTES_OF_TEXT / text_bytes)))
                 for batch in reader.iter_batches(rows, [group], columns):
                     yield group, line / sum(self._rows), (line, batch)
                     line += batch.num_rows
@@ -68,33 +87,51 @@ class ParquetFile:
     def may_be_padded(self, chunk: Any) -> bool:
         return False
 
+    def _fields(self, name: str) -> list[Any]:
+        return [self._schema.field(at) for at in self._schema.get_all_field_indices(name)]
+
     def _converted(self, batch: Any, position: int, kind: Any) -> Any:
-        column = batch[self._names[position]]
-        if kind == arrow.NUMBERS and column.type == pa.float32() and self._missing:
-            # Widened, -999.9 would no longer equal the -999.9 of --na.
-            with np.errstate(over="ignore"):
-                codes = np.array(list(map(float, self._missing))).astype(np.float32)
-            values = arrow.values_of(column, np.float32)
-            column = arrow.nulled(column, np.isin(values, codes))
-        if kind == arrow.NUMBERS and _is_number(column.type):
-            # By way of text a decimal gets the nearest double, as it would from a CSV file.
-            return (column.cast(pa.string()) if pa.types.is_decimal(column.type) else column).cast(kind, safe=False)
+        name = self._names[position]
+        column = batch[batch.schema.get_all_field_indices(name)[self._occurrences[position]]]
+        if kind == arrow.NUMBERS and is_number(column.type):
+            return as_numbers(column, self._missing)
         try:
-            text = column if column.type == arrow.TEXT else column.cast(pa.string())
+            text = as_text(column)
         except pa.ArrowException:
-            raise DataError(
-                f"{self.input.name}: column {quoted(self._names[position])} holds {column.type}, not numbers or text",
-                "Leave it out of the file",
-            ) from None
-        text = (pc.ascii_upper(text) if pa.types.is_boolean(column.type) else text).cast(arrow.TEXT)
+            if kind != arrow.TEXT:
+                raise DataError(
+                    f"{self.input.name}: column {quoted(name)} holds {column.type}, not numbers or text",
+                    "Name the terms with -x, and leave it out",
+                ) from None
+            text = as_json(column)
         text = pc.coalesce(text, arrow.text_array([""])[0])
         return text.dictionary_encode() if kind == arrow.LEVELS else text
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
         with self.input.raw(seekable=True) as raw:
-            yield Reader(raw, buffer_size=2**18, pre_buffer=False)
+            yield Reader(raw, buffer_size=2**18, pre_buffer=False, page_checksum_verification=True)
 
 
-def _is_number(kind: Any) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+def _categories(metadata: Mapping[bytes, bytes]) -> dict[str, Any]:
+    """The type of each categorical's values. Only the writer's own schema tells of numeric ones."""
+    try:
+        schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(metadata[b"ARROW:schema"])))
+    except (KeyError, ValueError, pa.ArrowException):
+        return {}
+    return {field.name: field.type.value_type for field in schema if pa.types.is_dictionary(field.type)}
+
+
+def _has_fixed_width(field: Any) -> bool:
+    return pa.types.is_primitive(field.type) or is_number(field.type)
+
+
+def _bytes_in_a_row(batch: Any) -> float:
+    columns = (each.dictionary_decode() if pa.types.is_dictionary(each.type) else each for each in batch.columns)
+    return max(1.0, sum(column.nbytes for column in columns) / batch.num_rows)
+
+
+def _stored_bytes_in_a_row(group: Any, names: set[str]) -> float:
+    columns = map(group.column, range(group.num_columns if names else 0))
+    wanted = (each for each in columns if {each.path_in_schema, each.path_in_schema.partition(".")[0]} & names)
+    return sum(column.total_uncompressed_size for column in wanted) / max(group.num_rows, 1)

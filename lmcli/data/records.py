@@ -11,6 +11,7 @@ import numpy as np
 
 from lmcli import limits
 from lmcli.core.types import Bools, Ints
+from lmcli.data.plain_tabs import requoted, stray_quotes, without_quotes
 from lmcli.errors import DataError
 
 _QUOTE, _LF, _CR = b'"\n\r'
@@ -24,10 +25,14 @@ class Chunk:
     data: bytearray
     first_line: int
     lines: int
+    # Bytes that are not in the file.
+    added: int = 0
 
 
-def split(stream: Any, name: str, delimiter: str, size: int, line: int) -> Iterator[Chunk]:
-    """Each cut depends only on where its chunk starts, so a reader that starts at any cut agrees."""
+def split(stream: Any, name: str, delimiter: str, size: int, line: int, plain_width: int = 0) -> Iterator[Chunk]:
+    """Each cut depends only on where its chunk starts, so a reader that starts at any cut agrees.
+
+    `plain_width` is the number of fields in a row, if the text may be tab-separated with no quoting."""
     carried, window = bytearray(), size
     while True:
         data = bytearray(max(window, len(carried)))
@@ -39,15 +44,19 @@ def split(stream: Any, name: str, delimiter: str, size: int, line: int) -> Itera
             return
         if at_end := filled < window:
             data[filled:] = b"" if data[filled - 1] == _LF else b"\n"
-        cut = _last_boundary(data, len(data) if at_end else window, delimiter)
+        end = len(data) if at_end else window
+        strays, end = stray_quotes(data, end, plain_width, at_end) if plain_width else ([], end)
+        unquoted = without_quotes(data, strays)
+        cut = _last_boundary(unquoted, end, delimiter) if end else 0
         if not cut:
             if at_end or window > limits.RECORD_BYTES:
-                raise _endless(Records(Chunk(data, line, 0), delimiter), name, at_end)
+                raise _endless(Records(Chunk(unquoted, line, 0), delimiter), name, at_end)
             carried, window = data, min(2 * window, limits.RECORD_BYTES + 1)
             continue
         carried, window = data[cut:], size
         del data[cut:]
-        chunk = Chunk(data, line, int(np.count_nonzero(_line_ends(data))))
+        data = requoted(data, [cell for cell in strays if cell.start < cut])
+        chunk = Chunk(data, line, int(np.count_nonzero(_line_ends(data))), len(data) - cut)
         line += chunk.lines
         yield chunk
 

@@ -104,7 +104,8 @@ class Input:
             if self.is_plain:
                 stream.seek(start)
             else:
-                stream.read(start)
+                for left in range(start, 0, -(2**20)):
+                    stream.read(min(left, 2**20))
             yield stream, raw
 
     @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from lmcli.data.dataset import Dataset
-from lmcli.errors import LmcliError
+from lmcli.errors import LmcliError, UsageError, quoted
 from lmcli.formula.spec import ModelSpec, ModelText, Roles
 from lmcli.formula.syntax import DOT, PLAIN_NAME, Call, Chain, Literal, Name, Node, Parser, columns_in, parse, walk
 from lmcli.formula.terms import Formula, expand
@@ -73,7 +73,19 @@ def _formula(response: Node, right: Node, intercept: bool, roles: Roles, data: D
     )
 
 
+def _is_arithmetic(text: str, data: Dataset) -> bool:
+    try:
+        node = parse(text, data.spell)
+    except LmcliError:
+        return False
+    return not isinstance(node, Name) and bool(columns_in(node))
+
+
 def _spelled(roles: Roles, data: Dataset) -> Roles:
+    for option, text in (("--weights", roles.weights), ("--offset", roles.offset)):
+        if text and text not in data.header and _is_arithmetic(text, data):
+            remedy = f"Write offset({text}) among the terms" if option == "--offset" else "Save the result as a column"
+            raise UsageError(f"{option} takes a column, and {quoted(text)} is arithmetic", remedy)
     return Roles(
         offset=roles.offset and data.spell(roles.offset),
         weights=roles.weights and data.spell(roles.weights),
@@ -81,5 +93,6 @@ def _spelled(roles: Roles, data: Dataset) -> Roles:
         id=roles.id and data.spell(roles.id),
         by=tuple(dict.fromkeys(map(data.spell, roles.by))),
         factors=tuple(map(data.spell, roles.factors)),
+        texts=tuple(map(data.spell, roles.texts)),
         references=tuple((data.spell(name), level) for name, level in roles.references),
     )

@@ -21,14 +21,20 @@ def plan(
     computed += [node for formula in formulas for node in (formula.response, *formula.offsets)]
     # A column in arithmetic must be numbers, so nothing is guessed of it.
     numeric = {*columns_in(*computed), *filter(None, [roles.weights])}
+    declared = {*roles.factors, *roles.texts}
     guessed = {
         part.text: data.kind(part.text)
         for part in parts
-        if isinstance(part, Name) and part.text not in numeric and part.text not in roles.factors
+        if isinstance(part, Name) and part.text not in numeric and part.text not in declared
     }
 
     def is_factor(name: str) -> bool:
-        return name in roles.factors or (name in guessed and not guessed[name].is_numeric)
+        return name in declared or (name in guessed and not guessed[name].is_numeric)
+
+    def factor_kind(name: str) -> Kind:
+        if name in roles.texts:
+            return Kind.LABELS
+        return guessed[name] if name in guessed and is_factor(name) else data.factor_kind(name)
 
     schema = schema_of(formulas, is_factor)
     if with_spreads and schema.one_way_factor(formulas[0]):
@@ -43,7 +49,7 @@ def plan(
     reading = Reading(
         data.source.spelling,
         {name: guessed.get(name, Kind.NUMBERS) for name in numbers},
-        {name: guessed[name] if name in guessed and is_factor(name) else data.factor_kind(name) for name in factors},
+        {name: factor_kind(name) for name in factors},
         (roles.id,) if roles.id else (),
     )
     return schema, FrameBuilder(reading, schema.recipe.variables, roles.weights, roles.by)

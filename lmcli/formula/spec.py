@@ -26,6 +26,8 @@ class Roles:
     by: tuple[str, ...] = ()
     factors: tuple[str, ...] = ()
     references: tuple[tuple[str, str], ...] = ()
+    # Factors whose cells stay as typed, so that 1.1 and 1.10 are two levels.
+    texts: tuple[str, ...] = ()
 
     @property
     def taken(self) -> list[str]:
@@ -44,8 +46,9 @@ class ModelSpec:
         """Everything in it that may be a column's name."""
         texts = [text for model in self.models for text in (model.formula, model.response, *model.terms) if text]
         pieces = [piece for text in texts for piece in [text, *text.split(","), *text.split("`")[1::2]]]
-        words = [word for text in texts for word in re.findall(r"(?<![\w.])[^\W\d][\w.]*+(?!\()", text)]
-        return {*pieces, *words, *self.roles.taken, *self.roles.factors} - {"", ".", "0", "1"}
+        unquoted = (" ".join(text.split("`")[::2]) for text in texts)
+        words = [word for text in unquoted for word in re.findall(r"(?<![\w.])[^\W\d][\w.]*+(?!\()", text)]
+        return {*pieces, *words, *self.roles.taken, *self.roles.factors, *self.roles.texts} - {"", ".", "0", "1"}
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,8 @@ class Invocation:
         roles, used = self.roles, columns_in(*(part for term in formula.terms for part in term.parts))
         options = ["--weights", roles.weights] if roles.weights else []
         options += [word for name in roles.factors if name in used for word in ("--factor", name)]
+        labelled = {*used, *roles.by, roles.cluster}
+        options += [word for name in roles.texts if name in labelled for word in ("--text", name)]
         options += [word for name, level in roles.references if name in used for word in ("--ref", f"{name}={level}")]
         return options + [word for name in roles.by for word in ("--by", name)]
 

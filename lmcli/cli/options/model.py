@@ -39,7 +39,7 @@ def _models(values: dict[str, Any]) -> tuple[ModelText, ...]:
 
 
 def _model(values: dict[str, Any]) -> ModelSpec:
-    columns = {name: values.pop(name) for name in ("offset", "weights", "by", "factors", "references")}
+    columns = {name: values.pop(name) for name in ("offset", "weights", "by", "factors", "texts", "references")}
     roles = Roles(**columns, cluster=values.pop("cluster", None), id=values.pop("id", None))
     return ModelSpec(_models(values), not values.pop("no_intercept"), roles)
 
@@ -61,6 +61,7 @@ def model_options(several: bool = False) -> Decorator:
         column_option("--offset", help="A column whose coefficient is fixed at 1."),
         column_option("--weights", help="Precision weights."),
         column_option("--factor", "factors", cls=Several, metavar="COLUMN...", help="Columns to treat as factors."),
+        column_option("--text", "texts", cls=Several, metavar="COLUMN...", help="Factors to read exactly as typed."),
         column_option(
             "--ref",
             "references",
