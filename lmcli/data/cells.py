@@ -60,6 +60,7 @@ _LOOKS = {
     ),
 }
 _LONGEST_QUANTITY = 64
+_LONGEST_REMEDY = 500
 
 
 def clean(text: str) -> str:
@@ -131,11 +132,12 @@ class Stray(NamedTuple):
         look = look_of(self.text, self.decimal)
         cause, hint = self._explanation(look)
         if could_be_factor and look is not Look.ERROR:
-            hint += f". If its values are labels, add --factor {shlex.quote(self.column)}"
+            # No full stop, which would be pasted with the option before it.
+            hint += f" or, if its values are labels, add --factor {shlex.quote(self.column)}"
         return DataError(f"{self.place}: column {quoted(self.column)} holds {quoted(self.text)}, {cause}", hint)
 
     def _explanation(self, look: Look) -> tuple[str, str]:
-        as_missing = f"that means missing, add --na {shlex.quote(self.text[:60])}"
+        as_missing = f"that means missing, add {na_option(self.text)}"
         match look:
             case Look.INFINITE:
                 return "which is infinite", f"Correct it or, if {as_missing}"
@@ -158,8 +160,14 @@ class Stray(NamedTuple):
         return "which is not a number", f"If {as_missing}"
 
 
+def na_option(text: str) -> str:
+    """Joined by `=` where the text would pass for an option or a file."""
+    stands_alone = re.fullmatch(r"-|-[\d.].*|[^-].*", text) and not re.search(r"\.[a-z]", text, re.IGNORECASE)
+    return f"--na{' ' if stands_alone else '='}{shlex.quote(text[:_LONGEST_REMEDY])}"
+
+
 def _grouping_explanation(text: str) -> tuple[str, str]:
-    mark = re.sub(rf"[-+{MINUS_SIGNS}\d]", "", text)[0]
+    mark = re.sub(rf"[-+{MINUS_SIGNS}\d]", "", text)[0].replace("’", "'")
     options = "--decimal , --thousands ." if mark == "." else f"--thousands {shlex.quote(mark.strip() or ' ')}"
     if _COULD_BE_GROUPED.fullmatch(text):
         return (
