@@ -13,8 +13,8 @@ from pyarrow import parquet
 
 from lmcli.analysis.diagnose.diagnosis import diagnose
 from lmcli.data.source import Source
-from lmcli.estimation.study import Study
-from lmcli.formula.spec import CovarianceSpec, ModelSpec, ModelText, Roles
+from lmcli.design.study import Study
+from lmcli.formula.spec import ModelSpec, ModelText, Roles
 
 FAULTS = {
     "lognormal errors": "normality",
@@ -71,7 +71,7 @@ def diagnoses(runs, n, fault=None):
             )
             parquet.write_table(pa.concat_tables(map(pa.table, tables)), path)
             with Study.of(Source((str(path),)), spec) as study:
-                yield from diagnose(study, CovarianceSpec(), top=5, ordered=True).done.values()
+                yield from diagnose(study, top=5, ordered=True).done.values()
 
 
 def false_alarms(runs, n, design=None):

@@ -52,7 +52,7 @@ def lmcli(*words, stdin=b"", block_bytes=None, large=False):
         stack.enter_context(patch.multiple(sys, **streams))
         stack.enter_context(patch("lmcli.cli.options.source.Source", partial(Source, block_bytes=block_bytes)))
         if large:
-            stack.enter_context(patch("lmcli.estimation.study._SMALL_PRODUCTS", 0))
+            stack.enter_context(patch("lmcli.estimators.solver._SMALL_PRODUCTS", 0))
         status = run(arguments)
     for stream in streams.values():
         stream.flush()

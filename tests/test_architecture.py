@@ -3,7 +3,20 @@ import ast
 import pytest
 from helpers import ROOT
 
-ORDER = ["errors", "limits", "core", "formula", "data", "design", "estimation", "analysis", "report", "render", "cli"]
+ORDER = [
+    "errors",
+    "limits",
+    "core",
+    "formula",
+    "data",
+    "design",
+    "estimators",
+    "inference",
+    "analysis",
+    "report",
+    "render",
+    "cli",
+]
 # The first stage that may know each library.
 LIBRARIES = {"pyarrow": "data", "distributed": "data", "click": "render", "rich": "render", "matplotlib": "render"}
 

@@ -132,9 +132,9 @@ def test_version_1_with_groups_aliases_and_robust_errors_still_opens():
     [
         (lambda text: text[:500], "damaged"),
         (lambda text: text.replace('"fitted": [', '"fitted": [1'), "checksum"),
-        (lambda text: text.replace('"root"', '"rot"'), "lacks 'root'"),
+        (lambda text: text.replace('"root"', '"rot"'), "field `root`"),
         (lambda text: text.replace('"response": "y"', '"response": "__import__(os)"'), "unknown function"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "newer"),
         (lambda text: '{"name": "other"}', "not an lmcli model"),
         (lambda text: "y,a\n1,2\n", "not an lmcli model"),
     ],

@@ -11,7 +11,7 @@ from unittest.mock import patch
 import pytest
 from helpers import DATA, FIXTURES, PENGUINS, PROGRAM, answer, lmcli, process
 
-from lmcli.estimation.study import Study
+from lmcli.design.study import Study
 
 MODEL = FIXTURES / "model-v1.json"
 HEADER, BODY = DATA.read_bytes().split(b"\n", 1)
@@ -114,14 +114,14 @@ def test_a_replaced_file_keeps_its_permissions_and_links(yesterday):
 @pytest.mark.parametrize("addition", [b"1,2,3,4,west,1\n", b"1,2"])
 def test_an_input_that_changes_between_passes(addition):
     Path("d.csv").write_bytes(DATA.read_bytes())
-    infer = Study.infer
+    revisit = Study.revisit
 
-    def after_a_change(*arguments):
+    def after_a_change(*arguments, **settings):
         with Path("d.csv").open("ab") as file:
             file.write(addition)
-        return infer(*arguments)
+        return revisit(*arguments, **settings)
 
-    with patch.object(Study, "infer", after_a_change):
+    with patch.object(Study, "revisit", after_a_change):
         result = lmcli("fit d.csv -y y --se hc1")
     assert (result.status, result.out, "changed while" in result.err) == (1, "", True)
 

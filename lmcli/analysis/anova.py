@@ -4,113 +4,118 @@ from __future__ import annotations
 
 import math
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from lmcli import limits
-from lmcli.analysis.fit import marginal_directions, untested
-from lmcli.analysis.means import Means, marginal_means, welch
-from lmcli.analysis.reservations import about_design, about_errors
-from lmcli.core.types import Floats, Unavailable
+from lmcli.analysis.fitting import fit_models
+from lmcli.analysis.warnings import about_model, about_tests
+from lmcli.core.outcomes import Outcomes
+from lmcli.core.types import Cell, Unavailable
 from lmcli.design.coding import Coding
-from lmcli.design.cross_products import CrossProducts
 from lmcli.design.extras import Extras
+from lmcli.design.study import Study
 from lmcli.errors import DataError, Notice, listed, quoted
-from lmcli.estimation.fit import Fit
-from lmcli.estimation.inference import Inference, Test, added_directions
-from lmcli.estimation.outcomes import Outcomes
-from lmcli.estimation.study import Study
-from lmcli.formula.spec import CovarianceSpec
+from lmcli.estimators.model import FittedModel, HasSumsOfSquares
+from lmcli.estimators.solver import solve
 from lmcli.formula.syntax import Name
 from lmcli.formula.terms import Term
+from lmcli.inference.means import Means, marginal_means
+from lmcli.inference.terms import type_1, type_2, type_3
+from lmcli.inference.wald import Test, overall_test, wald
+from lmcli.inference.welch import welch_tests
+
+EXTRAS = Extras(for_anova=True)
+_HYPOTHESES = {1: type_1, 2: type_2, 3: type_3}
 
 
 @dataclass(frozen=True)
 class TermRow:
     term: Term
     df: int | None
-    sum_of_squares: float
     test: Test
+    # These are NaN for a model that has no sums of squares.
+    sum_of_squares: float = math.nan
+    partial_eta_squared: float = math.nan
+    eta_squared: float = math.nan
+
+    @property
+    def mean_square(self) -> float:
+        return self.sum_of_squares / (self.df or 1)
 
 
 @dataclass(frozen=True)
 class Anova:
-    inference: Inference
+    model: FittedModel
     kind: int
+    overall: Test
     rows: list[TermRow]
     means: Means | None
     welch: Test | None
     notices: list[Notice]
 
 
-def anova(study: Study, errors: CovarianceSpec, kind: int, means_of: str | None) -> Outcomes[Anova]:
+def anova(study: Study, kind: int, means_of: str | None) -> Outcomes[Anova]:
     formula = study.formulas[0]
-    if means_of and means_of not in study.data.header:
-        means_of = means_of.removeprefix("factor(").removesuffix(")")
-    asked = means_of and study.data.spell(means_of)
+    lone = study.schema.one_way_factor(formula)
+    factor = _factor(study, means_of) if means_of else lone
+    codings = [Coding.TREATMENT]
+    if kind == 3 and (not formula.intercept or any(len(term.parts) > 1 for term in formula.terms)):
+        codings.append(Coding.SUM_TO_ZERO)
+    solutions = solve(study, lambda solver: [solver.solve(formula, coding) for coding in codings])
+    welch = welch_tests(study, {group: its[0] for group, its in solutions.done.items()}, lone) if lone else {}
 
-    def solve(sample: CrossProducts) -> tuple[list[Fit], Test | None]:
-        if asked and asked not in study.schema.recipe.factors:
-            raise DataError(
-                f"--means: {quoted(asked)} is not a factor of the model",
-                f"Name it among the terms and, if it is numbers, add --factor {shlex.quote(asked)}",
-            )
-        fits = [study.fit(formula, sample)]
-        if kind == 3 and (not formula.intercept or any(len(term.parts) > 1 for term in formula.terms)):
-            fits.append(study.fit(formula, sample, Coding.SUM_TO_ZERO))
-        lone = study.schema.one_way_factor(formula)
-        return fits, welch(fits[0], lone, bool(study.roles.weights)) if lone else None
-
-    def conclude(inferences: list[Inference], welch_test: Test | None) -> Anova:
-        inference, fit = inferences[0], inferences[0].fit
-        rows = [_row(inferences[-1], term, kind) for term in formula.terms]
-        factor = asked or study.schema.one_way_factor(formula)
-        means = marginal_means(inference, factor) if factor else None
+    def conclude(group: Cell, models: Sequence[FittedModel]) -> Anova:
+        model, rows = models[0], [_row(models[-1], term, kind) for term in formula.terms]
+        means = marginal_means(model, factor) if factor else None
         tests = {f"the test of {row.term.label}": row.test for row in rows}
-        tests |= {"Welch's test": welch_test} if welch_test else {}
-        notices = [*fit.sample.dropped.notices, *about_design(fit), *about_errors(inference), *untested(fit, tests)]
-        return Anova(inference, kind, rows, means, welch_test, notices + _slopes(study, fit) + _about_means(means))
+        tests |= {"Welch's test": welch[group]} if welch else {}
+        notices = [*model.solution.sums.dropped.notices, *about_model(model), *about_tests(model, tests)]
+        notices += _slopes(study, model.solution.n) + _about_means(means)
+        return Anova(model, kind, overall_test(model), rows, means, welch.get(group), notices)
 
-    solved = study.solve(solve, Extras(for_anova=True))
-    inferences = study.infer({group: fits for group, (fits, _) in solved.done.items()}, errors)
-    return solved.then(lambda group, result: conclude(inferences(group), result[1]))
-
-
-def _row(inference: Inference, term: Term, kind: int) -> TermRow:
-    directions = _directions(inference.fit, term, kind)
-    if isinstance(directions, Unavailable):
-        return TermRow(term, None, math.nan, directions)
-    if not directions.shape[1]:
-        return TermRow(term, 0, math.nan, Unavailable("it adds nothing to the other terms"))
-    fit = inference.fit
-    total = float(((fit.effects @ directions) ** 2).sum())
-    is_rounding = fit.is_exact and total <= fit.noise**2
-    return TermRow(term, directions.shape[1], 0.0 if is_rounding else total, inference.of_zero(directions))
+    return fit_models(study, solutions).then(conclude)
 
 
-def _directions(fit: Fit, term: Term, kind: int) -> Floats | Unavailable:
-    columns = fit.design.columns_by_term
-    if kind == 1:
-        return np.eye(fit.rank)[:, np.isin(np.flatnonzero(fit.kept), columns[term])]
-    if kind == 2:
-        return marginal_directions(fit, term)
-    for other in columns:
-        if term.is_margin_of(other) and not fit.kept[columns[other]].all():
-            return Unavailable(f"type 3 averages over {other.label}, which has empty or aliased cells; type 2 does not")
-    return added_directions(fit, columns[term])
+def _factor(study: Study, name: str) -> str:
+    name = study.data.spell(name if name in study.data.header else name.removeprefix("factor(").removesuffix(")"))
+    if name not in study.schema.recipe.factors:
+        raise DataError(
+            f"--means: {quoted(name)} is not a factor of the model",
+            f"Name it among the terms and, if it is numbers, add --factor {shlex.quote(name)}",
+        )
+    return name
 
 
-def _slopes(study: Study, fit: Fit) -> list[Notice]:
-    parts = dict.fromkeys(part for term in fit.design.formula.terms for part in term.parts)
+def _row(model: FittedModel, term: Term, kind: int) -> TermRow:
+    restrictions = _HYPOTHESES[kind](model.solution, term)
+    if isinstance(restrictions, Unavailable):
+        return TermRow(term, None, restrictions)
+    if not restrictions.count:
+        return TermRow(term, 0, Unavailable("it adds nothing to the other terms"))
+    test = wald(restrictions, model.covariance)
+    if not isinstance(model, HasSumsOfSquares):
+        return TermRow(term, restrictions.count, test)
+    whole, squares = model.squares, restrictions.sum_of_squares
+    squares = 0.0 if model.solution.is_exact and squares <= whole.rounding else squares
+    return TermRow(
+        term, restrictions.count, test, squares, whole.partial_eta_squared(squares), whole.eta_squared(squares)
+    )
+
+
+def _slopes(study: Study, n: int) -> list[Notice]:
+    parts = dict.fromkeys(part for term in study.formulas[0].terms for part in term.parts)
+    few_values = study.sums.few_values
     return [
         Notice(
             "few_values",
-            f"{part.text} has only {study.few_values[part]} distinct values but is fitted as a slope. "
+            f"{part.text} has only {few_values[part]} distinct values but is fitted as a slope. "
             f"To compare them as groups, add --factor {shlex.quote(part.text)}",
         )
         for part in parts
-        if isinstance(part, Name) and 1 < study.few_values.get(part, 0) <= fit.n / 2
+        if isinstance(part, Name) and 1 < few_values.get(part, 0) <= n / 2
     ]
 
 

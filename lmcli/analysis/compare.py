@@ -4,68 +4,56 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from lmcli.analysis.fit import untested
-from lmcli.analysis.reservations import about_design, about_errors
+from lmcli.analysis.fitting import fit_models
+from lmcli.analysis.warnings import about_model, about_tests
+from lmcli.core.outcomes import Outcomes
 from lmcli.core.tails import chi2_p_value
-from lmcli.core.types import Floats, Unavailable
-from lmcli.design.cross_products import CrossProducts
+from lmcli.core.types import Cell, Unavailable
 from lmcli.design.design import Design
 from lmcli.design.extras import Extras
+from lmcli.design.study import Study
 from lmcli.errors import DataError, Notice, listed
-from lmcli.estimation.fit import Fit, fit_design
-from lmcli.estimation.inference import Inference, Test, complement
-from lmcli.estimation.outcomes import Outcomes
-from lmcli.estimation.study import Study
+from lmcli.estimators.likelihood import Likelihood
+from lmcli.estimators.model import FittedModel
+from lmcli.estimators.solution import Solution
+from lmcli.estimators.solver import Solver, solve, solve_without_proof
 from lmcli.formula.scales import Scale
-from lmcli.formula.spec import CovarianceSpec
 from lmcli.formula.syntax import Node
+from lmcli.inference.wald import RestrictionMatrix, Test, complement, wald
+
+EXTRAS = Extras(jacobians=True)
 
 
 @dataclass(frozen=True)
-class Nesting:
-    """What the full model adds: directions in its Q, and the reduced model's residual along them."""
+class Neighbours:
+    """Two models, by position, the smaller first; and the restrictions that make it from the other, if any do."""
 
-    directions: Floats
-    gaps: Floats
+    reduced: int
+    full: int
+    restrictions: RestrictionMatrix | None
 
 
 @dataclass(frozen=True)
 class Pair:
-    """Two neighbours, by position, the smaller first."""
-
     reduced: int
     full: int
-    nesting: Nesting | None
+    # nested, same or not_nested
+    relation: str
     test: Test = Unavailable("the models are not nested")
     likelihood_ratio: float = math.nan
-
-    @property
-    def relation(self) -> str:
-        return "not_nested" if self.nesting is None else "nested" if len(self.nesting.gaps) else "same"
-
-    @property
-    def likelihood_p_value(self) -> float:
-        if self.nesting is None or math.isnan(self.likelihood_ratio):
-            return math.nan
-        return chi2_p_value(self.likelihood_ratio, len(self.nesting.gaps))
+    likelihood_p_value: float = math.nan
 
 
 @dataclass(frozen=True)
 class Candidate:
-    inference: Inference
-    # What puts its likelihood on the scale that all the models share.
-    log_jacobian: float
-
-    @property
-    def criteria(self) -> tuple[float, float, float]:
-        """The log-likelihood, AIC and BIC."""
-        fit, shift = self.inference.fit, self.log_jacobian
-        return fit.log_likelihood() + shift, fit.aic() - 2 * shift, fit.bic() - 2 * shift
+    model: FittedModel
+    # On the scale that all the models share.
+    likelihood: Likelihood
 
 
 @dataclass(frozen=True)
@@ -76,26 +64,26 @@ class Comparison:
     notices: list[Notice]
 
 
-def compare(study: Study, errors: CovarianceSpec) -> Outcomes[Comparison]:
+def compare(study: Study) -> Outcomes[Comparison]:
     responses = [formula.response for formula in study.formulas]
     common = _common_scale(responses)
     scales = [None if response == common else Scale.of(response) for response in responses]
 
-    def solve(sample: CrossProducts) -> tuple[list[Fit], list[Pair]]:
-        fits = [study.fit(formula, sample) for formula in study.formulas]
-        neighbours = (sorted(pair, key=lambda at: fits[at].rank) for pair in pairwise(range(len(fits))))
-        return fits, [Pair(a, b, _nesting(fits[a], fits[b])) for a, b in neighbours]
+    def solutions_and_nesting(solver: Solver) -> tuple[list[Solution], list[Neighbours]]:
+        solutions = list(map(solver.solve, study.formulas))
+        pairs = (sorted(pair, key=lambda at: solutions[at].rank) for pair in pairwise(range(len(solutions))))
+        return solutions, [Neighbours(a, b, _restrictions(solutions[a], solutions[b])) for a, b in pairs]
 
-    def conclude(inferences: list[Inference], pairs: list[Pair]) -> Comparison:
-        sample = inferences[0].fit.sample
-        jacobians = [scale.log_jacobian(sample.totals[scale.logged], sample.n) if scale else 0.0 for scale in scales]
-        candidates = list(map(Candidate, inferences, jacobians))
-        pairs = [_tested(pair, inferences[pair.full]) for pair in pairs]
-        return Comparison(candidates, pairs, common if any(scales) else None, _notices(candidates, pairs))
+    solved = solve(study, solutions_and_nesting)
 
-    solved = study.solve(solve, Extras(totals=tuple(scale.logged for scale in scales if scale)))
-    inferences = study.infer({group: fits for group, (fits, _) in solved.done.items()}, errors)
-    return solved.then(lambda group, result: conclude(inferences(group), result[1]))
+    def conclude(group: Cell, models: Sequence[FittedModel]) -> Comparison:
+        sums = models[0].solution.sums
+        jacobians = [scale.log_jacobian(sums.totals[scale.logged], sums.n) if scale else 0.0 for scale in scales]
+        candidates = [Candidate(model, model.likelihood.plus(jacobian)) for model, jacobian in zip(models, jacobians)]
+        pairs = [_tested(neighbours, models[neighbours.full]) for neighbours in solved.done[group][1]]
+        return Comparison(candidates, pairs, common if any(scales) else None, _notices(models, jacobians, pairs))
+
+    return fit_models(study, solved.then(lambda _, result: result[0])).then(conclude)
 
 
 def _common_scale(responses: Sequence[Node]) -> Node:
@@ -109,32 +97,39 @@ def _common_scale(responses: Sequence[Node]) -> Node:
     )
 
 
-def _nesting(reduced: Fit, full: Fit) -> Nesting | None:
+def _restrictions(reduced: Solution, full: Solution) -> RestrictionMatrix | None:
+    """The reduced model is nested if the full one spans its columns, and the difference of their offsets."""
     small, large = reduced.design, full.design
     if small.formula.response != large.formula.response:
         return None
-    columns = [small.working[at] for at in np.flatnonzero(reduced.kept)]
-    probes = [*columns, small.difference(small.formula.offsets, large.formula.offsets), small.working[len(small)]]
-    probed = fit_design(Design(large.formula, large.schema, large.basis, large.references, probes=probes), full.sample)
-    if not probed.spans_probes[:-1].all():
+    columns = [small.expansions[at] for at in np.flatnonzero(reduced.kept)]
+    offsets = small.difference(small.formula.offsets, large.formula.offsets)
+    extra = [*columns, offsets, small.expansions[small.response_column]]
+    both = solve_without_proof(
+        Design(large.formula, large.schema, large.basis, large.references, extra=extra), full.sums
+    )
+    *to_span, response = both.design.extra_columns.tolist()
+    if not both.qr.residuals_of(to_span).are_zero.all():
         return None
-    directions = complement(probed.probe_coordinates[:, : len(columns)])
-    return Nesting(directions, probed.probe_coordinates[:, -1] @ directions)
+    directions = complement(both.projections(to_span[: len(columns)]))
+    return RestrictionMatrix(directions, both.projections([response])[:, 0] @ directions)
 
 
-def _tested(pair: Pair, full: Inference) -> Pair:
-    if pair.nesting is None:
-        return pair
-    gaps, fit = pair.nesting.gaps, full.fit
-    ratio = fit.n * math.log1p(gaps @ gaps / fit.rss) if fit.rss and len(gaps) else math.nan
-    return replace(pair, test=full.wald(pair.nesting.directions, gaps), likelihood_ratio=ratio)
+def _tested(neighbours: Neighbours, full: FittedModel) -> Pair:
+    restrictions, solution = neighbours.restrictions, full.solution
+    if restrictions is None or not restrictions.count:
+        return Pair(neighbours.reduced, neighbours.full, "same" if restrictions else "not_nested")
+    # This is 2(log L1 - log L0), without the digits that the subtraction would lose.
+    ratio = solution.n * math.log1p(restrictions.sum_of_squares / solution.rss) if solution.rss else math.nan
+    test = wald(restrictions, full.covariance)
+    return Pair(neighbours.reduced, neighbours.full, "nested", test, ratio, chi2_p_value(ratio, restrictions.count))
 
 
-def _notices(candidates: list[Candidate], pairs: list[Pair]) -> list[Notice]:
-    notices = candidates[0].inference.fit.sample.dropped.notices
-    for number, candidate in enumerate(candidates, start=1):
-        own = about_design(candidate.inference.fit) + about_errors(candidate.inference)
-        if math.isnan(candidate.log_jacobian):
+def _notices(models: Sequence[FittedModel], jacobians: list[float], pairs: list[Pair]) -> list[Notice]:
+    notices = models[0].solution.sums.dropped.notices
+    for number, (model, jacobian) in enumerate(zip(models, jacobians), start=1):
+        own = about_model(model)
+        if math.isnan(jacobian):
             own.append(Notice("no_jacobian", "its response is 0 in some row, so its likelihood has no common scale"))
         notices += [Notice(notice.code, f"model {number}: {notice.message}") for notice in own]
     for pair in pairs:
@@ -144,5 +139,5 @@ def _notices(candidates: list[Candidate], pairs: list[Pair]) -> list[Notice]:
         elif pair.relation == "same":
             notices.append(Notice("same_model", f"{names} are the same model, spelled in two ways"))
         else:
-            notices += untested(candidates[pair.full].inference.fit, {f"the test of {names}": pair.test})
+            notices += about_tests(models[pair.full], {f"the test of {names}": pair.test})
     return notices

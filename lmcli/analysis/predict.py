@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lmcli.analysis.annotation import RowStream
+from lmcli.analysis.saved.model import GroupModel, SavedModel
 from lmcli.core.factors import Levels
-from lmcli.core.tails import t_multiplier
-from lmcli.core.types import Cell, Floats, Ints
+from lmcli.core.types import Floats, Ints
 from lmcli.data.blocks import Block, Reading
 from lmcli.data.cells import number_in
 from lmcli.data.dataset import Dataset
 from lmcli.data.kinds import Kind
-from lmcli.design.basis import TILE, Basis
+from lmcli.design.basis import TILE
 from lmcli.design.frame import FrameBuilder, ModelFrame
 from lmcli.design.recipe import Recipe
 from lmcli.errors import Notice, UsageError, counted
-from lmcli.estimation.estimable import Constraints
-from lmcli.estimation.inference import Covariance
-from lmcli.estimation.rows import Lens
 from lmcli.formula.scales import Scale
-from lmcli.formula.syntax import Node, columns_in
+from lmcli.formula.syntax import columns_in
+from lmcli.inference.contrasts import estimate
 
 STATUSES = ["ok", "extrapolation", "missing", "unseen_level", "not_estimable"]
 _OK, _EXTRAPOLATION, _MISSING, _UNSEEN, _NOT_ESTIMABLE = range(5)
@@ -39,83 +34,36 @@ _BOUNDS = ("conf_low", "conf_high", "pred_low", "pred_high")
 _ROUNDING = 1e-8
 
 
-@dataclass(frozen=True)
-class GroupModel:
-    """One group's fit, over a basis of the terms' and offsets' variables."""
-
-    basis: Basis
-    # The fitted value, less the offsets, is these times the basis.
-    weights: Floats
-    root: Floats
-    variance: float
-    covariance: Covariance
-    constraints: Constraints
-    # The largest x'(X'WX)⁻¹x in training.
-    reach: float
-    _carried: dict[int, Floats] = field(default_factory=dict)
-
-    @cached_property
-    def lens(self) -> Lens:
-        return Lens(self.basis, self.root)
-
-    def on_features(self, matrix: Floats) -> Floats:
-        """One of the covariance's matrices, carried from Q to the features once and for all blocks."""
-        if id(matrix) not in self._carried:
-            self._carried[id(matrix)] = self.lens.on_features(self.lens.on_features(matrix).T)
-        return self._carried[id(matrix)]
-
-
-@dataclass(frozen=True)
-class Predictor:
-    response: Node
-    offsets: tuple[Node, ...]
-    # What is read of each factor and --by column.
-    kinds: Mapping[str, Kind]
-    by: tuple[str, ...]
-    weights_column: str | None
-    missing: tuple[str, ...]
-    # A search in each group may choose other terms, so each has its own recipe.
-    groups: Mapping[Cell, GroupModel]
-
-    @property
-    def recipes(self) -> list[Recipe]:
-        return [model.basis.recipe for model in self.groups.values()]
-
-    @property
-    def columns(self) -> list[str]:
-        return [*columns_in(*(node for recipe in self.recipes for node in recipe.variables)), *self.kinds]
-
-
-def predictions(predictor: Predictor, data: Dataset, level: float, weights: str | None) -> RowStream:
+def predictions(saved: SavedModel, data: Dataset, level: float, weights: str | None) -> RowStream:
     """`weights` is the new rows' weight: a column, or one number."""
     weights_column = weights if weights and (weights in data.header or not number_in(weights)) else None
     weight = float(number_in(weights) or 1) if weights and not weights_column else 1.0
     if not 0 < weight < np.inf:
         raise UsageError(f"--weights {weights} is not a positive number", "Give a column, or a number such as 1")
-    numbers = columns_in(*(node for recipe in predictor.recipes for node in recipe.variables))
+    numbers = saved.numeric_columns
     kinds = dict.fromkeys([*numbers, *filter(None, [weights_column])], Kind.NUMBERS)
-    reading = Reading(data.source.spelling, kinds, predictor.kinds, checks_guesses=False)
+    reading = Reading(data.source.spelling, kinds, saved.kinds, checks_guesses=False)
     for file in data.files:
         reading.positions(file)
-    scale = Scale.of(predictor.response)
+    scale = Scale.of(saved.response)
     scale = scale if scale and scale.is_invertible else None
-    work = _Prediction(predictor, reading, level, weight, weights_column, scale)
+    work = _Prediction(saved, reading, level, weight, weights_column, scale)
     originals = [f"{name}_original" for name in ("fitted", *_BOUNDS)] if scale else []
-    width = max(recipe.width for recipe in predictor.recipes)
+    width = max(recipe.width for recipe in saved.recipes)
     return RowStream(
-        data, reading, ["fitted", "std_error", *_BOUNDS, "status", *originals], work, 3 * width, bool(predictor.by)
+        data, reading, ["fitted", "std_error", *_BOUNDS, "status", *originals], work, 3 * width, bool(saved.by)
     )
 
 
-def prediction_notices(predictor: Predictor, stream: RowStream, weights: str | None) -> list[Notice]:
+def prediction_notices(saved: SavedModel, stream: RowStream, weights: str | None) -> list[Notice]:
     notices = list(stream.notices.values())
-    if predictor.weights_column and not weights:
+    if saved.weights_column and not weights:
         message = (
-            f"the model is weighted by {predictor.weights_column}, and prediction intervals assume a weight of 1. "
+            f"the model is weighted by {saved.weights_column}, and prediction intervals assume a weight of 1. "
             "Give --weights with a column or a number"
         )
         notices.append(Notice("unit_weight", message))
-    if any(np.isnan(model.variance) for model in predictor.groups.values()):
+    if any(np.isnan(model.residual_variance) for model in saved.groups.values()):
         notices.append(
             Notice("no_residual_df", "the model has no residual degrees of freedom, so there are no intervals")
         )
@@ -128,24 +76,24 @@ def prediction_notices(predictor: Predictor, stream: RowStream, weights: str | N
 
 @dataclass(frozen=True)
 class _Prediction:
-    predictor: Predictor
+    saved: SavedModel
     reading: Reading
     level: float
     weight: float
     weights_column: str | None
     scale: Scale | None
 
-    def __call__(self, block: Block) -> list[Any]:
+    def __call__(self, block: Block) -> list[Floats | Levels]:
         numbers = np.full((6, len(block.lines)), np.nan)
         statuses = np.full(len(block.lines), _MISSING)
         whole = ModelFrame.of(block)
         placed = np.ones(len(whole), dtype=bool)
-        for name in self.predictor.by:
+        for name in self.saved.by:
             placed &= block.factors[name].codes >= 0
-        for group, frame in (whole if placed.all() else whole[np.flatnonzero(placed)]).groups(self.predictor.by):
-            if (model := self.predictor.groups.get(group)) is None:
+        for group, frame in (whole if placed.all() else whole[np.flatnonzero(placed)]).groups(self.saved.by):
+            if (model := self.saved.groups.get(group)) is None:
                 statuses[frame.rows] = _UNSEEN
-            elif len(frame := self._complete(model.basis.recipe, frame)):
+            elif len(frame := self._complete(model.predictor.basis.recipe, frame)):
                 # Whole tiles of one shape give a row the same bits wherever it stands.
                 padded = frame[np.arange(len(frame) + -len(frame) % TILE).clip(max=len(frame) - 1)]
                 its_numbers, its_statuses = self._predict(model, padded)
@@ -168,32 +116,24 @@ class _Prediction:
         return FrameBuilder(self.reading, recipe.variables, self.weights_column).evaluated(frame)
 
     def _predict(self, model: GroupModel, frame: ModelFrame) -> tuple[Floats, Ints]:
+        basis = model.predictor.basis
         with np.errstate(all="ignore"):
-            rows = replace(model.basis.embed(frame), tiled=True)
-            features = model.lens.features(rows)
-            lengths = model.lens.squared_lengths(rows, features)
-            offsets = [model.basis.recipe.variables.index(offset) for offset in self.predictor.offsets]
-            fitted = rows.times(model.weights) + frame.values[offsets].sum(axis=0)
-            errors = model.covariance.errors(
-                model.variance,
-                lengths,
-                lambda matrix: model.lens.quadratic_form(rows, features, model.on_features(matrix)),
-            )
-            multiplier = t_multiplier(self.level, model.covariance.df)
-            wide = np.sqrt(errors**2 + model.variance / (self.weight if frame.weights is None else frame.weights))
-            bounds = [fitted + sign * multiplier * spread for spread in (errors, wide) for sign in (-1, 1)]
-            estimable = (
-                rows.known
-                & np.isfinite(fitted + lengths)
-                & model.constraints.hold(rows.times(model.constraints.vectors))
-            )
+            rows = replace(basis.rows(frame), tiled=True)
+            contrasts = model.predictor.at_rows(rows)
+            mean = estimate(contrasts, model.covariance)
+            offsets = [basis.recipe.variables.index(offset) for offset in self.saved.offsets]
+            mean = replace(mean, estimate=mean.estimate + frame.values[offsets].sum(axis=0))
+            own_variance = model.residual_variance / (self.weight if frame.weights is None else frame.weights)
+            new_row = replace(mean, std_error=np.sqrt(mean.std_error**2 + own_variance))
+            numbers = [mean.estimate, mean.std_error, *mean.interval(self.level), *new_row.interval(self.level)]
+            estimable = np.isfinite(mean.estimate + contrasts.squared_lengths)
 
-        statuses = np.where(lengths > model.reach * (1 + _ROUNDING), _EXTRAPOLATION, _OK)
+        statuses = np.where(contrasts.squared_lengths > model.max_leverage * (1 + _ROUNDING), _EXTRAPOLATION, _OK)
         if frame.weights is not None:
             statuses[np.isnan(frame.weights)] = _MISSING
         statuses[~estimable] = _NOT_ESTIMABLE
         if not rows.known.all():
-            for name, levels in model.basis.levels.items():
+            for name, levels in basis.levels.items():
                 seen = np.array(list(map(set(levels).__contains__, frame.factors[name].labels)))
                 statuses[~seen[frame.factors[name].codes]] = _UNSEEN
-        return np.where(estimable, [fitted, errors, *bounds], np.nan), statuses
+        return np.where(estimable, numbers, np.nan), statuses

@@ -19,8 +19,8 @@ from lmcli.errors import Notice
 from lmcli.render.escape import visible
 
 if TYPE_CHECKING:
+    from lmcli.core.outcomes import Outcomes
     from lmcli.data.dataset import Dataset
-    from lmcli.estimation.outcomes import Outcomes
     from lmcli.report.model import Document, Report
 
 T = TypeVar("T")

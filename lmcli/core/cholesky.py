@@ -1,4 +1,4 @@
-"""Cholesky factors that pass over weak columns, in the order given and without pivoting."""
+"""Cholesky's factor R of X'X = R'R, passing over dependent columns, in the order given and without pivoting."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -7,40 +7,41 @@ import numpy as np
 
 from lmcli.core.types import Bools, Floats
 
-_WHOLE = 64
+_BLOCK = 64
 
 
-class Triangle(NamedTuple):
-    """A weak column has its coordinates in `root`, but no row there and no place in `inverse`."""
+class Cholesky(NamedTuple):
+    """Both matrices are square. A column that is not kept has a row of zeros in `r`, and no part in `r_inverse`."""
 
-    root: Floats
-    inverse: Floats
-    strong: Bools
-
-
-def cholesky(gram: Floats, floors: Floats) -> Triangle:
-    """A column is weak when the sum of squares that earlier strong ones leave is at most its floor."""
-    triangle = Triangle(np.zeros(gram.shape), np.zeros(gram.shape), np.zeros(len(gram), dtype=bool))
-    _fill(gram, floors, *triangle)
-    return triangle
+    r: Floats
+    r_inverse: Floats
+    kept: Bools
 
 
-def _fill(gram: Floats, floors: Floats, root: Floats, inverse: Floats, strong: Bools) -> None:
-    hopeful = gram.diagonal() > floors
-    if not hopeful.any():
+def cholesky(gram: Floats, floors: Floats) -> Cholesky:
+    """A column is kept if its residual sum of squares, on the kept columns before it, is above its floor."""
+    factor = Cholesky(np.zeros(gram.shape), np.zeros(gram.shape), np.zeros(len(gram), dtype=bool))
+    _fill(gram, floors, *factor)
+    return factor
+
+
+def _fill(gram: Floats, floors: Floats, r: Floats, inverse: Floats, kept: Bools) -> None:
+    """LAPACK factors a small block whose columns are all kept. Any other is cut in two."""
+    above = gram.diagonal() > floors
+    if not above.any():
         return
-    if len(gram) <= _WHOLE and hopeful.all():
+    if len(gram) <= _BLOCK and above.all():
         with suppress(np.linalg.LinAlgError):
             whole = np.linalg.cholesky(gram).T
             if len(gram) == 1 or (whole.diagonal() ** 2 > floors).all():
-                root[:], inverse[:], strong[:] = whole, np.linalg.inv(whole), True
+                r[:], inverse[:], kept[:] = whole, np.linalg.inv(whole), True
                 return
     cut = len(gram) // 2
-    if len(gram) <= _WHOLE and not hopeful.all():
-        cut = max(int(hopeful.argmin()), 1)
+    if len(gram) <= _BLOCK and not above.all():
+        cut = max(int(above.argmin()), 1)
     a, b = slice(cut), slice(cut, None)
-    _fill(gram[a, a], floors[a], root[a, a], inverse[a, a], strong[a])
-    root[a, b] = shared = inverse[a, a].T @ gram[a, b]
-    _fill(gram[b, b] - shared.T @ shared, floors[b], root[b, b], inverse[b, b], strong[b])
-    if strong[b].any():
+    _fill(gram[a, a], floors[a], r[a, a], inverse[a, a], kept[a])
+    r[a, b] = shared = inverse[a, a].T @ gram[a, b]
+    _fill(gram[b, b] - shared.T @ shared, floors[b], r[b, b], inverse[b, b], kept[b])
+    if kept[b].any():
         inverse[a, b] = -(inverse[a, a] @ shared) @ inverse[b, b]

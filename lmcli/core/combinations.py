@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from lmcli.core.double_double import DoubleDouble
 from lmcli.core.types import Floats
 
 Exact = int | Fraction
+Precision = TypeVar("Precision", Floats, DoubleDouble)
 Combination = Mapping[int, Exact]
 
 
@@ -35,16 +36,24 @@ class Combinations:
                 (np.array(its_rows), np.array(its_columns), nearest_double_double(values), set(values) == {1})
             )
 
-    def combine(self, rows: Any) -> Any:
+    def combine(self, rows: Precision) -> Precision:
         """self.T @ rows, in the precision of the rows."""
-        precise = isinstance(rows, DoubleDouble)
-        shape = (self.shape[1], (rows.high if precise else rows).shape[1])
-        result: Any = DoubleDouble.of(np.zeros(shape)) if precise else np.zeros(shape)
+        if isinstance(rows, DoubleDouble):
+            result = DoubleDouble.of(np.zeros((self.shape[1], rows.high.shape[1])))
+        else:
+            result = np.zeros((self.shape[1], rows.shape[1]))
         for depth, (its_rows, columns, weights, are_ones) in enumerate(self._layers):
             part = rows[its_rows]
-            part = part if are_ones else part * (weights if precise else weights.high)[:, None]
+            if not are_ones:
+                part = part * weights[:, None] if isinstance(part, DoubleDouble) else part * weights.high[:, None]
             result[columns] = result[columns] + part if depth else part
         return result
+
+    def congruence(self, gram: Floats | DoubleDouble) -> Floats | DoubleDouble:
+        """self.T @ gram @ self: the cross-products of the combinations."""
+        if isinstance(gram, DoubleDouble):
+            return self.combine(self.combine(gram).T)
+        return self.combine(self.combine(gram).T)
 
     def sizes(self, norms: Floats) -> Floats:
         """Each column's size if nothing in it cancelled."""

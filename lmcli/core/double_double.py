@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from lmcli.core.types import Floats
+from lmcli.core.types import Floats, Index, Ints
 
 _SLICES = 4
+# Up to this many products are made in one call. Beyond it, they are made for one pair of depths at a time.
+_PRODUCTS_AT_ONCE = 2**23
 
 
 @dataclass(frozen=True)
@@ -21,12 +23,12 @@ class DoubleDouble:
     low: Floats
 
     @staticmethod
-    def of(values: Any) -> DoubleDouble:
+    def of(values: ArrayLike) -> DoubleDouble:
         high = np.asarray(values, dtype=float)
         return DoubleDouble(high, np.zeros(high.shape))
 
     @staticmethod
-    def sum_of(a: Any, b: Any) -> DoubleDouble:
+    def sum_of(a: Floats, b: Floats) -> DoubleDouble:
         """Knuth's two-sum."""
         high = a + b
         b_part = high - a
@@ -36,13 +38,19 @@ class DoubleDouble:
     def T(self) -> DoubleDouble:
         return DoubleDouble(self.high.T, self.low.T)
 
-    def scaled(self, powers_of_two: Any) -> DoubleDouble:
+    def scaled(self, powers_of_two: Floats | float) -> DoubleDouble:
         return DoubleDouble(self.high * powers_of_two, self.low * powers_of_two)
 
-    def __getitem__(self, index: Any) -> DoubleDouble:
+    def scale_symmetrically(self, powers_of_two: Floats) -> None:
+        """Rows and columns alike, in place."""
+        for part in (self.high, self.low):
+            part *= powers_of_two
+            part *= powers_of_two[:, None]
+
+    def __getitem__(self, index: Index) -> DoubleDouble:
         return DoubleDouble(self.high[index], self.low[index])
 
-    def __setitem__(self, index: Any, value: DoubleDouble) -> None:
+    def __setitem__(self, index: Index, value: DoubleDouble) -> None:
         self.high[index] = value.high
         self.low[index] = value.low
 
@@ -69,13 +77,17 @@ def row_products(left: DoubleDouble, right: DoubleDouble, multiply: Callable[[Fl
     """
     left_slices, left_rows = _sliced(left)
     right_slices, right_rows = (left_slices, left_rows) if right is left else _sliced(right)
-    products = multiply(left_slices, right_slices)
+    at_once = len(left_slices) * len(right_slices) <= _PRODUCTS_AT_ONCE
+    products = multiply(left_slices, right_slices) if at_once else multiply(left_slices[:1], right_slices[:1])
     high = np.zeros((*products.shape[:-2], len(left.high), len(right.high)))
     low = np.zeros_like(high)
     for i, (rows, left_part) in enumerate(left_rows):
         for j, (columns, right_part) in enumerate(right_rows):
-            piece = products[..., left_part, right_part]
-            place: Any = ... if piece.shape == high.shape else (..., rows[:, None], columns)
+            if at_once:
+                piece = products[..., left_part, right_part]
+            else:
+                piece = multiply(left_slices[left_part], right_slices[right_part])
+            place: Index = ... if piece.shape == high.shape else (..., rows[:, None], columns)
             if i + j < _SLICES - 1:
                 total = DoubleDouble.sum_of(high[place], piece)
                 high[place], piece = total.high, total.low
@@ -83,13 +95,14 @@ def row_products(left: DoubleDouble, right: DoubleDouble, multiply: Callable[[Fl
     return DoubleDouble.sum_of(high, low)
 
 
-def _sliced(matrix: DoubleDouble) -> tuple[Floats, list[tuple[Any, slice]]]:
+def _sliced(matrix: DoubleDouble) -> tuple[Floats, list[tuple[Ints, slice]]]:
     """The slices that are not all zero, stacked; and for each depth, its rows and their place in the stack."""
     count, length = matrix.high.shape
     bits = (53 - length.bit_length()) // 2
     _, exponents = np.frexp(np.abs(matrix.high).max(axis=1, initial=0, keepdims=True))
     stack, rest = np.empty((_SLICES * count, length)), matrix.high.copy()
-    places, filled = [], 0
+    places: list[tuple[Ints, slice]] = []
+    filled = 0
     for depth in range(1, _SLICES + 1):
         piece = stack[filled : filled + count]
         if depth < _SLICES:
@@ -100,7 +113,7 @@ def _sliced(matrix: DoubleDouble) -> tuple[Floats, list[tuple[Any, slice]]]:
         else:
             np.add(rest, matrix.low, out=piece)
         # The first entries settle nearly every row without a look at the others.
-        live: Any = piece[:, :8].any(axis=1)
+        live = np.count_nonzero(piece[:, :8], axis=1) > 0
         live[~live] = piece[~live].any(axis=1)
         rows = np.flatnonzero(live)
         if len(rows) < count:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from threading import Thread
-from typing import Any
 
 import numpy as np
 import scipy
+
+from lmcli.core.types import Floats
 
 # Tails are accurate down to here. A smaller one is given as this bound, never as 0.
 SMALLEST_P = 1e-300
@@ -22,7 +23,7 @@ def loading_meanwhile() -> Iterator[None]:
     loader.join()
 
 
-def t_p_value(t: Any, df: float) -> Any:
+def t_p_value(t: Floats | float, df: Floats | float) -> Floats:
     """Two-sided."""
     return np.maximum(2 * scipy.special.stdtr(df, -np.abs(t)), SMALLEST_P)
 
@@ -36,15 +37,15 @@ def chi2_p_value(statistic: float, df: float) -> float:
     return max(float(scipy.special.chdtrc(df, statistic)), SMALLEST_P)
 
 
-def t_multiplier(level: float, df: float) -> float:
-    return -float(scipy.special.stdtrit(df, (1 - level) / 2))
+def t_multiplier(level: float, df: Floats | float) -> Floats:
+    return -scipy.special.stdtrit(df, (1 - level) / 2)
 
 
-def normal_quantile(p: Any) -> Any:
+def normal_quantile(p: Floats) -> Floats:
     return scipy.special.ndtri(p)
 
 
-def order_statistic_bounds(shares: Any, n: int) -> tuple[Any, Any]:
+def order_statistic_bounds(shares: Floats, n: int) -> tuple[Floats, Floats]:
     """The central 95% of the normal order statistics that stand at these shares of n values."""
     ranks = shares * n + 0.5
     low, high = (scipy.special.ndtri(scipy.special.betaincinv(ranks, n + 1 - ranks, tail)) for tail in (0.025, 0.975))

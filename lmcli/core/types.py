@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
 Bools = NDArray[np.bool_]
+# Whatever numpy takes between square brackets.
+Index = Any
 
 # One label from each of some factors: a cell of their table, or a group of --by.
 Cell = tuple[str, ...]
@@ -33,10 +35,24 @@ class Unavailable:
     reason: str
 
 
-class Keyed(dict[Any, Any]):
+K = TypeVar("K")
+M = TypeVar("M", bound=Mergeable)
+
+
+class Keyed(dict[K, M]):
     """Mergeable things by key."""
 
     def merge(self, later: Self) -> Self:
         for key, value in later.items():
             self[key] = self[key].merge(value) if key in self else value
         return self
+
+
+@dataclass(frozen=True)
+class Total:
+    """An array that is added up over the rows."""
+
+    value: Floats
+
+    def merge(self, later: "Total") -> "Total":
+        return Total(self.value + later.value)

@@ -1,10 +1,12 @@
-"""The columns that were summed for one group of rows, each with its place in their matrix."""
+"""The basis: the columns that were summed for one group of rows, each with its place in their cross-products.
+
+For y ~ x*g, with u and v for x and y less their centres, they are 1, u, v, and then 1 and u within each level of g.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -43,6 +45,14 @@ class BasisRows:
         for places, values in zip(self.places, self.values):
             result += matrix[len(self.dense) :][places].T * values
         return result
+
+    def cross(self, columns: Floats, size: int) -> Floats:
+        """The basis, of so many columns, by the rows of `columns`, summed over the data."""
+        sparse = np.zeros((size - len(self.dense), len(columns)))
+        for places, values in zip(self.places, self.values):
+            for at, column in enumerate(columns):
+                sparse[:, at] += np.bincount(places, values * column, len(sparse))
+        return np.vstack([self.dense @ columns.T, sparse])
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +105,7 @@ class Basis:
         return INPUT_ROUNDING * moved
 
     @cached_property
-    def _derivatives(self) -> tuple[Any, Any, Floats]:
+    def _derivatives(self) -> tuple[Ints, Ints, Floats]:
         """For each variable in each column: the column, the column without it, and its centre's size."""
         found = [
             (column, self.position[grouping, cell, monomial[:at] + monomial[at + 1 :]], variable)
@@ -105,7 +115,7 @@ class Basis:
         columns, divisors, variables = np.array(found, dtype=int).reshape(-1, 3).T
         return columns, divisors, np.abs(self.centring.centres[variables, 0])
 
-    def embed(self, frame: ModelFrame) -> BasisRows:
+    def rows(self, frame: ModelFrame) -> BasisRows:
         dense = self.centring.expand(self.recipe, frame.values)
         places, rows, known = [], [], np.ones(len(frame), dtype=bool)
         for grouping, monomials in self.recipe.groupings.items():

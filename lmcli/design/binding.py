@@ -7,13 +7,35 @@ from lmcli.data.dataset import Dataset
 from lmcli.errors import LmcliError, UsageError, quoted
 from lmcli.formula.spec import ModelSpec, ModelText, Roles
 from lmcli.formula.syntax import DOT, PLAIN_NAME, Call, Chain, Literal, Name, Node, Parser, columns_in, parse, walk
-from lmcli.formula.terms import Formula, expand
+from lmcli.formula.terms import Formula, Term, expand
 
 
 def bind(spec: ModelSpec, data: Dataset) -> tuple[list[Formula], Roles]:
     sides = [_sides(model, data) for model in spec.models]
     roles = _spelled(spec.roles, data)
-    return [_formula(response, right, spec.intercept, roles, data) for response, right in sides], roles
+    formulas = [_formula(response, right, spec.intercept, roles, data) for response, right in sides]
+    return [_with_terms(formula, kept_terms(formula, spec.keep, data)) for formula in formulas], roles
+
+
+def kept_terms(formula: Formula, texts: tuple[str, ...], data: Dataset) -> list[Term]:
+    """Those of --keep, each as the formula writes it if it is there."""
+    known, kept = {frozenset(term.parts): term for term in formula.terms}, []
+    for text in texts:
+        alone = expand(formula.response, terms_node((text,), data), list)
+        if offsets := [offset for offset in alone.offsets if offset not in formula.offsets]:
+            raise UsageError(
+                f"--keep: offset({offsets[0]}) is not in the model",
+                "Move it to -x or the formula. Every candidate model holds the offsets given there",
+            )
+        if not (alone.terms or alone.offsets or (text == "1" and formula.intercept)) or not alone.intercept:
+            raise UsageError(f"--keep: {quoted(text)} is not a term to keep", "Name terms, as in --keep a a:b")
+        kept += [known.setdefault(frozenset(term.parts), term) for term in alone.terms]
+    return kept
+
+
+def _with_terms(formula: Formula, more: list[Term]) -> Formula:
+    terms = sorted(dict.fromkeys([*formula.terms, *more]), key=lambda term: len(term.parts))
+    return replace(formula, terms=tuple(terms))
 
 
 def terms_node(texts: tuple[str, ...], data: Dataset) -> Node:

@@ -38,7 +38,7 @@ class Centring:
             return centring
         floors = 1e-6 * gram.diagonal()
         floors[variables] = np.inf
-        inverse = cholesky(gram, floors).inverse
+        inverse = cholesky(gram, floors).r_inverse
         return Centring(centring.centres, inverse @ (inverse.T @ gram[variables]))
 
     def expand(self, recipe: Recipe, values: Floats) -> Floats:

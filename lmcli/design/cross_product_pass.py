@@ -23,7 +23,7 @@ from lmcli.design.frame import FrameBuilder, ModelFrame
 from lmcli.design.recipe import Grouping, Recipe
 from lmcli.errors import DataError, Notice, listed, quoted
 from lmcli.formula.arithmetic import evaluate
-from lmcli.formula.syntax import Name, Node
+from lmcli.formula.syntax import Node
 
 _MOST_SUMS = 10**8
 _MOST_KEYS = 5 * 10**6
@@ -33,12 +33,12 @@ _MOST_KEYS = 5 * 10**6
 class Sums:
     summing: CrossProductPass | None
     # For each pair of groupings, by group, fold and cell: products of the monomials.
-    products: Keyed = field(default_factory=Keyed)
+    products: Keyed[tuple[Grouping, Grouping], GroupedSums] = field(default_factory=Keyed)
     # "used", by group and fold: rows, the log of the weights, and the extra totals.
     # "dropped", by group: rows with a gap, other rows with no weight, and gaps in each column.
-    counts: Keyed = field(default_factory=Keyed)
+    counts: Keyed[str, GroupedSums] = field(default_factory=Keyed)
     screening: Screening = field(default_factory=Screening)
-    few_values: Keyed = field(default_factory=Keyed)
+    few_values: Keyed[Node, FewValues] = field(default_factory=Keyed)
     missing_spellings: dict[str, set[str]] = field(default_factory=dict)
     notices: dict[str, Notice] = field(default_factory=dict)
 
@@ -65,14 +65,12 @@ class CrossProductPass:
     # Given these, sums are in double-double, about each group's own means.
     means: dict[Cell, Floats] | None = None
     extras: Extras = Extras()
+    # Expressions to add up over the rows used, unweighted.
+    totals: tuple[Node, ...] = ()
 
     @cached_property
     def pairs(self) -> list[tuple[Grouping, Grouping]]:
         return list(combinations_with_replacement([(), *self.recipe.groupings], 2))
-
-    @cached_property
-    def totals(self) -> list[Node]:
-        return [*self.extras.totals, *map(Name, self.frames.reading.numbers if self.extras.for_anova else ())]
 
     def __call__(self, block: Block) -> Sums:
         notices = {notice.code: notice for notice in block.notices}

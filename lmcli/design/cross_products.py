@@ -1,19 +1,19 @@
-"""One group's share of the sums, as a matrix over its basis."""
+"""One group's cross-products B'WB, for its basis B and weights W, laid out from the sums of a pass."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import add
-from typing import Any
 
 import numpy as np
 
 from lmcli import limits
 from lmcli.core.double_double import DoubleDouble
-from lmcli.core.types import Cell, Floats
+from lmcli.core.grouped_sums import GroupedSums
+from lmcli.core.types import Cell, Floats, Ints
 from lmcli.design.basis import Basis
 from lmcli.design.centring import Centring
 from lmcli.design.cross_product_pass import CrossProductPass, Sums, joint
@@ -23,6 +23,8 @@ from lmcli.errors import DataError, Notice, listed
 from lmcli.formula.syntax import Node, label
 
 Gram = Floats | DoubleDouble
+# Of some counts, or of the products of two groupings.
+_Name = str | tuple[Grouping, Grouping]
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class CrossProducts:
     log_weights: float = 0.0
     totals: dict[Node, float] = field(default_factory=dict)
     dropped: Dropped = field(default_factory=Dropped)
-    folds: tuple[tuple[int, Gram], ...] = ()
+    # For each fold of a cross-validation, what lays out its own cross-products. They are too large to keep together.
+    folds: tuple[Callable[[], CrossProducts], ...] = ()
 
     @property
     def is_precise(self) -> bool:
@@ -65,12 +68,12 @@ class CrossProducts:
             means[-1] += centring.pilot @ monomials
         return means
 
-    def without_fold(self, fold: int) -> CrossProducts:
-        rows, gram = self.folds[fold]
-        rest: Any = self.gram
-        return CrossProducts(
-            self.basis, rest + (gram.scaled(-1) if isinstance(gram, DoubleDouble) else -gram), self.n - rows
-        )
+    def __add__(self, other: CrossProducts) -> CrossProducts:
+        return CrossProducts(self.basis, add(self.gram, other.gram), self.n + other.n)
+
+    def __sub__(self, other: CrossProducts) -> CrossProducts:
+        negative = other.gram.scaled(-1) if isinstance(other.gram, DoubleDouble) else -other.gram
+        return self + CrossProducts(self.basis, negative, -other.n)
 
 
 class CrossProductsByGroup:
@@ -80,9 +83,10 @@ class CrossProductsByGroup:
         self._sums, self._pass = sums, summing
         self._by = len(summing.frames.by)
         self._strata = self._by + bool(summing.extras.folds)
-        self._bases: dict[Any, Basis] = {}
-        self._rows: dict[Any, dict[Cell, list[int]]] = {}
-        for name, grouped in (sums.products | sums.counts).items():
+        self._bases: dict[tuple[tuple[Cell, ...], ...], Basis] = {}
+        self._rows: dict[_Name, dict[Cell, list[int]]] = {}
+        every: list[tuple[_Name, GroupedSums]] = [*sums.products.items(), *sums.counts.items()]
+        for name, grouped in every:
             rows = self._rows[name] = defaultdict(list)
             for row, key in enumerate(grouped.keys):
                 rows[key[: self._by]].append(row)
@@ -134,16 +138,19 @@ class CrossProductsByGroup:
             raise no_usable_rows(dropped)
         used, rows = self._sums.counts["used"], self._rows["used"][group]
         basis = self._basis(group)
-        grams = self._grams(group, basis)
-        folds = [(int(used.sums[row, 0]), grams[used.keys[row][self._by :]]) for row in rows]
+        parts = [partial(self._part, used.keys[row], int(used.sums[row, 0]), basis) for row in rows]
         n, log_weights, *totals = used.sums[rows].sum(axis=0).tolist()
-        gram = reduce(add, (gram for _, gram in folds))
-        by_node = dict(zip(self._pass.totals, totals))
-        sample = CrossProducts(
-            basis, gram, int(n), log_weights, by_node, dropped, tuple(folds) if self._pass.extras.folds else ()
+        whole = CrossProducts(
+            basis,
+            reduce(add, (part() for part in parts)).gram,
+            int(n),
+            log_weights,
+            dict(zip(self._pass.totals, totals)),
+            dropped,
+            tuple(parts) if self._pass.extras.folds else (),
         )
-        self._checked(sample.rounded, basis.centring)
-        return sample
+        self._checked(whole.rounded, basis.centring)
+        return whole
 
     def _basis(self, group: Cell) -> Basis:
         """Groups with the same cells share a basis, and with it their design."""
@@ -160,21 +167,20 @@ class CrossProductsByGroup:
             return Basis(summing.recipe, Centring(summing.means[group][:, None]), cells)
         return self._bases.setdefault(tuple(map(tuple, cells.values())), Basis(summing.recipe, summing.centring, cells))
 
-    def _grams(self, group: Cell, basis: Basis) -> dict[Cell, Any]:
-        """One for each fold."""
-        zeros = np.zeros if self._pass.means is None else lambda shape: DoubleDouble.of(np.zeros(shape))
-        grams: dict[Cell, Any] = defaultdict(lambda: zeros((len(basis), len(basis))))
+    def _part(self, stratum: Cell, n: int, basis: Basis) -> CrossProducts:
+        """Of a group, or of one fold of it."""
+        zeros = np.zeros((len(basis), len(basis)))
+        gram = zeros if self._pass.means is None else DoubleDouble.of(zeros)
         for pair, grouped in self._sums.products.items():
-            by_fold = defaultdict(list)
-            for row in self._rows[pair][group]:
-                by_fold[grouped.keys[row][self._by : self._strata]].append(row)
-            for fold, rows in by_fold.items():
-                cells = [grouped.keys[row][self._strata :] for row in rows]
-                left, right = (_places(basis, grouping, joint(pair), cells) for grouping in pair)
-                sums = grouped.sums[rows]
-                grams[fold][right[:, None, :], left[:, :, None]] = sums
-                grams[fold][left[:, :, None], right[:, None, :]] = sums
-        return grams
+            rows = [
+                row for row in self._rows[pair][stratum[: self._by]] if grouped.keys[row][: self._strata] == stratum
+            ]
+            cells = [grouped.keys[row][self._strata :] for row in rows]
+            left, right = (_places(basis, grouping, joint(pair), cells) for grouping in pair)
+            sums = grouped.sums[rows]
+            gram[right[:, None, :], left[:, :, None]] = sums
+            gram[left[:, :, None], right[:, None, :]] = sums
+        return CrossProducts(basis, gram, n)
 
     def _checked(self, gram: Floats, centring: Centring) -> Floats:
         recipe = self._pass.recipe
@@ -187,7 +193,7 @@ class CrossProductsByGroup:
         return gram
 
 
-def _places(basis: Basis, grouping: Grouping, names: Grouping, cells: list[Cell]) -> Any:
+def _places(basis: Basis, grouping: Grouping, names: Grouping, cells: list[Cell]) -> Ints:
     """For each cell of the factors `names`, the places of a grouping's monomials in it."""
     picked: Iterator[Cell] = zip(*([cell[at] for cell in cells] for at in map(names.index, grouping)))
     starts = list(map(basis.starts[grouping].__getitem__, picked)) if grouping else [0] * len(cells)

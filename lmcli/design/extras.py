@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +10,10 @@ import numpy as np
 from lmcli.core.factors import Levels
 from lmcli.core.scramble import scrambled
 from lmcli.core.types import Floats
-from lmcli.design.frame import ModelFrame
-from lmcli.formula.syntax import Node
+from lmcli.design.frame import FrameBuilder, ModelFrame
+from lmcli.formula.scales import Scale
+from lmcli.formula.syntax import Name, Node
+from lmcli.formula.terms import Formula
 
 _FEW = 8
 
@@ -29,10 +32,16 @@ class Folds:
 @dataclass(frozen=True)
 class Extras:
     folds: Folds | None = None
-    # Expressions to add up over the rows used, unweighted.
-    totals: tuple[Node, ...] = ()
-    # The total of each numeric column, the variables with few values, and a lone factor's variances.
+    # The total of each numeric column, for marginal means, and which variables have few values.
     for_anova: bool = False
+    # What puts the likelihoods of transformed responses on one scale.
+    jacobians: bool = False
+
+    def totals(self, formulas: Sequence[Formula], frames: FrameBuilder) -> tuple[Node, ...]:
+        """The expressions to add up over the rows used, unweighted."""
+        scales = [Scale.of(formula.response) for formula in formulas if self.jacobians]
+        columns = frames.reading.numbers if self.for_anova else ()
+        return *dict.fromkeys(scale.logged for scale in scales if scale), *map(Name, columns)
 
 
 @dataclass(frozen=True)

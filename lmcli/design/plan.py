@@ -13,9 +13,7 @@ from lmcli.formula.syntax import Name, Node, columns_in
 from lmcli.formula.terms import Formula
 
 
-def plan(
-    data: Dataset, formulas: Sequence[Formula], roles: Roles, with_spreads: bool
-) -> tuple[TermSchema, FrameBuilder]:
+def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles) -> tuple[TermSchema, FrameBuilder]:
     parts = [part for formula in formulas for term in formula.terms for part in term.parts]
     computed: list[Node] = [part for part in parts if not isinstance(part, Name) and not factor_named(part, bool)]
     computed += [node for formula in formulas for node in (formula.response, *formula.offsets)]
@@ -37,8 +35,6 @@ def plan(
         return guessed[name] if name in guessed and is_factor(name) else data.factor_kind(name)
 
     schema = schema_of(formulas, is_factor)
-    if with_spreads and schema.one_way_factor(formulas[0]):
-        schema = schema.with_spreads()
     for name, _ in roles.references:
         if name not in schema.recipe.factors:
             raise DataError(

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -67,11 +67,6 @@ class TermSchema:
     def one_way_factor(self, formula: Formula) -> str | None:
         parts = [part for term in formula.terms for part in self.parts[term]]
         return parts[0] if len(parts) == 1 and isinstance(parts[0], str) else None
-
-    def with_spreads(self) -> TermSchema:
-        """Also sums every monomial within each cell, which gives the cells' own variances."""
-        groupings = dict.fromkeys(self.recipe.groupings, self.recipe.monomials)
-        return replace(self, recipe=replace(self.recipe, groupings=groupings))
 
     def position_of(self, variable: Node) -> int:
         return self.recipe.variables.index(variable)

@@ -36,10 +36,23 @@ class Roles:
 
 
 @dataclass(frozen=True)
+class CovarianceSpec:
+    """Which standard errors: classical, hc0 to hc3, hac or cluster."""
+
+    kind: str = "classical"
+    lags: int | None = None
+
+
+@dataclass(frozen=True)
 class ModelSpec:
     models: tuple[ModelText, ...]
     intercept: bool = True
     roles: Roles = Roles()
+    covariance: CovarianceSpec = CovarianceSpec()
+    # ols, ml or reml. None leaves it to the estimator.
+    method: str | None = None
+    # Terms that a search may not drop. They join the model if it lacks them.
+    keep: tuple[str, ...] = ()
 
     @property
     def hints(self) -> set[str]:
@@ -52,19 +65,10 @@ class ModelSpec:
 
 
 @dataclass(frozen=True)
-class CovarianceSpec:
-    """Which standard errors: classical, hc0 to hc3, hac or cluster."""
-
-    kind: str = "classical"
-    lags: int | None = None
-
-
-@dataclass(frozen=True)
 class SearchSpec:
     method: str = "stepwise"
     criterion: str = "aic"
     enter: float = 0.05
     remove: float = 0.10
-    keep: tuple[str, ...] = ()
     folds: int | None = None
     seed: int = 1

@@ -7,14 +7,14 @@ import logging
 import math
 import warnings
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from lmcli.analysis.diagnose.measures import cook_contour
+from lmcli.analysis.diagnose.plot_data import PlotData, running_means
 from lmcli.core.types import Floats
 from lmcli.render.escape import visible
-from lmcli.report.pictures import Pictures
 
 # Without a HOME, matplotlib logs advice on import.
 logging.getLogger("matplotlib").setLevel(logging.ERROR)
@@ -36,7 +36,7 @@ _UNDATED: dict[str, Any] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationD
 _MOST_TICKS = 12
 
 
-def draw(groups: Mapping[str, Pictures], format: str) -> bytes:
+def draw(groups: Mapping[str, PlotData], format: str) -> bytes:
     """One sheet, with the panels of each named group."""
     shapes = [_grid(4 + len(each.covariates) + len(each.factors)) for each in groups.values()]
     heights = [3 * rows + 0.6 for rows, _ in shapes]
@@ -52,7 +52,7 @@ def draw(groups: Mapping[str, Pictures], format: str) -> bytes:
     return file.getvalue()
 
 
-def as_image_tag(pictures: Pictures) -> str:
+def as_image_tag(pictures: PlotData) -> str:
     data = base64.b64encode(draw({"": pictures}, "png")).decode()
     return f'<img alt="Residual plots for {html.escape(visible(pictures.title))}" src="data:image/png;base64,{data}">\n'
 
@@ -62,9 +62,9 @@ def _grid(panels: int) -> tuple[int, int]:
     return math.ceil(panels / columns), columns
 
 
-def _panels(axes: Iterator[Any], pictures: Pictures) -> None:
+def _panels(axes: Iterator[Any], pictures: PlotData) -> None:
     measures = pictures.measures
-    studentized, errors = measures.studentized_internal, measures.errors
+    studentized, errors = measures.studentized_internal, measures.weighted_residuals
     residual = "Weighted residual" if pictures.is_weighted else "Residual"
     outlying = pictures.largest(np.abs(studentized))
 
@@ -73,7 +73,7 @@ def _panels(axes: Iterator[Any], pictures: Pictures) -> None:
         if y is errors:
             panel.axhline(0, color=_GUIDE, linewidth=0.8)
         if trend:
-            panel.plot(*_trend(x[pictures.typical], y[pictures.typical]), color=_TREND, linewidth=1.4)
+            panel.plot(*running_means(x[pictures.typical], y[pictures.typical]), color=_TREND, linewidth=1.4)
         _label(panel, [(pictures.names[row], x[row], y[row]) for row in outlying])
         return panel
 
@@ -101,7 +101,7 @@ def _scatter(panel: Any, title: str, x_name: str, x: Floats, y_name: str, y: Flo
     return panel
 
 
-def _quantiles(panel: Any, pictures: Pictures, outlying: Any) -> None:
+def _quantiles(panel: Any, pictures: PlotData, outlying: Any) -> None:
     x, y = pictures.quantiles
     panel.fill_between(x, *pictures.band, color=_GUIDE, alpha=0.2, linewidth=0)
     panel.plot(x, x, color=_GUIDE, linewidth=0.8)
@@ -110,7 +110,7 @@ def _quantiles(panel: Any, pictures: Pictures, outlying: Any) -> None:
     _label(panel, [(pictures.names[row], x[ranks[row]], y[ranks[row]]) for row in outlying if row in ranks])
 
 
-def _leverage(panel: Any, pictures: Pictures) -> None:
+def _leverage(panel: Any, pictures: PlotData) -> None:
     measures = pictures.measures
     x, y = measures.leverage, np.nan_to_num(measures.studentized_internal)
     _scatter(panel, "Residuals against leverage", "Leverage", x, "Studentized residual", y)
@@ -119,7 +119,7 @@ def _leverage(panel: Any, pictures: Pictures) -> None:
     panel.set(xlim=(0, right), ylim=(-top, top))
     leverage = np.linspace(right / 200, min(right, 1), 200)
     for distance, dashes in ((0.5, ":"), (1, "--")):
-        contour = np.sqrt(distance * pictures.rank * (1 - leverage) / leverage)
+        contour = cook_contour(distance, pictures.rank, leverage)
         if contour.min() < top:
             panel.plot(leverage, contour, dashes, color=_TREND, linewidth=1, label=f"Cook's distance {distance}")
             panel.plot(leverage, -contour, dashes, color=_TREND, linewidth=1)
@@ -146,14 +146,6 @@ def _label(panel: Any, points: list[tuple[str, float, float]]) -> None:
         taken.append((start, end, up))
         side = {"xytext": (-4, 0), "ha": "right"} if leftward else {"xytext": (4, 0), "ha": "left"}
         panel.annotate(name, (x, y), textcoords="offset points", va="center", fontsize=8, in_layout=False, **side)
-
-
-def _trend(x: Floats, y: Floats) -> tuple[list[float], list[float]]:
-    """Means of overlapping stretches, as a guide for the eye."""
-    order = np.argsort(x)[~np.isnan(y[np.argsort(x)])]
-    bins = np.array_split(order, int(np.clip(len(order) // 8, 1, 14)))
-    stretches = [np.concatenate(pair) for pair in pairwise(bins)]
-    return [x[rows].mean() for rows in stretches], [y[rows].mean() for rows in stretches]
 
 
 def _short(text: str, longest: int) -> str:

@@ -4,12 +4,12 @@ import html
 from collections.abc import Mapping
 from dataclasses import replace
 
+from lmcli.analysis.diagnose.plot_data import PlotData
 from lmcli.render.escape import visible
 from lmcli.render.figures import as_image_tag
 from lmcli.render.grid import paragraphs_of
 from lmcli.render.markup import as_html
 from lmcli.report.model import Document
-from lmcli.report.pictures import Pictures
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -32,7 +32,7 @@ img { max-width: 100%; }
 """
 
 
-def page(document: Document, pictures: Mapping[tuple[str, ...], Pictures], name: str) -> bytes:
+def page(document: Document, pictures: Mapping[tuple[str, ...], PlotData], name: str) -> bytes:
     title = html.escape(visible(f"Diagnosis of {name}"))
     parts = [_HEAD, f"<title>{title}</title>\n<h1>{title}</h1>\n"]
     parts += [f"<p><b>Warning:</b> {html.escape(visible(notice.message))}</p>\n" for notice in document.notices]

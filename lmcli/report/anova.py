@@ -4,10 +4,11 @@ import math
 from heapq import nsmallest
 
 from lmcli.analysis.anova import Anova
-from lmcli.analysis.means import Means
+from lmcli.estimators.model import HasSumsOfSquares
 from lmcli.formula.spec import Roles
+from lmcli.inference.means import Means
 from lmcli.report.fit import TEST_HEADINGS, heading, interval_headings, summary_table, test_fields
-from lmcli.report.model import Paragraph, Report, Table, Text, View
+from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
 
 _MOST_PAIRS = 28
 _SQUARES = {
@@ -18,16 +19,16 @@ _SQUARES = {
 
 
 def anova_report(anova: Anova, roles: Roles, level: float) -> Report:
-    fit = anova.inference.fit
-    total, terms = fit.explained + fit.rss, []
+    solution = anova.model.solution
+    terms: list[tuple[Value, ...]] = []
     for row in anova.rows:
         f, _, _, p = test_fields(row.test)
-        squares = row.sum_of_squares
-        shares = [squares / whole if whole > fit.noise**2 else None for whole in (squares + fit.rss, total)]
-        terms.append((row.term.label, row.df, squares, squares / (row.df or 1), f, p, *shares))
-    terms.append(("Residuals", fit.df_residual, fit.rss, fit.variance, None, None, None, None))
+        shares = row.partial_eta_squared, row.eta_squared
+        terms.append((row.term.label, row.df, row.sum_of_squares, row.mean_square, f, p, *shares))
+    if isinstance(anova.model, HasSumsOfSquares):
+        terms.append(("Residuals", solution.df_residual, solution.rss, solution.residual_variance, *[None] * 4))
     tables = {
-        "summary": summary_table(anova.inference, anova.inference.overall(), type=anova.kind),
+        "summary": summary_table(anova.model, anova.overall, type=anova.kind),
         "terms": Table.of("term df sum_sq mean_sq f p_value partial_eta_sq eta_sq", terms),
         "means": _means(anova.means, level),
         "pairs": _pairs(anova.means, level),
@@ -69,7 +70,7 @@ def _paragraphs(anova: Anova, tables: dict[str, Table], roles: Roles, level: flo
     intervals = interval_headings(level)
     mean = "Mean" if anova.welch else "Marginal mean"
     return [
-        [*heading(anova.inference, roles), *squares],
+        [*heading(anova.model, roles), *squares],
         [View(tables["terms"], terms)],
         [View(welch, {"test": "Test", **TEST_HEADINGS})],
         [View(tables["means"], {"level": anova.means.factor if anova.means else "", **intervals, "estimate": mean})],

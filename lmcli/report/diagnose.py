@@ -1,13 +1,23 @@
 """The tables and screen of `diagnose`."""
 
 from lmcli.analysis.diagnose.diagnosis import Diagnosis
+from lmcli.analysis.diagnose.plot_data import PlotData
 from lmcli.analysis.diagnose.rows import ROW_COLUMNS, measured
 from lmcli.errors import listed
 from lmcli.report.commands import Invocation
 from lmcli.report.findings import Finding, Findings
 from lmcli.report.fit import LEVEL, fit_paragraphs, fit_tables, heading
 from lmcli.report.model import Paragraph, Report, Scatterplot, Table, Text, View
-from lmcli.report.pictures import Pictures
+
+_CAUSES = {
+    "normality": "the residuals are skewed or have long tails",
+    "linearity": "the model misses a curve",
+    "variance": "the residuals' spread is unequal",
+    "outliers": "a few rows lie far from the fit",
+    "influence": "one row pulls the fit towards itself",
+    "collinearity": "some terms overlap",
+    "autocorrelation": "neighbouring rows are alike",
+}
 
 
 def diagnose_report(diagnosis: Diagnosis, invocation: Invocation, plots: bool, with_fit: bool = False) -> Report:
@@ -39,7 +49,7 @@ def diagnose_report(diagnosis: Diagnosis, invocation: Invocation, plots: bool, w
             *(
                 fit_paragraphs(diagnosis.result, fitted, invocation.roles, LEVEL)
                 if with_fit
-                else [heading(diagnosis.result.inference, invocation.roles)]
+                else [heading(diagnosis.result.model, invocation.roles)]
             ),
             [_overall(diagnosis)],
             [View(tables["checks"], {"check": "Check", "verdict": "Verdict", "finding": "Finding"})],
@@ -55,12 +65,14 @@ def diagnose_report(diagnosis: Diagnosis, invocation: Invocation, plots: bool, w
 
 
 def _influential(diagnosis: Diagnosis, invocation: Invocation) -> Table:
-    order, fit = diagnosis.influential, diagnosis.fit
+    order, solution = diagnosis.influential, diagnosis.solution
     rows = diagnosis.evidence.notable[order]
     measures = rows.measures(diagnosis.evidence.scale)
-    columns = measured(fit, measures, rows.errors / rows.root_weights, rows.values, diagnosis.loaded[:, order])
+    columns = measured(
+        solution, measures, rows.weighted_residuals / rows.root_weights, rows.values, diagnosis.sensitivities[:, order]
+    )
     places = {"line": rows.lines, "file": rows.files} | ({"id": rows.ids} if invocation.roles.id else {})
-    names = (*places, *ROW_COLUMNS, *(f"dfbetas_{name}" for name in fit.design.names))
+    names = (*places, *ROW_COLUMNS, *(f"dfbetas_{name}" for name in solution.design.names))
     return Table(names, list(zip(*(column.tolist() for column in (*places.values(), *columns)))))
 
 
@@ -68,7 +80,7 @@ def _overall(diagnosis: Diagnosis) -> Text:
     failed = diagnosis.failed
     warned = [check for check, verdict in diagnosis.verdicts.items() if verdict.grade == "warn"]
     if len(failed) > 1:
-        return Text(f"Fails {len(failed)} checks. The likeliest cause is {diagnosis.cause}.", "fail")
+        return Text(f"Fails {len(failed)} checks. The likeliest cause: {_CAUSES[str(diagnosis.cause)]}.", "fail")
     if failed:
         return Text(f"Fails on {failed[0]}.", "fail")
     if diagnosis.obstacle:
@@ -86,7 +98,7 @@ def _next_steps(diagnosis: Diagnosis, findings: dict[str, Finding]) -> Paragraph
 
 
 def _scatterplots(diagnosis: Diagnosis) -> Paragraph:
-    pictures = Pictures(diagnosis)
+    pictures = PlotData(diagnosis)
     return [
         Scatterplot("Residuals in σ, against fitted values", pictures.fitted, pictures.measures.standardized),
         Scatterplot("Normal Q-Q of studentized residuals", *pictures.quantiles),

@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lmcli.analysis.diagnose.diagnosis import Diagnosis
-from lmcli.analysis.diagnose.statistics import Statistic, shape
+from lmcli.analysis.diagnose.statistics import Statistic, ar1_error_inflation, shape
 from lmcli.analysis.diagnose.verdicts import Verdict, sigma_fall
 from lmcli.errors import listed
-from lmcli.estimation.inference import Estimates, depends_on
+from lmcli.estimators.covariance import depends_on
 from lmcli.formula.spec import CovarianceSpec
 from lmcli.formula.syntax import Call, Chain, Literal, label
 from lmcli.formula.terms import Formula, Term
+from lmcli.inference.contrasts import Estimates
+from lmcli.inference.estimability import dependencies
 from lmcli.report.commands import Invocation
 from lmcli.report.numbers import p_is, percent, significant, two_decimals
 
@@ -36,7 +38,7 @@ class Finding:
 class Findings:
     def __init__(self, diagnosis: Diagnosis, invocation: Invocation) -> None:
         self._diagnosis, self._invocation = diagnosis, invocation
-        self._fit, self._formula = diagnosis.fit, diagnosis.fit.design.formula
+        self._solution, self._formula = diagnosis.solution, diagnosis.solution.design.formula
 
     def __getitem__(self, check: str) -> Finding:
         verdict = self._diagnosis.verdicts[check]
@@ -59,7 +61,9 @@ class Findings:
         found = f"skewness {two_decimals(skewness)}, excess kurtosis {two_decimals(kurtosis)} ({p_is(verdict.p_value)})"
         if verdict.grade == "pass":
             return Finding(found)
-        tests = "p-values are only rough" if self._fit.df_residual < 100 else "at this size, p-values suffer little"
+        tests = (
+            "p-values are only rough" if self._solution.df_residual < 100 else "at this size, p-values suffer little"
+        )
         return Finding(found, f"prediction intervals are wrong; {tests}", self._transformed() or self._robust())
 
     def _linearity(self, verdict: Verdict) -> Finding:
@@ -72,9 +76,7 @@ class Findings:
         if verdict.grade == "pass":
             return Finding(f"the best curve explains {percent(verdict.statistic.size)} ({p_is(verdict.p_value)})")
         found = f"{added} explains {percent(blamed.size)} of the residual variance ({p_is(verdict.p_value)})"
-        consequence = (
-            f"the slope of {blamed.term} is not one number" if blamed.term else "predictions are biased in places"
-        )
+        consequence = f"the effect of {blamed.term} is curved" if blamed.term else "predictions are biased in places"
         mended = (None if blamed.term else self._with_interactions()) or (
             self._with_power(worst) if worst else self._robust()
         )
@@ -82,10 +84,8 @@ class Findings:
         return Finding(found, consequence, (self._transformed() if needs_more or not blamed.term else None) or mended)
 
     def _variance(self, verdict: Verdict) -> Finding:
-        spread = self._diagnosis.bench.spread if verdict.grade != "pass" else None
-        classical, hc3 = self._diagnosis.classical, self._diagnosis.hc3
-        moves = np.nan_to_num(hc3.std_error / classical.std_error - 1)
-        moves[: self._formula.intercept and len(moves) > 1] = 0
+        spread = self._diagnosis.auxiliary.spread if verdict.grade != "pass" else None
+        hc3, moves = self._diagnosis.hc3, self._diagnosis.hc3_changes
         most = int(np.abs(moves).argmax())
         if verdict.grade == "pass":
             return Finding(f"HC3 moves no term's error over {percent(abs(moves[most]))} ({p_is(verdict.p_value)})")
@@ -94,7 +94,7 @@ class Findings:
             fold = f"{max(spread.ratio, 1 / spread.ratio):.1f}-fold"
             trend = f"{'grows' if spread.ratio > 1 else 'shrinks'} {fold} with"
             found = f"the spread {f'differs {fold} between levels of' if spread.is_factor else trend} {spread.follows}"
-        change = f"{'raises' if moves[most] > 0 else 'lowers'} the error of {self._fit.design.names[most]}"
+        change = f"{'raises' if moves[most] > 0 else 'lowers'} the error of {self._solution.design.names[most]}"
         consequence = "; ".join([f"HC3 {change} by {percent(abs(moves[most]))}", *self._turned(hc3)])
         return Finding(f"{found} ({p_is(verdict.p_value)})", consequence, self._transformed() or self._robust())
 
@@ -104,7 +104,7 @@ class Findings:
         found = f"{row} is {t:.1f}σ out ({p_is(verdict.p_value)})" if t == t else f"{row} alone is off an exact fit"
         if verdict.grade == "pass":
             return Finding(f"at worst, {found}")
-        count = max(int(evidence["outliers"][0]), 1)
+        count = max(evidence.outliers, 1)
         found += f", the worst of {count:,}" * (count > 1)
         consequence = f"without {'them' if count > 1 else 'it'} σ falls {percent(sigma_fall(evidence))}"
         remedy = self._listing("Check such rows for errors of entry; being far out is no reason to delete one")
@@ -113,20 +113,22 @@ class Findings:
     def _influence(self, verdict: Verdict) -> Finding:
         assert verdict.row is not None
         diagnosis, row, name = self._diagnosis, verdict.row, self.row_name(verdict.row)
-        names, leverage = np.array(self._fit.design.names, dtype=object), diagnosis.measures.leverage[row]
+        names, leverage = np.array(self._solution.design.names, dtype=object), diagnosis.measures.leverage[row]
         honest = self._with_errors("Check the row, and use errors that show how much rests on it", "hc3")
         honest = honest or self._listing("Check the row for an error of entry")
         if leverage == 1:
-            resting = depends_on(self._fit.loadings, diagnosis.lens.in_q(diagnosis.evidence.notable.features[:, [row]]))
-            resting &= self._fit.design.is_numeric | (verdict.grade != "fail")
+            resting = depends_on(
+                self._solution.cov_factor, diagnosis.projector.in_q(diagnosis.evidence.notable.q[:, [row]])
+            )
+            resting &= self._solution.design.is_numeric | (verdict.grade != "fail")
             found = f"{name} has leverage 1" + ": it is alone in its level or cell" * (verdict.grade != "fail")
             return Finding(found, f"it alone decides {listed(names[resting], 3)}", honest)
         cook = f"Cook's distance {significant(diagnosis.measures.cooks_distance[row], 2)}"
         if verdict.grade == "pass":
             return Finding(f"at most, {name} has {cook}")
-        without, shifts = diagnosis.without(row), diagnosis.loaded[:, row] / diagnosis.classical.std_error
+        without, shifts = diagnosis.without(row), diagnosis.sensitivities[:, row] / diagnosis.classical.std_error
         most = int(np.nan_to_num(np.abs(shifts) * (names != "(Intercept)")).argmax())
-        before, after = (significant(each[most], 3) for each in (self._fit.estimates, without.estimate))
+        before, after = (significant(each[most], 3) for each in (self._solution.estimates, without.estimate))
         moved = f"without it {names[most]} goes from {before} to {after}"
         return Finding(
             f"{name} has {cook} and leverage {leverage:.2f}", "; ".join([moved, *self._turned(without)]), honest
@@ -137,7 +139,9 @@ class Findings:
         remedy = Remedy("Drop or combine overlapping terms", search)
         if verdict.inflation is None:
             aliased = [
-                self._fit.design.names[column] for column, others in self._fit.dependencies.items() if len(others)
+                self._solution.design.names[column]
+                for column, others in dependencies(self._solution).items()
+                if len(others)
             ]
             return Finding(f"aliased: {listed(aliased, 3)}", "their effects cannot be told from the others'", remedy)
         term, inflation = verdict.inflation.term.label, verdict.inflation.per_column
@@ -148,14 +152,14 @@ class Findings:
 
     def _autocorrelation(self, verdict: Verdict) -> Finding:
         assert verdict.statistic is not None
-        r = float(np.clip(verdict.statistic.size, -0.999, 0.999))
-        consequence = f"errors of slowly changing terms should be about {((1 + r) / (1 - r)) ** 0.5:.1f} times as large"
+        r = verdict.statistic.size
+        consequence = f"errors of slowly changing terms should be about {ar1_error_inflation(r):.1f} times as large"
         remedy = self._with_errors("Use Newey-West errors", "hac")
         return Finding(f"neighbours correlate at {two_decimals(r)} ({p_is(verdict.p_value)})", consequence, remedy)
 
     def _turned(self, other: Estimates) -> list[str]:
         """The conclusions about slopes and levels that other estimates would change."""
-        own, names = self._diagnosis.classical, np.array(self._fit.design.names, dtype=object)
+        own, names = self._diagnosis.classical, np.array(self._solution.design.names, dtype=object)
         was, becomes, slopes = (own.p_value < _SIGNIFICANT, other.p_value < _SIGNIFICANT, names != "(Intercept)")
         changes = {
             "the sign changes for": (own.estimate * other.estimate < 0) & (was | becomes),
@@ -191,13 +195,13 @@ class Findings:
         advice = f"Box-Cox points to the {'log' if function == 'log' else 'square root'} of {label(response)}"
         return self._retried(advice, replace(self._formula, response=Call(function, (response,))))
 
-    def _with_power(self, curve: Statistic) -> Remedy:
-        variables = self._fit.design.basis.recipe.variables
-        bend = next(bend for bend in self._diagnosis.bends if label(variables[bend.variable]) == curve.term)
-        variable = variables[bend.variable]
+    def _with_power(self, test: Statistic) -> Remedy:
+        variables = self._solution.design.basis.recipe.variables
+        curve = next(curve for curve in self._diagnosis.curves if label(variables[curve.variable]) == test.term)
+        variable = variables[curve.variable]
         is_compound = isinstance(variable, Chain) or str(variable).startswith("-")
-        power = Chain(Call("I", (variable,)) if is_compound else variable, (("^", Literal(str(bend.power))),))
-        advice = f"Add {'the square' if bend.power == 2 else f'power {bend.power}'} of {curve.term}"
+        power = Chain(Call("I", (variable,)) if is_compound else variable, (("^", Literal(str(curve.power))),))
+        advice = f"Add {'the square' if curve.power == 2 else f'power {curve.power}'} of {test.term}"
         return self._retried(advice, replace(self._formula, terms=(*self._formula.terms, Term((power,)))))
 
     def _with_interactions(self) -> Remedy | None:

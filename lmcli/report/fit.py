@@ -1,15 +1,17 @@
 """The tables and screen of one fitted model."""
 
-from typing import Any
-
 from lmcli.analysis.fit import FitResult
 from lmcli.core.types import Unavailable
 from lmcli.errors import counted
-from lmcli.estimation.fit import Fit
-from lmcli.estimation.inference import Inference, Test
+from lmcli.estimators.covariance import Sandwich
+from lmcli.estimators.model import FittedModel, HasSumsOfSquares
 from lmcli.formula.scales import Scale
 from lmcli.formula.spec import Roles
-from lmcli.report.model import Paragraph, Report, Table, Text, View
+from lmcli.inference.contrasts import coefficients
+from lmcli.inference.estimability import estimable_coefficients
+from lmcli.inference.percents import percent_effects
+from lmcli.inference.wald import Test
+from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
 from lmcli.report.numbers import formatted, is_undefined, p_value, r_squared, significant, two_decimals
 
 LEVEL = 0.95
@@ -20,7 +22,7 @@ NOT_ESTIMABLE_NOTE = Text(
 )
 
 
-def test_fields(test: Test) -> tuple[Any, ...]:
+def test_fields(test: Test) -> tuple[float | None, ...]:
     """f, df1, df2, p_value"""
     return (None,) * 4 if isinstance(test, Unavailable) else (test.statistic, *test.df, test.p_value)
 
@@ -30,34 +32,44 @@ def interval_headings(level: float) -> dict[str, str]:
     return {"estimate": "Estimate", "std_error": "Std. error", "conf_low": low, "conf_high": high}
 
 
-def summary_table(inference: Inference, overall: Test, method: str = "ols", **more: Any) -> Table:
-    fit = inference.fit
+def squares_fields(model: FittedModel) -> dict[str, float | None]:
+    if not isinstance(model, HasSumsOfSquares):
+        return dict.fromkeys(("rss", "r_squared", "adj_r_squared"))
+    squares = model.squares
+    return {"rss": squares.residual, "r_squared": squares.r_squared, "adj_r_squared": squares.adj_r_squared}
+
+
+def summary_table(model: FittedModel, overall: Test, **more: Value) -> Table:
+    solution, likelihood, squares = model.solution, model.likelihood, squares_fields(model)
     return Table.record(
-        formula=str(fit.design.formula),
-        n=fit.n,
-        n_dropped=fit.sample.dropped.total,
-        rank=fit.rank,
-        df_residual=fit.df_residual,
-        rss=fit.rss,
-        sigma=fit.sigma(method),
-        r_squared=fit.r_squared,
-        adj_r_squared=fit.adj_r_squared,
-        centred=fit.constant is not None,
+        formula=str(solution.design.formula),
+        n=solution.n,
+        n_dropped=solution.sums.dropped.total,
+        rank=solution.rank,
+        df_residual=solution.df_residual,
+        rss=squares.pop("rss"),
+        sigma=model.sigma,
+        **squares,
+        centred=solution.constant is not None,
         **dict(zip(("f", "f_df1", "f_df2", "f_p_value"), test_fields(overall))),
-        log_likelihood=fit.log_likelihood(method),
-        aic=fit.aic(method),
-        bic=fit.bic(method),
-        n_clusters=inference.covariance.clusters,
-        method=method,
-        errors=inference.covariance.label,
+        log_likelihood=likelihood.log,
+        aic=likelihood.criterion("aic"),
+        bic=likelihood.criterion("bic"),
+        n_clusters=_clusters(model),
+        method=model.method,
+        errors=model.covariance.label,
         **more,
     )
 
 
-def coefficient_table(inference: Inference, level: float) -> Table:
-    fit, estimates = inference.fit, inference.coefficients
+def _clusters(model: FittedModel) -> int | None:
+    return model.covariance.clusters if isinstance(model.covariance, Sandwich) else None
+
+
+def coefficient_table(model: FittedModel, level: float) -> Table:
+    solution, estimates = model.solution, coefficients(model)
     columns = (estimates.estimate, estimates.std_error, estimates.t, estimates.p_value, *estimates.interval(level))
-    rows = zip(fit.design.names, *(column.tolist() for column in (*columns, fit.estimable)))
+    rows = zip(solution.design.names, *(column.tolist() for column in (*columns, estimable_coefficients(solution))))
     return Table.of("term estimate std_error t p_value conf_low conf_high estimable", rows)
 
 
@@ -70,50 +82,50 @@ def _coefficients(table: Table, level: float) -> Paragraph:
     return [view, NOT_ESTIMABLE_NOTE] if view.table.column("term") != table.column("term") else [view]
 
 
-def fit_tables(result: FitResult, level: float, method: str = "ols") -> dict[str, Table]:
-    design = result.fit.design
+def fit_tables(result: FitResult, level: float) -> dict[str, Table]:
+    design = result.model.solution.design
     factors = (
         (term.label, design.reference_of(term), *test_fields(test)) for term, test in result.factor_tests.items()
     )
     tests = ((each.text, each.t, *test_fields(each.test)) for each in result.hypotheses)
-    percents = ((each.term, each.step, *each.percents.tolist()) for each in result.percent_effects(level))
+    percents = ((each.term, each.step, *each.percents.tolist()) for each in percent_effects(result.model, level))
     return {
-        "summary": summary_table(result.inference, result.overall, method),
-        "coefficients": coefficient_table(result.inference, level),
+        "summary": summary_table(result.model, result.overall),
+        "coefficients": coefficient_table(result.model, level),
         "factors": Table.of("term reference f df1 df2 p_value", factors),
         "percents": Table.of("term step percent percent_low percent_high", percents),
         "tests": Table.of("hypothesis t f df1 df2 p_value", tests),
     }
 
 
-def fit_report(result: FitResult, roles: Roles, level: float, method: str) -> Report:
-    tables = fit_tables(result, level, method)
+def fit_report(result: FitResult, roles: Roles, level: float) -> Report:
+    tables = fit_tables(result, level)
     return Report(tables, "coefficients", lambda: fit_paragraphs(result, tables, roles, level), result.notices)
 
 
-def heading(inference: Inference, roles: Roles, title: str = "", method: str = "ols") -> Paragraph:
+def heading(model: FittedModel, roles: Roles, title: str = "") -> Paragraph:
     """The formula, the rows, and whatever about the method is not the default."""
-    fit, covariance = inference.fit, inference.covariance
-    remarks = [rows_used(fit)]
-    remarks += [f"weighted by {roles.weights}"] * bool(roles.weights) + [method.upper()] * (method != "ols")
-    if covariance.matrix is not None:
-        clusters = f" ({covariance.clusters:,} clusters)" if covariance.clusters else ""
-        remarks.append(f"errors: {covariance.label}{clusters}")
-    return [Text(title or str(fit.design.formula), "title"), Text("; ".join(remarks))]
-
-
-def rows_used(fit: Fit) -> str:
-    dropped = fit.sample.dropped
-    return f"{counted(fit.n, 'row')} used" + (f", {dropped.total:,} dropped: {dropped.reason}" if dropped.total else "")
+    solution, dropped = model.solution, model.solution.sums.dropped
+    remarks = [f"{counted(solution.n, 'row')} used"]
+    if dropped.total:
+        remarks[0] += f", {dropped.total:,} dropped: {dropped.reason}"
+    if roles.weights:
+        remarks.append(f"weighted by {roles.weights}")
+    if model.method != "ols":
+        remarks.append(model.method.upper())
+    if model.covariance.is_robust:
+        clusters = _clusters(model)
+        remarks.append(f"errors: {model.covariance.label}" + (f" ({clusters:,} clusters)" if clusters else ""))
+    return [Text(title or str(solution.design.formula), "title"), Text("; ".join(remarks))]
 
 
 def fit_paragraphs(result: FitResult, tables: dict[str, Table], roles: Roles, level: float) -> list[Paragraph]:
-    summary, intervals = tables["summary"].fields, interval_headings(level)
-    scale = Scale.of(result.fit.design.formula.response)
+    intervals = interval_headings(level)
+    scale = Scale.of(result.model.solution.design.formula.response)
     change = f"Change in {scale.original}" if scale else ""
     percents = {"percent": change, "percent_low": intervals["conf_low"], "percent_high": intervals["conf_high"]}
     return [
-        heading(result.inference, roles, method=summary["method"]),
+        heading(result.model, roles),
         _coefficients(tables["coefficients"], level),
         [View(tables["percents"], {"term": "Term", "step": "Step", **percents})],
         [View(tables["factors"], {"term": "Factor", "reference": "Reference", **TEST_HEADINGS})],

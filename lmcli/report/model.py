@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
+from lmcli.core.outcomes import Outcomes, group_name
+from lmcli.core.types import Floats
 from lmcli.errors import DataError, Notice
-from lmcli.estimation.outcomes import Outcomes, group_name
+
+T = TypeVar("T")
+Value = str | float | list[str] | None
 
 
 @dataclass(frozen=True)
@@ -20,11 +24,11 @@ class Table:
     shape: str = "records"
 
     @staticmethod
-    def of(columns: str, rows: Iterable[Sequence[Any]]) -> Table:
+    def of(columns: str, rows: Iterable[Sequence[Value]]) -> Table:
         return Table(tuple(columns.split()), list(map(tuple, rows)))
 
     @staticmethod
-    def record(**fields: Any) -> Table:
+    def record(**fields: Value) -> Table:
         return Table(tuple(fields), [tuple(fields.values())], "record")
 
     @property
@@ -58,8 +62,8 @@ class Scatterplot:
     """Drawn on a terminal only."""
 
     title: str
-    x: Any
-    y: Any
+    x: Floats
+    y: Floats
 
 
 # What belongs together. Blank lines go between paragraphs.
@@ -100,7 +104,7 @@ class Document:
         ]
 
 
-def document(outcomes: Outcomes[Any], report: Callable[[Any], Report]) -> Document:
+def document(outcomes: Outcomes[T], report: Callable[[T], Report]) -> Document:
     reports = {
         group: f"not fitted: {result.message}" if isinstance(result, DataError) else report(result)
         for group, result in outcomes.results.items()

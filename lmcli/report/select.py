@@ -1,6 +1,7 @@
 """The tables and screen of `select`."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from lmcli.analysis.select.selection import Selection
@@ -10,7 +11,7 @@ from lmcli.formula.spec import SearchSpec
 from lmcli.formula.syntax import columns_in
 from lmcli.report.commands import Invocation
 from lmcli.report.fit import LEVEL, fit_paragraphs, fit_tables, heading, test_fields
-from lmcli.report.model import Paragraph, Report, Table, Text, View
+from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
 from lmcli.report.numbers import r_squared, significant
 
 _CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC"}
@@ -19,31 +20,26 @@ _CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC"}
 def select_report(selection: Selection, invocation: Invocation, spec: SearchSpec, level: float) -> Report:
     search, validation = selection.search, selection.validation
     labels = [term.label for term in selection.candidates.terms]
-    chosen = search.fit.design.formula
+    chosen = search.solution.design.formula
 
     def scores(model: Scored) -> list[float]:
         return [model.rss, *(model.score(criterion) if model.rss else math.nan for criterion in ("aic", "bic", "aicc"))]
 
-    steps = (
-        (
-            number,
-            step.action,
-            None if step.term is None else labels[step.term],
-            *scores(step.model),
-            *test_fields(step.test)[::3],
-        )
-        for number, step in enumerate(search.steps)
-    )
+    steps = []
+    for number, step in enumerate(search.steps):
+        f, _, _, p = test_fields(step.test)
+        steps.append((number, step.action, None if step.term is None else labels[step.term], *scores(step.model), f, p))
     tables = fit_tables(selection.result, level)
     del tables["tests"]
     command = invocation.command("fit", chosen, *([] if level == LEVEL else ["--level", str(level)]))
-    more = {"p_values_optimistic": True, "command": command}
-    tables["summary"] = Table.record(**tables["summary"].fields, **more)
+    tables["summary"] = Table.record(**tables["summary"].fields, p_values_optimistic=True, command=command)
     tables["selected"] = Table(("term",), [(term.label,) for term in chosen.terms], "list")
     tables["steps"] = Table.of("step action term rss aic bic aicc f p_value", steps)
     if search.subsets:
         shown = (model for model in search.subsets if model.terms or model is search.chosen)
-        subsets = ((len(model.terms), [labels[at] for at in sorted(model.terms)], *scores(model)) for model in shown)
+        subsets: Iterable[Sequence[Value]] = (
+            (len(model.terms), [labels[at] for at in sorted(model.terms)], *scores(model)) for model in shown
+        )
         tables["subsets"] = Table.of("size terms rss aic bic aicc", subsets)
     if validation:
         tables["validation"] = Table.record(
@@ -66,7 +62,7 @@ def _costliest(selection: Selection) -> str:
     response = design.formula.response
     gaps = {
         name: count
-        for name, count in selection.search.fit.sample.dropped.gaps.items()
+        for name, count in selection.search.solution.sums.dropped.gaps.items()
         if name not in columns_in(response)
     }
     if not gaps:
@@ -89,11 +85,13 @@ def _paragraphs(
         else View(tables["steps"], steps)
     )
     caution = "The same rows chose this model and test it, so its p-values and intervals are optimistic."
-    more_rows = " It will use every row that is complete in these terms." * bool(result.fit.sample.dropped.incomplete)
+    more_rows = " It will use every row that is complete in these terms." * bool(
+        result.model.solution.sums.dropped.incomplete
+    )
     return [
-        heading(result.inference, roles, title),
+        heading(result.model, roles, title),
         [path],
-        [Text(f"Chosen: {result.fit.design.formula}", "title")],
+        [Text(f"Chosen: {result.model.solution.design.formula}", "title")],
         *fit_paragraphs(result, tables, roles, level)[1:],
         [Text(caution + " --cv 10 gives an honest error." * (not selection.validation))],
         *(_validation(tables) if selection.validation else []),

@@ -32,7 +32,7 @@ class Spread:
     p_value: float
 
 
-class Bench:
+class AuxiliaryRegression:
     """The sample without its suspect rows, refitted on the covariates and the fitted values."""
 
     def __init__(self, rows: RowSet, covariates: dict[str, int], groupings: list[Grouping]) -> None:
@@ -49,20 +49,20 @@ class Bench:
         q, singular, _ = np.linalg.svd(design.T, full_matrices=False)
         return q[:, singular > 1e-7 * singular.max(initial=0)]
 
-    def _left_of(self, values: Floats) -> Floats:
+    def _residuals_of(self, values: Floats) -> Floats:
         return values - self._q @ (self._q.T @ values)
 
     @cached_property
-    def _errors(self) -> Floats:
-        return self._left_of(self._rows.errors)
+    def _residuals(self) -> Floats:
+        return self._residuals_of(self._rows.weighted_residuals)
 
     def cause(self, failed: Collection[str], far_row: bool) -> str | None:
         """The first fault that outlives the suspect rows; if none does, those rows."""
         confirmed = {
-            "linearity": self._bends,
+            "linearity": self._is_curved,
             "autocorrelation": lambda: True,
             "variance": lambda: self.spread is not None and self.spread.p_value < _CLEAR,
-            "normality": lambda: shapiro_wilk(self._errors)[1] < _CLEAR,
+            "normality": lambda: shapiro_wilk(self._residuals)[1] < _CLEAR,
         }
         if len(failed) > 1 and len(self._rows) > len(self._axes) + 4:
             for check, is_confirmed in confirmed.items():
@@ -71,16 +71,16 @@ class Bench:
         rows = ["influence", "outliers"] if far_row else ["outliers", "influence"]
         return next((check for check in (*rows, *confirmed, "collinearity") if check in failed), None)
 
-    def _bends(self) -> bool:
+    def _is_curved(self) -> bool:
         """By a score test that unequal spread does not fool."""
         for axis in self._axes.values():
             lower = np.zeros(len(axis))
             for power in (2, 3):
-                added = self._left_of(axis**power * self._rows.root_weights)
+                added = self._residuals_of(axis**power * self._rows.root_weights)
                 added -= lower * (lower @ added) / (lower @ lower or 1) * (power == 3)
-                scores, lower = added * self._errors, added
+                scores, lower = added * self._residuals, added
                 if np.abs(added).max() > 1e-6 and scores.any():
-                    explained = scores.sum() ** 2 / (added @ added) / (self._errors @ self._errors)
+                    explained = scores.sum() ** 2 / (added @ added) / (self._residuals @ self._residuals)
                     robust = chi2_p_value(scores.sum() ** 2 / (scores @ scores), 1)
                     if robust < _CLEAR or (explained > 0.3 and robust < 0.05):
                         return True
@@ -89,7 +89,7 @@ class Bench:
     @cached_property
     def spread(self) -> Spread | None:
         """By ranks, which a long tail does not fool."""
-        sizes = np.abs(self._errors)
+        sizes = np.abs(self._residuals)
         if len(sizes) < 6 or not sizes.any():
             return None
         ranks = sizes.argsort().argsort() - (len(sizes) - 1) / 2
@@ -126,7 +126,7 @@ class Bench:
         logs = np.log(response) - np.log(response).mean()
 
         def deviance(power: float) -> float:
-            left = self._left_of((np.expm1(power * logs) / power if power else logs) * self._rows.root_weights)
+            left = self._residuals_of((np.expm1(power * logs) / power if power else logs) * self._rows.root_weights)
             return len(logs) * float(np.log(left @ left + 1e-300))
 
         deviances = {name: deviance(power) for name, power in (("log", 0), ("sqrt", 0.5))}

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from lmcli.core.types import Floats, all_positions
-from lmcli.estimation.fit import Fit
+from lmcli.estimators.solution import Solution
 from lmcli.formula.terms import Term
+from lmcli.inference.estimability import dependencies
 
 
 @dataclass(frozen=True)
@@ -27,39 +27,40 @@ class Inflation:
         return math.exp(self.log_gvif / self.df) if self.df else math.nan
 
 
-def inflations(fit: Fit) -> list[Inflation]:
+def inflations(solution: Solution) -> list[Inflation]:
     """Of the raw columns. A term that an aliased column involves has none."""
-    raw = fit.coordinates + fit.design.shed_across_terms.combine(fit.coordinates.T).T
-    return _inflations(fit, raw, fit.design.formula.terms)
+    raw = solution.r + solution.design.overlap_between_terms.combine(solution.r.T).T
+    return _inflations(solution, raw, solution.design.formula.terms)
 
 
-def plain_inflations(fit: Fit) -> list[Inflation]:
+def plain_inflations(solution: Solution) -> list[Inflation]:
     """Among the terms that are no power or product. Those overlap with their parts by construction, and harmlessly."""
-    columns = fit.design.columns
+    columns = solution.design.columns
     plain = [
         term
-        for term, own in fit.design.columns_by_term.items()
+        for term, own in solution.design.columns_by_term.items()
         if len(term.parts) == 1 and len(own) and len(columns[own[0]].monomial) <= 1
     ]
-    return _inflations(fit, fit.coordinates, plain)
+    return _inflations(solution, solution.r, plain)
 
 
-def _inflations(fit: Fit, coordinates: Floats, terms: Sequence[Term]) -> list[Inflation]:
-    owned = {term: fit.design.columns_by_term[term] for term in terms}
-    usable = {term: own[fit.kept[own]] for term, own in owned.items()}
-    if not fit.design.formula.intercept and fit.constant is not None:
+def _inflations(solution: Solution, coordinates: Floats, terms: Sequence[Term]) -> list[Inflation]:
+    owned = {term: solution.design.columns_by_term[term] for term in terms}
+    usable = {term: own[solution.kept[own]] for term, own in owned.items()}
+    if not solution.design.formula.intercept and solution.constant is not None:
         # The first factor with all its levels stands for the intercept: one of them must go.
         full = next(
-            (term for term, own in usable.items() if len(own) > 1 and not fit.design.is_numeric[own].any()), None
+            (term for term, own in usable.items() if len(own) > 1 and not solution.design.is_numeric[own].any()), None
         )
         usable = {term: own[term == full :] for term, own in usable.items()}
     columns = coordinates[:, all_positions(usable.values())]
-    if fit.constant is not None:
-        columns = columns - np.outer(fit.constant, fit.constant @ columns)
+    if solution.constant is not None:
+        columns = columns - np.outer(solution.constant, solution.constant @ columns)
     triangle = _triangle(columns)
-    involved = {at for column, others in fit.dependencies.items() if len(others) for at in (column, *others)}
-    is_regular = len(triangle) <= fit.df_model and triangle.diagonal().all()
-    inverse, found, end = np.linalg.inv(triangle) if is_regular else triangle, [], 0
+    involved = {at for column, others in dependencies(solution).items() if len(others) for at in (column, *others)}
+    is_regular = len(triangle) <= solution.df_model and triangle.diagonal().all()
+    inverse: Floats = np.linalg.inv(triangle).astype(float, copy=False) if is_regular else triangle
+    found, end = [], 0
     for term, own in usable.items():
         place, end = slice(end, end + len(own)), end + len(own)
         defined = is_regular and len(own) and not involved.intersection(owned[term])
@@ -68,8 +69,8 @@ def _inflations(fit: Fit, coordinates: Floats, terms: Sequence[Term]) -> list[In
     return found
 
 
-def _triangle(columns: Floats) -> Any:
-    return np.linalg.qr(columns, mode="r")
+def _triangle(columns: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(columns, mode="r"))
 
 
 def _log_volume(columns: Floats) -> float:

@@ -1,155 +1,145 @@
-"""The second pass of `diagnose`: sums for every test, the notable rows, and a bounded sample."""
+"""The second pass of `diagnose`: the sums that its tests need, the notable rows, and a bounded sample.
+
+Each test is an auxiliary regression of the residuals e, or of their squares, on the model's columns and some more. So
+the pass sums products of e, those added columns and the rows of Q. In these sums e is √w times the residual, over σ.
+"""
 
 from __future__ import annotations
 
 import zlib
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from lmcli.analysis.diagnose.measures import Measures, Scale
+from lmcli.analysis.diagnose.curvature import CurvatureSums, curvature_terms
+from lmcli.analysis.diagnose.measures import Measures, ResidualScale
 from lmcli.analysis.diagnose.row_set import RowSet, notable
 from lmcli.core.scramble import scrambled
-from lmcli.core.types import Floats, Ints, Keyed
+from lmcli.core.types import Floats, Ints
 from lmcli.data import arrow
-from lmcli.estimation.fit import Fit
-from lmcli.estimation.robust import RowScores
-from lmcli.estimation.rows import Rows, Scatter
+from lmcli.estimators.projection import Meat
+from lmcli.estimators.rows import Rows
+from lmcli.estimators.solution import Solution
+from lmcli.inference.sandwich import RowScores
 
 SAMPLE_ROWS = 5_000
+# The rows and columns of `MomentSums.products`.
+ONE, E, E_SQUARED, FITTED = range(4)
 
 
 @dataclass(frozen=True)
-class Bend:
-    """The power of a covariate that is tried as one more column."""
+class MomentSums:
+    """Unweighted, for the tests of normality and of equal variance."""
 
-    variable: int
-    power: int
-    # Where the model holds all lower powers, the centred power spans the same and loses no digits.
-    shift: float
-    spread: float
-
-
-@dataclass(frozen=True)
-class Total:
-    value: Any
-
-    def merge(self, later: Total) -> Total:
-        return Total(self.value + later.value)
-
-
-@dataclass(frozen=True)
-class Lagged:
-    """Sums over neighbouring rows, with the ends kept for the pair that straddles two blocks."""
-
-    products: float
-    by_features: Floats
-    first_error: float
-    first_features: Floats
-    last_error: float
+    # (4, 4): among 1, e, e² and the standardized fitted values.
+    products: Floats
+    # (coordinates, 4): the rows of Q by those.
+    by_q: Floats
+    # Q'Q without the weights; None where there are none, so that it is the identity.
+    q_by_q: Meat | None
 
     @staticmethod
-    def of(rows: Rows, errors: Floats) -> Lagged:
-        lagged = np.r_[0, errors[:-1]]
-        by_features = rows.features.cross(lagged[None])[:, 0]
-        return Lagged(float(errors @ lagged), by_features, errors[0], rows.features.full([0])[:, 0], errors[-1])
+    def of(rows: Rows, e: Floats, fitted: Floats) -> MomentSums:
+        columns, q = np.array([np.ones(len(e)), e, e**2, fitted]), rows.unweighted_q
+        return MomentSums(columns @ columns.T, q.cross(columns), None if rows.root_weights is None else q.meat())
 
-    def merge(self, later: Lagged) -> Lagged:
+    def merge(self, later: MomentSums) -> MomentSums:
+        q_by_q = self.q_by_q and later.q_by_q and self.q_by_q.merge(later.q_by_q)
+        return MomentSums(self.products + later.products, self.by_q + later.by_q, q_by_q)
+
+
+@dataclass(frozen=True)
+class LaggedSums:
+    """Of the previous row's e, by e and by q. The ends are kept for the pair of rows that straddles two blocks."""
+
+    by_e: float
+    by_q: Floats
+    first_e: float
+    first_q: Floats
+    last_e: float
+
+    @staticmethod
+    def of(rows: Rows, e: Floats) -> LaggedSums:
+        lagged = np.r_[0, e[:-1]]
+        return LaggedSums(float(e @ lagged), rows.q.cross(lagged[None])[:, 0], e[0], rows.q.full([0])[:, 0], e[-1])
+
+    def merge(self, later: LaggedSums) -> LaggedSums:
         return replace(
             self,
-            products=self.products + later.products + self.last_error * later.first_error,
-            by_features=self.by_features + later.by_features + self.last_error * later.first_features,
-            last_error=later.last_error,
+            by_e=self.by_e + later.by_e + self.last_e * later.first_e,
+            by_q=self.by_q + later.by_q + self.last_e * later.first_q,
+            last_e=later.last_e,
         )
 
 
-@dataclass
+@dataclass(frozen=True)
 class Evidence:
-    """Residuals in these sums are in units of σ."""
-
-    scale: Scale
+    scale: ResidualScale
+    # How many influential rows the user wants listed.
     top: int
-    totals: Keyed
+    curvature: CurvatureSums
+    moments: MomentSums
+    lagged: LaggedSums | None
     hc3: RowScores
-    unweighted: Scatter | None
-    lagged: Lagged | None
+    # How many rows are outliers, and the sum of their squared studentized residuals.
+    outliers: int
+    outlier_squares: float
+    least_response: float
     notable: RowSet
     sampled: list[RowSet]
-    least_response: float
-
-    def __getitem__(self, name: str) -> Any:
-        return self.totals[name].value
 
     def merge(self, later: Evidence) -> Evidence:
-        rows = RowSet.joined([self.notable, later.notable])
-        self.notable = rows[notable(rows.measures(self.scale), self.top)]
-        self.totals.merge(later.totals)
-        self.hc3 = self.hc3.merge(later.hc3)
-        self.unweighted = self.unweighted and later.unweighted and self.unweighted.merge(later.unweighted)
-        self.lagged = self.lagged and later.lagged and self.lagged.merge(later.lagged)
-        self.sampled += later.sampled
-        self.least_response = min(self.least_response, later.least_response)
-        return self
-
-
-class Gatherer:
-    """Takes the evidence from a block. It holds no more of the fit than a worker needs."""
-
-    def __init__(self, fit: Fit, top: int, ordered: bool, outlying: float) -> None:
-        """Rows whose internally studentized residual is beyond `outlying` are counted as outliers."""
-        self.scale, self.top, self.ordered, self.outlying = Scale.of(fit), top, ordered, outlying
-        self.bends = _bends(fit)
-        self._response = fit.design.schema.position_of(fit.design.formula.response)
-        self._share_sampled = SAMPLE_ROWS / fit.n
-        self._fitted_spread = (fit.explained / fit.sample.total_weight) ** 0.5 or 1.0
-        self._fitted_centre = 0.0
-        if fit.constant is not None:
-            self._fitted_centre = float(fit.constant @ fit.effects) / fit.sample.total_weight**0.5
-        self._fitted_weights = fit.fitted_weights.copy()
-        self._fitted_weights[0] -= self._fitted_centre
-
-    def __call__(self, rows: Rows) -> Evidence:
-        measures = Measures(self.scale, rows.errors, rows.leverage)
-        errors = np.nan_to_num(measures.standardized)
-        fitted = rows.embedded.times(self._fitted_weights)
-        totals = self._added_columns(rows, errors, fitted / self._fitted_spread)
-        totals |= self._spread(rows, errors, fitted / self._fitted_spread)
-        outliers = measures.studentized_internal[np.abs(measures.studentized_internal) > self.outlying]
-        totals["outliers"] = np.array([len(outliers), outliers @ outliers])
-        return Evidence(
-            self.scale,
-            self.top,
-            Keyed((name, Total(value)) for name, value in totals.items()),
-            RowScores.of(rows, "hc3"),
-            None if rows.root_weights is None else rows.unweighted_features.scatter(),
-            Lagged.of(rows, errors) if self.ordered else None,
-            self._row_set(rows, fitted, notable(measures, self.top), in_full=True),
-            [self._row_set(rows, fitted, self._sampled(rows), in_full=False)],
-            float(rows.frame.values[self._response].min()),
+        candidates = RowSet.joined([self.notable, later.notable])
+        return replace(
+            self,
+            curvature=self.curvature.merge(later.curvature),
+            moments=self.moments.merge(later.moments),
+            lagged=self.lagged and later.lagged and self.lagged.merge(later.lagged),
+            hc3=self.hc3.merge(later.hc3),
+            outliers=self.outliers + later.outliers,
+            outlier_squares=self.outlier_squares + later.outlier_squares,
+            least_response=min(self.least_response, later.least_response),
+            notable=candidates[notable(candidates.measures(self.scale), self.top)],
+            sampled=self.sampled + later.sampled,
         )
 
-    def _added_columns(self, rows: Rows, errors: Floats, fitted: Floats) -> dict[str, Any]:
-        """Each bend, then the square and cube of the fitted values."""
-        added = np.empty((len(self.bends) + 2, len(errors)))
-        for row, bend in zip(added, self.bends):
-            np.subtract(rows.frame.values[bend.variable], bend.shift, out=row)
-            row *= 1 / bend.spread
-            row **= bend.power
-        np.square(fitted, out=added[-2])
-        np.multiply(added[-2], fitted, out=added[-1])
-        added = rows.weighted(added)
-        return {
-            "added by features": rows.features.cross(added),
-            "added by errors": added @ errors,
-            "added squares": np.einsum("ij,ij->i", added, added),
-            "square by cube": added[-2] @ added[-1],
-        }
 
-    def _spread(self, rows: Rows, errors: Floats, fitted: Floats) -> dict[str, Any]:
-        """Unweighted products of 1, e, e² and the fitted values."""
-        columns = np.array([np.ones(len(errors)), errors, errors**2, fitted])
-        return {"moments": columns @ columns.T, "moments by features": rows.unweighted_features.cross(columns)}
+class EvidencePass:
+    """Takes the evidence from a block. It holds no more of the fit than a worker needs."""
+
+    def __init__(self, solution: Solution, top: int, ordered: bool, outlying: float) -> None:
+        """Rows whose internally studentized residual is beyond `outlying` are counted as outliers."""
+        design, total_weight = solution.design, solution.sums.total_weight
+        self._scale, self._top, self._ordered, self._outlying = ResidualScale.of(solution), top, ordered, outlying
+        self._curvature_terms = curvature_terms(solution)
+        self._response = design.schema.position_of(design.formula.response)
+        self._share_sampled = SAMPLE_ROWS / solution.n
+        # The fitted values are standardized, so that their powers keep their digits.
+        self._fitted_sd = (solution.explained / total_weight) ** 0.5 or 1.0
+        self._fitted_mean = 0.0
+        if solution.constant is not None:
+            self._fitted_mean = float(solution.constant @ solution.effects) / total_weight**0.5
+        self._centred_fitted_in_basis = solution.fitted_in_basis.copy()
+        self._centred_fitted_in_basis[0] -= self._fitted_mean
+
+    def __call__(self, rows: Rows) -> Evidence:
+        measures = Measures(self._scale, rows.weighted_residuals, rows.leverage)
+        e, centred = np.nan_to_num(measures.standardized), rows.in_basis.times(self._centred_fitted_in_basis)
+        standardized, fitted = centred / self._fitted_sd, centred + self._fitted_mean
+        outliers = measures.studentized_internal[np.abs(measures.studentized_internal) > self._outlying]
+        return Evidence(
+            scale=self._scale,
+            top=self._top,
+            curvature=CurvatureSums.of(rows, self._curvature_terms, e, standardized),
+            moments=MomentSums.of(rows, e, standardized),
+            lagged=LaggedSums.of(rows, e) if self._ordered else None,
+            hc3=RowScores.of(rows, "hc3"),
+            outliers=len(outliers),
+            outlier_squares=float(outliers @ outliers),
+            least_response=float(rows.frame.values[self._response].min()),
+            notable=_row_set(rows, fitted, notable(measures, self._top), in_full=True),
+            sampled=[_row_set(rows, fitted, self._sampled(rows), in_full=False)],
+        )
 
     def _sampled(self, rows: Rows) -> Ints:
         block = rows.frame.block
@@ -159,32 +149,21 @@ class Gatherer:
         draws = scrambled(block.lines[rows.frame.rows] - block.file.first_line, salt)
         return np.flatnonzero(draws < self._share_sampled * 2**31)
 
-    def _row_set(self, rows: Rows, fitted: Floats, index: Ints, in_full: bool) -> RowSet:
-        block, in_block = rows.frame.block, rows.frame.rows[index]
-        ids = [arrow.text_at(block.texts[0], row).strip() for row in in_block] if in_full and block.texts else None
-        widths = list(map(len, rows.lens.basis.recipe.groupings.values()))
-        return RowSet(
-            np.full(len(index), block.file.input.name, dtype=object),
-            block.lines[in_block],
-            np.array(ids or [""] * len(index), dtype=object),
-            np.where(rows.leverage[index] < 1, rows.errors[index], 0),
-            rows.leverage[index],
-            fitted[index] + self._fitted_centre,
-            np.ones(len(index)) if rows.root_weights is None else rows.root_weights[index],
-            rows.frame.values[:, index],
-            rows.embedded.places[np.cumsum([0, *widths])[:-1]][:, index],
-            rows.features.full(index) if in_full else np.zeros((0, len(index))),
-        )
 
-
-def _bends(fit: Fit) -> list[Bend]:
-    alone = {column.monomial for column in fit.design.columns if not column.pattern}
-    bends, means, weight = [], fit.sample.means, fit.sample.total_weight
-    for variable in range(fit.design.schema.covariates):
-        highest = 0
-        while (variable,) * (highest + 1) in alone:
-            highest += 1
-        spread = fit.sample.norms[1 + variable] / weight**0.5
-        shift = means[variable] if highest and fit.constant is not None else 0.0
-        bends.append(Bend(variable, max(highest, 1) + 1, shift, spread + abs(means[variable] - shift) or 1.0))
-    return bends
+def _row_set(rows: Rows, fitted: Floats, index: Ints, in_full: bool) -> RowSet:
+    """Only rows kept in full have their IDs and their rows of Q."""
+    block, in_block = rows.frame.block, rows.frame.rows[index]
+    ids = [arrow.text_at(block.texts[0], row).strip() for row in in_block] if in_full and block.texts else None
+    widths = list(map(len, rows.projector.basis.recipe.groupings.values()))
+    return RowSet(
+        files=np.full(len(index), block.file.input.name, dtype=object),
+        lines=block.lines[in_block],
+        ids=np.array(ids or [""] * len(index), dtype=object),
+        weighted_residuals=np.where(rows.leverage[index] < 1, rows.weighted_residuals[index], 0),
+        leverage=rows.leverage[index],
+        fitted=fitted[index],
+        root_weights=np.ones(len(index)) if rows.root_weights is None else rows.root_weights[index],
+        values=rows.frame.values[:, index],
+        cells=rows.in_basis.places[np.cumsum([0, *widths])[:-1]][:, index],
+        q=rows.q.full(index) if in_full else np.zeros((0, len(index))),
+    )

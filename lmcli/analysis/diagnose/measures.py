@@ -8,15 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from lmcli.core.types import Floats
-from lmcli.estimation.fit import Fit
-from lmcli.estimation.rows import slack_of
+from lmcli.estimators.rows import one_minus
+from lmcli.estimators.solution import Solution
 
 # Of the residual sum of squares: if deleting a row leaves less, the difference is rounding.
 _NOTHING_LEFT = 1e-13
 
 
 @dataclass(frozen=True)
-class Scale:
+class ResidualScale:
     """The few numbers of a fit that the measures need."""
 
     rss: float
@@ -24,8 +24,8 @@ class Scale:
     rank: int
 
     @staticmethod
-    def of(fit: Fit) -> Scale:
-        return Scale(fit.rss or np.nan, fit.df_residual, fit.rank)
+    def of(solution: Solution) -> ResidualScale:
+        return ResidualScale(solution.rss or np.nan, solution.df_residual, solution.rank)
 
     @property
     def sigma(self) -> float:
@@ -34,23 +34,23 @@ class Scale:
 
 @dataclass(frozen=True)
 class Measures:
-    """`errors` are the residuals times the root of the weights. What is undefined is NaN."""
+    """What is undefined is NaN."""
 
-    scale: Scale
-    errors: Floats
+    scale: ResidualScale
+    weighted_residuals: Floats
     leverage: Floats
 
     @cached_property
-    def slack(self) -> Floats:
-        return slack_of(self.leverage)
+    def one_minus_leverage(self) -> Floats:
+        return one_minus(self.leverage)
 
     @cached_property
     def standardized(self) -> Floats:
-        return self.errors / self.scale.sigma
+        return self.weighted_residuals / self.scale.sigma
 
     @cached_property
     def studentized_internal(self) -> Floats:
-        return self.standardized / np.sqrt(self.slack)
+        return self.standardized / np.sqrt(self.one_minus_leverage)
 
     @cached_property
     def variance_ratio(self) -> Floats:
@@ -64,20 +64,26 @@ class Measures:
 
     @cached_property
     def cooks_distance(self) -> Floats:
-        return self.studentized_internal**2 * self.leverage / (self.slack * (self.scale.rank or np.nan))
+        return self.studentized_internal**2 * self.leverage / (self.one_minus_leverage * (self.scale.rank or np.nan))
 
     @property
     def dffits(self) -> Floats:
-        return self.studentized_external * np.sqrt(self.leverage / self.slack)
+        return self.studentized_external * np.sqrt(self.leverage / self.one_minus_leverage)
 
     @property
     def covratio(self) -> Floats:
-        return self.variance_ratio**self.scale.rank / self.slack
+        return self.variance_ratio**self.scale.rank / self.one_minus_leverage
 
-    def shifts(self, loaded: Floats) -> Floats:
-        """How far each coefficient falls when the row goes. `loaded` is loadings @ the rows of Q."""
-        return loaded * (self.errors / self.slack)
+    def shifts(self, sensitivities: Floats) -> Floats:
+        """How far each coefficient falls when the row goes. `sensitivities` is (X'WX)⁻¹x√w for each row."""
+        return sensitivities * (self.weighted_residuals / self.one_minus_leverage)
 
-    def dfbetas(self, loaded: Floats, loading_norms: Floats) -> Floats:
-        norms = np.where(loading_norms > 0, loading_norms, np.nan)
-        return loaded * (self.studentized_external / np.sqrt(self.slack)) / norms[:, None]
+    def dfbetas(self, sensitivities: Floats, unit_errors: Floats) -> Floats:
+        """`unit_errors` are the standard errors at σ = 1."""
+        norms = np.where(unit_errors > 0, unit_errors, np.nan)
+        return sensitivities * (self.studentized_external / np.sqrt(self.one_minus_leverage)) / norms[:, None]
+
+
+def cook_contour(distance: float, rank: int, leverage: Floats) -> Floats:
+    """The studentized residual at which a row of each leverage has this Cook's distance."""
+    return np.sqrt(distance * rank * (1 - leverage) / leverage)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
 
-from lmcli.analysis.diagnose.measures import Measures, Scale
-from lmcli.core.types import Floats, Ints
+from lmcli.analysis.diagnose.measures import Measures, ResidualScale
+from lmcli.core.types import Floats, Index, Ints
 
 _EXTREMES = 40
 
@@ -20,7 +19,7 @@ class RowSet:
     files: np.ndarray
     lines: Ints
     ids: np.ndarray
-    errors: Floats
+    weighted_residuals: Floats
     leverage: Floats
     # Without the offsets.
     fitted: Floats
@@ -28,12 +27,13 @@ class RowSet:
     values: Floats
     # Each grouping's cell, as a number.
     cells: Ints
-    features: Floats
+    # In the coordinates of a RowProjector.
+    q: Floats
 
     def __len__(self) -> int:
         return len(self.lines)
 
-    def __getitem__(self, index: Any) -> RowSet:
+    def __getitem__(self, index: Index) -> RowSet:
         return RowSet(*(getattr(self, each.name)[..., index] for each in fields(self)))
 
     @staticmethod
@@ -42,8 +42,8 @@ class RowSet:
             *(np.concatenate([getattr(rows, each.name) for rows in sets], axis=-1) for each in fields(RowSet))
         )
 
-    def measures(self, scale: Scale) -> Measures:
-        return Measures(scale, self.errors, self.leverage)
+    def measures(self, scale: ResidualScale) -> Measures:
+        return Measures(scale, self.weighted_residuals, self.leverage)
 
     @property
     def places(self) -> list[tuple[str, int]]:

@@ -1,17 +1,17 @@
 """Every row's measures, for --rows."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from lmcli.analysis.annotation import RowStream
-from lmcli.analysis.diagnose.measures import Measures, Scale
+from lmcli.analysis.diagnose.measures import Measures, ResidualScale
+from lmcli.core.factors import Levels
 from lmcli.core.types import Cell, Floats
 from lmcli.data.blocks import Block
-from lmcli.estimation.fit import Fit
-from lmcli.estimation.rows import RowModel, Rows
-from lmcli.estimation.study import Study
+from lmcli.design.study import Study
+from lmcli.estimators.rows import RowModel, Rows
+from lmcli.estimators.solution import Solution
 
 MEASURES = (
     "standardized",
@@ -25,31 +25,37 @@ MEASURES = (
 ROW_COLUMNS = ("fitted", "residual", *MEASURES)
 
 
-def measured(fit: Fit, measures: Measures, residuals: Floats, values: Floats, loaded: Floats) -> list[Floats]:
+def measured(
+    solution: Solution, measures: Measures, residuals: Floats, values: Floats, sensitivities: Floats
+) -> list[Floats]:
     """ROW_COLUMNS, then the DFBETAS of each coefficient."""
-    response = values[fit.design.schema.position_of(fit.design.formula.response)]
-    residuals = np.where((measures.leverage < 1) & (not fit.is_exact), residuals, 0)
-    dfbetas = measures.dfbetas(loaded, np.linalg.norm(fit.loadings, axis=1))
+    response = values[solution.design.schema.position_of(solution.design.formula.response)]
+    residuals = np.where((measures.leverage < 1) & (not solution.is_exact), residuals, 0)
+    dfbetas = measures.dfbetas(sensitivities, np.linalg.norm(solution.cov_factor, axis=1))
     return [response - residuals, residuals, *(getattr(measures, name) for name in MEASURES), *dfbetas]
 
 
-def row_stream(study: Study, fits: Mapping[Cell, Fit]) -> RowStream:
-    names = list(dict.fromkeys(key for fit in fits.values() for key in _numbered(fit.design.names)))
+def row_stream(study: Study, solutions: Mapping[Cell, Solution]) -> RowStream:
+    names = list(dict.fromkeys(key for solution in solutions.values() for key in _numbered(solution.design.names)))
     row_of = {key: len(ROW_COLUMNS) + at for at, key in enumerate(names)}
     places = {
-        group: [*range(len(ROW_COLUMNS)), *map(row_of.__getitem__, _numbered(fit.design.names))]
-        for group, fit in fits.items()
+        group: [*range(len(ROW_COLUMNS)), *map(row_of.__getitem__, _numbered(solution.design.names))]
+        for group, solution in solutions.items()
     }
-    models = {group: RowModel.of(fit) for group, fit in fits.items()}
-    loadings = {group: models[group].lens.on_features(fit.loadings) for group, fit in fits.items()}
+    models = {group: RowModel.of(solution) for group, solution in solutions.items()}
+    cov_factors = {
+        group: models[group].projector.on_coordinates(solution.cov_factor) for group, solution in solutions.items()
+    }
 
-    def annotate(block: Block) -> list[Any]:
+    def annotate(block: Block) -> list[Floats | Levels]:
         table = np.full((len(ROW_COLUMNS) + len(names), len(block.lines)), np.nan)
         for group, frame in study.frames.frame(block).groups(study.roles.by):
-            if fit := fits.get(group):
+            if solution := solutions.get(group):
                 rows = Rows(models[group], frame)
-                measures = Measures(Scale.of(fit), np.where(rows.leverage < 1, rows.errors, 0), rows.leverage)
-                columns = measured(fit, measures, rows.residuals, frame.values, rows.features.times(loadings[group]))
+                measures = Measures(
+                    ResidualScale.of(solution), np.where(rows.leverage < 1, rows.weighted_residuals, 0), rows.leverage
+                )
+                columns = measured(solution, measures, rows.residuals, frame.values, rows.q.times(cov_factors[group]))
                 for row, column in zip(places[group], columns):
                     table[row, frame.rows] = column
         return list(table)

@@ -13,11 +13,14 @@ import numpy as np
 from lmcli.analysis.diagnose.collinearity import Inflation
 from lmcli.analysis.diagnose.evidence import Evidence
 from lmcli.analysis.diagnose.statistics import Statistic, deletion_p_values, shape
-from lmcli.analysis.fit import marginal_directions
 from lmcli.core.types import Bools, Floats
-from lmcli.estimation.fit import Fit
-from lmcli.estimation.inference import FTest, Inference, depends_on
-from lmcli.estimation.rows import Lens
+from lmcli.estimators.covariance import depends_on
+from lmcli.estimators.model import FittedModel
+from lmcli.estimators.projection import RowProjector
+from lmcli.estimators.solution import Solution
+from lmcli.inference.estimability import dependencies
+from lmcli.inference.terms import type_2
+from lmcli.inference.wald import FTest, wald
 
 # For each check, after allowing for all its tests. Six checks can fail by chance: 3.6% in all.
 BEYOND_CHANCE = 0.006
@@ -25,7 +28,7 @@ SUGGESTIVE = 0.025
 
 _SKEWNESS = 0.75
 _KURTOSIS = 2.0
-_SHARE_BENT = 0.02
+_SHARE_CURVED = 0.02
 _VARIANCE_SWING = 0.25
 _SIGMA_FALL = 0.05
 _DFBETAS = 1.0
@@ -81,7 +84,7 @@ def normality(statistics: Sequence[Statistic], evidence: Evidence) -> Verdict:
 
 
 def linearity(statistics: Sequence[Statistic]) -> Verdict:
-    return _of_tests(statistics, _SHARE_BENT, "the model leaves no curve to try")
+    return _of_tests(statistics, _SHARE_CURVED, "the model leaves no curve to try")
 
 
 def variance(statistics: Sequence[Statistic]) -> Verdict:
@@ -94,24 +97,27 @@ def autocorrelation(statistics: Sequence[Statistic]) -> Verdict:
 
 def sigma_fall(evidence: Evidence) -> float:
     """The share by which σ would fall without the outliers, or without the worst row if there are none."""
-    count, squares = evidence["outliers"]
+    count, squares = evidence.outliers, evidence.outlier_squares
     if not count:
         count, squares = 1, np.nanmax(evidence.notable.measures(evidence.scale).studentized_internal ** 2)
     df = evidence.scale.df
     return 1 - float(max(df - squares, 0) / max(df - count, 1)) ** 0.5
 
 
-def outliers(statistics: Sequence[Statistic], fit: Fit, evidence: Evidence, loaded: Floats) -> Verdict:
+def outliers(statistics: Sequence[Statistic], solution: Solution, evidence: Evidence, sensitivities: Floats) -> Verdict:
     measures = evidence.notable.measures(evidence.scale)
     row = int(np.nanargmax(np.abs(measures.studentized_internal)))
-    dfbetas = measures.dfbetas(loaded, np.linalg.norm(fit.loadings, axis=1))[:, row]
+    dfbetas = measures.dfbetas(sensitivities, np.linalg.norm(solution.cov_factor, axis=1))[:, row]
     matters = sigma_fall(evidence) >= _SIGMA_FALL or bool((np.abs(dfbetas) >= _DFBETAS).any())
     return Verdict(_grade(statistics[0].p_value, matters), statistics[0].p_value, statistics[0], row)
 
 
-def carries_a_slope(fit: Fit, evidence: Evidence, lens: Lens) -> Bools:
+def carries_a_slope(solution: Solution, evidence: Evidence, projector: RowProjector) -> Bools:
     """For each notable row: whether it has leverage 1 and a numeric slope rests on it."""
-    slopes, directions = fit.loadings[fit.kept & fit.design.is_numeric], lens.in_q(evidence.notable.features)
+    slopes, directions = (
+        solution.cov_factor[solution.kept & solution.design.is_numeric],
+        projector.in_q(evidence.notable.q),
+    )
     return np.array(
         [
             h == 1 and depends_on(slopes, direction[:, None]).any()
@@ -120,14 +126,14 @@ def carries_a_slope(fit: Fit, evidence: Evidence, lens: Lens) -> Bools:
     )
 
 
-def influence(fit: Fit, evidence: Evidence, lens: Lens, obstacle: str) -> Verdict:
-    measures, carriers = evidence.notable.measures(evidence.scale), carries_a_slope(fit, evidence, lens)
-    if carriers.any() and fit.df_residual:
+def influence(solution: Solution, evidence: Evidence, projector: RowProjector, obstacle: str) -> Verdict:
+    measures, carriers = evidence.notable.measures(evidence.scale), carries_a_slope(solution, evidence, projector)
+    if carriers.any() and solution.df_residual:
         return Verdict("fail", row=int(carriers.argmax()))
-    if obstacle or not fit.rank:
+    if obstacle or not solution.rank:
         return skipped(obstacle or "the model has no coefficients")
     # Each row gets a share of the allowance for chance in proportion to its leverage.
-    p_values = np.minimum(deletion_p_values(evidence) * fit.rank / measures.leverage.clip(1e-300), 1)
+    p_values = np.minimum(deletion_p_values(evidence) * solution.rank / measures.leverage.clip(1e-300), 1)
     cook = np.nan_to_num(measures.cooks_distance)
     grades = [_grade(p_value, distance >= _COOK) for p_value, distance in zip(p_values, cook)]
     row = max(range(len(cook)), key=lambda at: (grades[at] == "fail", cook[at]))
@@ -136,17 +142,17 @@ def influence(fit: Fit, evidence: Evidence, lens: Lens, obstacle: str) -> Verdic
     return Verdict("warn" if grades[row] == "pass" and cook[row] >= 2 * _COOK else grades[row], row=row)
 
 
-def collinearity(inference: Inference, inflations: Sequence[Inflation]) -> Verdict:
+def collinearity(model: FittedModel, inflations: Sequence[Inflation]) -> Verdict:
     """It is no matter of chance. It matters when it may be why a term's effect cannot be seen."""
-    fit = inference.fit
-    if any(map(len, fit.dependencies.values())):
+    solution = model.solution
+    if any(map(len, dependencies(solution).values())):
         return Verdict("warn")
     known = sorted((each for each in inflations if each.per_column > 0), key=lambda each: -each.per_column)
     if len(known) < 2:
         return skipped("it needs two or more plain terms")
     for each in known:
         if each.per_column >= _BADLY_INFLATED:
-            test = inference.of_zero(marginal_directions(fit, each.term))
+            test = wald(type_2(solution, each.term), model.covariance)
             if isinstance(test, FTest) and test.p_value > 0.05:
                 return Verdict("fail", inflation=each)
     return Verdict("warn" if known[0].per_column >= _INFLATED else "pass", inflation=known[0])

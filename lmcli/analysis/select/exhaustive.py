@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -56,7 +55,9 @@ def _orders(space: Space, best: Best) -> list[list[int]]:
     def strength(change: Change) -> float:
         return change.sum_of_squares / max(change.df, 1)
 
-    def path(terms: frozenset[int], moves: Callable[[Subset], list[Change]], pick: Any) -> Iterator[int]:
+    def path(
+        terms: frozenset[int], moves: Callable[[Subset], list[Change]], pick: Callable[..., Change]
+    ) -> Iterator[int]:
         while True:
             model = space.model(terms)
             best.offer(terms, best.score(model.rss, model.rank))
@@ -77,7 +78,7 @@ def _independent_roots(
 ) -> Iterator[tuple[Subset, dict[int, Ints]]]:
     """Splits the search until the undecided terms' columns are independent. Gives those columns too."""
     model = space.model(fixed)
-    left = model.left_of(space.columns)
+    left = model.residuals_of(space.columns)
     own = {term: span(left, space.owned[term], space.tolerances)[0] for term in free}
     columns = all_positions(own.values())
     tolerances = np.maximum(space.tolerances, _NEARLY_ALIASED * np.linalg.norm(left, axis=0))

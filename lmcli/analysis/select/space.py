@@ -1,4 +1,4 @@
-"""All candidate models at once: the candidates' columns and the target, in the coordinates of the full fit."""
+"""All candidate models at once: the candidates' columns and the response, in the coordinates of the full fit."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from lmcli.core.types import Floats, Ints, all_positions
-from lmcli.estimation.fit import Fit, log_likelihood, penalty
+from lmcli.estimators.likelihood import Likelihood
+from lmcli.estimators.solution import Solution
 
 # Of a column's norm: what the search's own arithmetic may leave of one that is aliased.
 _ARITHMETIC = 1e-11
@@ -19,14 +20,14 @@ _ARITHMETIC = 1e-11
 class Space:
     """Terms go by their position in the formula."""
 
-    def __init__(self, full: Fit, kept: Collection[int]) -> None:
+    def __init__(self, full: Solution, kept: Collection[int]) -> None:
         design, terms = full.design, full.design.formula.terms
         self.full, self.n = full, full.n
         self.least_rss = max(full.noise**2, 1e-300)
         self.intercept = int(design.formula.intercept)
         # The intercept is in every model and is the first coordinate, so dropping that projects it out.
-        self.columns, self.target = full.coordinates[self.intercept :], full.effects[self.intercept :]
-        noise = design.matrix.sizes(full.sample.rounding)[: len(design)]
+        self.columns, self.response = full.r[self.intercept :], full.effects[self.intercept :]
+        noise = design.matrix.sizes(full.sums.rounding)[: len(design)]
         self.tolerances = _ARITHMETIC * np.linalg.norm(self.columns, axis=0) + noise
         self.owned = [design.columns_by_term[term] for term in terms]
         crossed = [at for at, term in enumerate(terms) if len(term.parts) > 1]
@@ -48,9 +49,8 @@ class Space:
 
     def score(self, criterion: str, rss: float, rank: int) -> float:
         """Exact fits tie, so that the smallest wins."""
-        rss = max(rss, self.least_rss)
-        charge = penalty(criterion, rank, self.n) if rank < self.n else math.inf
-        return -2 * log_likelihood(rss, self.n, self.full.sample.log_weights) + charge
+        likelihood = Likelihood.gaussian(max(rss, self.least_rss), rank, self.n, self.full.sums.log_weights)
+        return likelihood.criterion(criterion) if rank < self.n else math.inf
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Subset:
 
     @cached_property
     def residual(self) -> Floats:
-        return self.left_of(self.space.target)
+        return self.residuals_of(self.space.response)
 
     @cached_property
     def rss(self) -> float:
@@ -102,7 +102,7 @@ class Subset:
     def scored(self) -> Scored:
         return Scored(self.space, self.terms, self.rank, self.rss)
 
-    def left_of(self, columns: Floats) -> Floats:
+    def residuals_of(self, columns: Floats) -> Floats:
         for _ in range(2):
             columns = columns - self.q @ (self.q.T @ columns)
         return columns
@@ -111,7 +111,7 @@ class Subset:
         space = self.space
         terms = [term for term in sorted(space.terms - self.terms) if space.margins[term] <= self.terms]
         left = np.zeros_like(space.columns)
-        left[:, space.columns_of(terms)] = self.left_of(space.columns[:, space.columns_of(terms)])
+        left[:, space.columns_of(terms)] = self.residuals_of(space.columns[:, space.columns_of(terms)])
         norms = np.linalg.norm(left, axis=0)
         live = norms > space.tolerances
         gains = (self.residual @ left / np.where(live, norms, np.inf)) ** 2
@@ -132,14 +132,14 @@ class Subset:
             return [
                 Change(term, max(each.rss - self.rss, 0), self.rank - each.rank) for term, each in zip(terms, smaller)
             ]
-        loadings, effects = np.linalg.inv(self.r), space.target @ self.q
-        losses = (loadings @ effects) ** 2 / (loadings**2).sum(axis=1)
+        cov_factor, effects = np.linalg.inv(self.r), space.response @ self.q
+        losses = (cov_factor @ effects) ** 2 / (cov_factor**2).sum(axis=1)
 
         def change(term: int) -> Change:
             rows = self.columns.searchsorted(space.owned[term])
             if len(rows) == 1:
                 return Change(term, float(losses[rows[0]]), 1)
-            return Change(term, float(((effects @ np.linalg.qr(loadings[rows].T)[0]) ** 2).sum()), len(rows))
+            return Change(term, float(((effects @ np.linalg.qr(cov_factor[rows].T)[0]) ** 2).sum()), len(rows))
 
         return list(map(change, terms))
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from lmcli.analysis.select.space import Change, Scored, Space, Subset
 from lmcli.core.types import Unavailable
 from lmcli.errors import DataError
-from lmcli.estimation.inference import FTest, Test
 from lmcli.formula.spec import SearchSpec
+from lmcli.inference.wald import FTest, Test
 
 # As in R's step, a move must gain more than rounding.
 _GAIN = 1e-7
@@ -81,4 +81,4 @@ def _test(change: Change, rss: float, rank: int, n: int) -> Test:
     """Against the larger model's residual variance."""
     if not change.df or rss <= 0:
         return Unavailable("the term adds nothing, or the fit is exact")
-    return FTest(change.sum_of_squares / change.df / (rss / (n - rank)), (change.df, n - rank))
+    return FTest.of(change.sum_of_squares / (rss / (n - rank)), change.df, n - rank)

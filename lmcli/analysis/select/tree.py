@@ -9,13 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from typing import Any
 
 import numpy as np
 
 from lmcli.analysis.select.space import Space, Subset
-from lmcli.core.types import Floats, Ints, all_positions
-from lmcli.estimation.fit import penalty
+from lmcli.core.types import Bools, Floats, Index, Ints, all_positions
+from lmcli.estimators.likelihood import penalty
 
 _VALUES_IN_A_BATCH = 2**18
 _SCOUTED_NODES = 400
@@ -26,15 +25,17 @@ class Best:
 
     def __init__(self, space: Space, criterion: str) -> None:
         self._space = space
-        self._penalties = np.array([min(penalty(criterion, rank, space.n), 1e9) for rank in range(space.full.rank + 1)])
+        self._penalties = np.array(
+            [min(penalty(criterion, rank + 1, space.n), 1e9) for rank in range(space.full.rank + 1)]
+        )
         self.scores = np.full(len(space.terms) + 1, np.inf)
         self.terms: dict[int, frozenset[int]] = {}
 
-    def score(self, rss: Any, rank: Any) -> Any:
+    def score(self, rss: Floats | float, rank: Ints | int) -> Floats:
         penalties = self._penalties[np.minimum(rank, len(self._penalties) - 1)]
         return self._space.n * np.log(np.maximum(rss, self._space.least_rss)) + penalties
 
-    def offer(self, terms: frozenset[int], score: float) -> None:
+    def offer(self, terms: frozenset[int], score: Floats | float) -> None:
         if score < self.scores[len(terms)] - 1e-9:
             self.scores[len(terms)], self.terms[len(terms)] = score, terms
 
@@ -50,7 +51,7 @@ class _Nodes:
     dropped: Ints
     doomed: Ints
 
-    def __getitem__(self, index: Any) -> _Nodes:
+    def __getitem__(self, index: Index) -> _Nodes:
         return _Nodes(*(getattr(self, each.name)[index] for each in fields(self)))
 
     def __add__(self, other: _Nodes) -> _Nodes:
@@ -65,14 +66,14 @@ class Tree:
         self._dependents = [
             sum(1 << at for at, other in enumerate(self._order) if other in space.dependents[term]) for term in columns
         ]
-        q, r = np.linalg.qr(fixed.left_of(space.columns[:, all_positions(columns.values())]))
-        loadings, effects = np.linalg.inv(r), fixed.residual @ q
-        loadings /= np.linalg.norm(loadings, axis=1, keepdims=True)
-        covariance = loadings @ loadings.T
+        q, r = np.linalg.qr(fixed.residuals_of(space.columns[:, all_positions(columns.values())]))
+        cov_factor, effects = np.linalg.inv(r), fixed.residual @ q
+        cov_factor /= np.linalg.norm(cov_factor, axis=1, keepdims=True)
+        covariance = cov_factor @ cov_factor.T
         # Dropping terms only shrinks the covariance, so the root's largest eigenvalue bounds every node's.
         self._stretch = [np.linalg.eigvalsh(covariance[start:, start:]).max(initial=1) for start in self._starts]
         rss = space.full.rss + ((fixed.residual - q @ effects) ** 2).sum()
-        root = covariance, loadings @ effects, rss, fixed.rank + len(r), len(self._all), 0, 0
+        root = covariance, cov_factor @ effects, rss, fixed.rank + len(r), len(self._all), 0, 0
         self._root = _Nodes(*(np.asarray(each)[None] for each in root))
 
     def scout(self) -> float:
@@ -130,7 +131,7 @@ class Tree:
         dropping.covariance[...] -= np.einsum("nij,njk->nik", pull[drop], covariance[drop, own, rest])
         return dropping + keeping[keep]
 
-    def _is_promising(self, depth: int, nodes: _Nodes, variances: Floats) -> Any:
+    def _is_promising(self, depth: int, nodes: _Nodes, variances: Floats) -> Bools:
         """To drop j more terms costs at least the j-th cheapest alone, and at least the j cheapest over the stretch."""
         widths = self._widths[depth:]
         alone, together = np.zeros((2, len(nodes.rss), len(widths)))

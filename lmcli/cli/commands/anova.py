@@ -11,7 +11,7 @@ from lmcli.cli.options.output import level_option, output_options
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
-from lmcli.formula.spec import CovarianceSpec, ModelSpec
+from lmcli.formula.spec import ModelSpec
 
 
 @click.command(
@@ -30,13 +30,11 @@ from lmcli.formula.spec import CovarianceSpec, ModelSpec
 @level_option
 @output_options("terms means pairs tests summary")
 @source_options()
-def anova(
-    source: Source, model: ModelSpec, errors: CovarianceSpec, output: Output, kind: int, means: str | None, level: float
-) -> None:
+def anova(source: Source, model: ModelSpec, output: Output, kind: int, means: str | None, level: float) -> None:
     """Test whole terms, and compare group means."""
     from lmcli.analysis import anova as analysis
-    from lmcli.estimation.study import Study
+    from lmcli.design.study import Study
     from lmcli.report.anova import anova_report
 
-    with Study.of(source, model) as study:
-        output.report(analysis.anova(study, errors, kind, means), partial(anova_report, roles=study.roles, level=level))
+    with Study.of(source, model, analysis.EXTRAS) as study:
+        output.report(analysis.anova(study, kind, means), partial(anova_report, roles=study.roles, level=level))

@@ -10,7 +10,7 @@ from lmcli.cli.options.output import output_options
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
-from lmcli.formula.spec import CovarianceSpec, ModelSpec
+from lmcli.formula.spec import ModelSpec
 
 
 @click.command(
@@ -25,11 +25,11 @@ from lmcli.formula.spec import CovarianceSpec, ModelSpec
 @error_options
 @output_options("models tests coefficients summary")
 @source_options()
-def compare(source: Source, model: ModelSpec, errors: CovarianceSpec, output: Output) -> None:
+def compare(source: Source, model: ModelSpec, output: Output) -> None:
     """Test nested models, and rank the others."""
     from lmcli.analysis import compare as analysis
-    from lmcli.estimation.study import Study
+    from lmcli.design.study import Study
     from lmcli.report.compare import compare_report
 
-    with Study.of(source, model) as study:
-        output.report(analysis.compare(study, errors), partial(compare_report, roles=study.roles))
+    with Study.of(source, model, analysis.EXTRAS) as study:
+        output.report(analysis.compare(study), partial(compare_report, roles=study.roles))

@@ -18,11 +18,11 @@ from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
 from lmcli.errors import Notice, UsageError, listed
-from lmcli.formula.spec import CHECKS, CovarianceSpec, ModelSpec
+from lmcli.formula.spec import CHECKS, ModelSpec
 
 if TYPE_CHECKING:
     from lmcli.analysis.diagnose.diagnosis import Diagnosis
-    from lmcli.estimation.outcomes import Outcomes
+    from lmcli.core.outcomes import Outcomes
     from lmcli.report.commands import Invocation
 
 
@@ -71,7 +71,6 @@ def _figure_path(ctx: click.Context, param: click.Parameter, path: str | None) -
 def diagnose(
     source: Source,
     model: ModelSpec,
-    errors: CovarianceSpec,
     output: Output,
     top: int,
     ordered: bool,
@@ -88,14 +87,14 @@ def diagnose(
     if not shows_verdicts and (typed("format") or typed("table")):
         raise UsageError("--format and --table shape the report, which - takes the place of", "Add -o FILE for it")
     from lmcli.analysis.diagnose import diagnosis
-    from lmcli.estimation.study import Study
+    from lmcli.design.study import Study
     from lmcli.report.commands import Invocation
     from lmcli.report.diagnose import diagnose_report
     from lmcli.report.model import document
 
     with Study.of(source, model) as study:
-        results = diagnosis.diagnose(study, errors, top, ordered)
-        invocation = Invocation(source, study.roles, errors)
+        results = diagnosis.diagnose(study, top, ordered)
+        invocation = Invocation(source, study.roles, model.covariance)
         verdicts = document(
             results, partial(diagnose_report, invocation=invocation, plots=not no_plots and output.is_screen)
         )
@@ -107,7 +106,8 @@ def diagnose(
             from lmcli.render.rows import delimited_rows
 
             output.write(
-                rows, delimited_rows(row_stream(study, {group: each.fit for group, each in results.done.items()}), ",")
+                rows,
+                delimited_rows(row_stream(study, {group: each.solution for group, each in results.done.items()}), ","),
             )
         failed = [check for each in results.done.values() for check in each.failed if {check, "any"} & set(fail_on)]
         if fail_on and len(results.done) < len(results.results):
@@ -118,16 +118,16 @@ def diagnose(
 def _draw(
     results: Outcomes[Diagnosis], invocation: Invocation, output: Output, plot: str | None, report: str | None
 ) -> list[Notice]:
-    from lmcli.estimation.outcomes import group_name
+    from lmcli.analysis.diagnose.plot_data import PlotData
+    from lmcli.core.outcomes import group_name
     from lmcli.render.figures import draw
     from lmcli.render.page import page
     from lmcli.report.diagnose import diagnose_report
     from lmcli.report.model import document
-    from lmcli.report.pictures import Pictures
 
     worst_first = sorted(results.done.items(), key=lambda item: not item[1].failed)
     drawn = dict(worst_first[: limits.DRAWN_GROUPS])
-    pictures = {group: Pictures(drawn[group]) for group in results.done if group in drawn}
+    pictures = {group: PlotData(drawn[group]) for group in results.done if group in drawn}
     if plot:
         named = {group_name(results.by, group): each for group, each in pictures.items()}
         output.write(plot, [draw(named, Path(plot).suffix[1:].lower())])

@@ -11,7 +11,7 @@ from lmcli.cli.options.output import level_option, output_options, save_option
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
-from lmcli.formula.spec import CovarianceSpec, ModelSpec
+from lmcli.formula.spec import ModelSpec
 
 
 @click.command(
@@ -28,7 +28,6 @@ from lmcli.formula.spec import CovarianceSpec, ModelSpec
 @click.option(
     "--method",
     type=click.Choice(["ols", "ml", "reml"], case_sensitive=False),
-    default="ols",
     help="How σ and the likelihood are estimated.",
 )
 @click.option("--test", "tests", multiple=True, metavar="HYPOTHESIS", help="Test 'a = 1', or jointly 'a = b, c = 0'.")
@@ -37,24 +36,13 @@ from lmcli.formula.spec import CovarianceSpec, ModelSpec
 @output_options("coefficients summary factors percents tests")
 @source_options()
 def fit(
-    source: Source,
-    model: ModelSpec,
-    errors: CovarianceSpec,
-    output: Output,
-    method: str,
-    tests: tuple[str, ...],
-    level: float,
-    save: str | None,
+    source: Source, model: ModelSpec, output: Output, tests: tuple[str, ...], level: float, save: str | None
 ) -> None:
     """Fit a linear model."""
     from lmcli.analysis import fit as analysis
-    from lmcli.estimation.study import Study
+    from lmcli.design.study import Study
     from lmcli.report.fit import fit_report
 
     with Study.of(source, model) as study:
-        results = analysis.fit(study, errors, tests)
-        output.report(
-            results,
-            partial(fit_report, roles=study.roles, level=level, method=method),
-            saving(save, study, results.done),
-        )
+        results = analysis.fit(study, tests)
+        output.report(results, partial(fit_report, roles=study.roles, level=level), saving(save, study, results.done))

@@ -17,7 +17,7 @@ from lmcli.data.source import Source, missing_spellings
 
 if TYPE_CHECKING:
     from lmcli.analysis.fit import FitResult
-    from lmcli.estimation.study import Study
+    from lmcli.design.study import Study
 
 
 @click.command(
@@ -35,18 +35,18 @@ if TYPE_CHECKING:
 @source_options(cluster=False)
 def predict(model_file: str, source: Source, output: Output, level: float, weights: str | None) -> None:
     """Predict new rows from a saved model."""
-    from lmcli.analysis.model_file import load
     from lmcli.analysis.predict import prediction_notices, predictions
+    from lmcli.analysis.saved.file import load
     from lmcli.data.dataset import Dataset
     from lmcli.render import rows
     from lmcli.render.machine import DELIMITERS
     from lmcli.report.model import Document, Report, View
 
-    predictor = load(model_file)
-    missing = missing_spellings(given("na"), predictor.missing)
-    source = replace(source, spelling=replace(source.spelling, missing=missing))
-    stream = predictions(predictor, Dataset(source, predictor.columns), level, weights)
-    notices = partial(prediction_notices, predictor, stream, weights)
+    saved = load(model_file)
+    missing = missing_spellings(given("na"), saved.spelling.missing)
+    source = replace(source, spelling=replace(source.spelling, missing=missing), trained=saved.spelling)
+    stream = predictions(saved, Dataset(source, [*saved.numeric_columns, *saved.kinds]), level, weights)
+    notices = partial(prediction_notices, saved, stream, weights)
     if output.format in DELIMITERS:
         output.write(output.path, rows.delimited_rows(stream, DELIMITERS[output.format]))
     elif output.format == "json":
@@ -60,16 +60,17 @@ def predict(model_file: str, source: Source, output: Output, level: float, weigh
 
 def saving(path: str | None, study: Study, results: dict[tuple[str, ...], FitResult]) -> Save | None:
     def content() -> bytes:
-        from lmcli.analysis.model_file import dumps
-        from lmcli.analysis.save import predictor_of
+        from lmcli.analysis.saved.conversion import Description
+        from lmcli.analysis.saved.file import dumps
+        from lmcli.analysis.saved.model import saved_model
         from lmcli.render.machine import json_value
-        from lmcli.report.fit import fit_tables
+        from lmcli.report.fit import LEVEL, fit_tables
 
-        tables = {group: fit_tables(result, 0.95) for group, result in results.items()}
+        tables = {group: fit_tables(result, LEVEL) for group, result in results.items()}
         described = {
-            group: {name: json_value(its[name]) for name in ("summary", "coefficients")}
+            group: Description(json_value(its["summary"]), json_value(its["coefficients"]))
             for group, its in tables.items()
         }
-        return dumps(predictor_of(study, {group: result.inference for group, result in results.items()}), described)
+        return dumps(saved_model(study, {group: result.model for group, result in results.items()}), described)
 
     return (path, content) if path else None

@@ -11,7 +11,7 @@ from lmcli.cli.options.output import level_option, output_options, save_option
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
-from lmcli.formula.spec import CovarianceSpec, ModelSpec, SearchSpec
+from lmcli.formula.spec import ModelSpec, SearchSpec
 
 
 @click.command(
@@ -30,23 +30,19 @@ from lmcli.formula.spec import CovarianceSpec, ModelSpec, SearchSpec
 @output_options("steps subsets selected coefficients summary factors percents validation inclusion")
 @source_options()
 def select(
-    source: Source,
-    model: ModelSpec,
-    search: SearchSpec,
-    errors: CovarianceSpec,
-    output: Output,
-    level: float,
-    save: str | None,
+    source: Source, model: ModelSpec, search: SearchSpec, output: Output, level: float, save: str | None
 ) -> None:
     """Search for the best subset of the terms."""
     from lmcli.analysis.select import selection
-    from lmcli.estimation.study import Study
+    from lmcli.design.study import Study
     from lmcli.report.commands import Invocation
     from lmcli.report.select import select_report
 
-    with Study.of(source, model) as study:
-        results = selection.select(study, errors, search)
-        report = partial(select_report, invocation=Invocation(source, study.roles, errors), spec=search, level=level)
+    with Study.of(source, model, selection.extras(search)) as study:
+        results = selection.select(study, search)
+        report = partial(
+            select_report, invocation=Invocation(source, study.roles, model.covariance), spec=search, level=level
+        )
         output.report(
             results, report, saving(save, study, {group: each.result for group, each in results.done.items()})
         )

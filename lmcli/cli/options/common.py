@@ -21,9 +21,16 @@ def bundle(name: str, build: Callable[[dict[str, Any]], Any], *options: Decorato
             values[name] = build(values)
             return command(**values)
 
+        return together(*options)(bundled)
+
+    return decorate
+
+
+def together(*options: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for option in reversed(options):
-            option(bundled)
-        return bundled
+            option(command)
+        return command
 
     return decorate
 

@@ -6,7 +6,7 @@ import click
 
 from lmcli import limits
 from lmcli.cli.command import JOINER, Several
-from lmcli.cli.options.common import Decorator, Share, bundle, column_option, given, typed
+from lmcli.cli.options.common import Decorator, Share, bundle, column_option, together, typed
 from lmcli.errors import UsageError
 from lmcli.formula.spec import CovarianceSpec, ModelSpec, ModelText, Roles, SearchSpec
 
@@ -41,7 +41,8 @@ def _models(values: dict[str, Any]) -> tuple[ModelText, ...]:
 def _model(values: dict[str, Any]) -> ModelSpec:
     columns = {name: values.pop(name) for name in ("offset", "weights", "by", "factors", "texts", "references")}
     roles = Roles(**columns, cluster=values.pop("cluster", None), id=values.pop("id", None))
-    return ModelSpec(_models(values), not values.pop("no_intercept"), roles)
+    covariance, method = _covariance(values, roles.cluster), values.pop("method", None)
+    return ModelSpec(_models(values), not values.pop("no_intercept"), roles, covariance, method, values.pop("keep", ()))
 
 
 def model_options(several: bool = False) -> Decorator:
@@ -74,8 +75,8 @@ def model_options(several: bool = False) -> Decorator:
     )
 
 
-def _errors(values: dict[str, Any]) -> CovarianceSpec:
-    kind, lags, cluster = values.pop("se"), values.pop("lags"), given("cluster")
+def _covariance(values: dict[str, Any], cluster: str | None) -> CovarianceSpec:
+    kind, lags = values.pop("se"), values.pop("lags")
     if cluster and kind:
         raise UsageError("--cluster and --se each choose the standard errors", "Give one of them")
     if lags is not None and kind != "hac":
@@ -83,9 +84,7 @@ def _errors(values: dict[str, Any]) -> CovarianceSpec:
     return CovarianceSpec("cluster" if cluster else kind or "classical", lags)
 
 
-error_options = bundle(
-    "errors",
-    _errors,
+error_options = together(
     click.option(
         "--se",
         type=click.Choice(["classical", "hc0", "hc1", "hc2", "hc3", "hac"], case_sensitive=False),
@@ -100,9 +99,7 @@ error_options = bundle(
 
 
 def _search(values: dict[str, Any]) -> SearchSpec:
-    search = SearchSpec(
-        *(values.pop(name) for name in ("search", "criterion", "enter", "remove", "keep", "cv", "seed"))
-    )
+    search = SearchSpec(*(values.pop(name) for name in ("search", "criterion", "enter", "remove", "cv", "seed")))
     for name, needless_in in (("enter", "backward"), ("remove", "forward")):
         if typed(name) and search.criterion != "f":
             raise UsageError(f"--{name} belongs to a search by F tests", "Leave it out, or use --criterion f")

@@ -1,55 +1,69 @@
-"""Why some statistics of a fit are missing."""
+"""What a user should know before trusting a fitted model, and why some of its statistics are missing."""
 
 from collections import defaultdict
 from unicodedata import normalize
 
 import numpy as np
 
+from lmcli.core.types import Unavailable
 from lmcli.errors import Notice, counted, listed, quoted
-from lmcli.estimation.fit import NEARLY_ALIASED, Fit
-from lmcli.estimation.inference import Inference
+from lmcli.estimators.covariance import Sandwich
+from lmcli.estimators.model import FittedModel
+from lmcli.estimators.solution import Solution
+from lmcli.inference.contrasts import ContrastMatrix, estimate
+from lmcli.inference.estimability import NEARLY_ALIASED, dependencies, near_dependencies
+from lmcli.inference.wald import Test
 
 _NAMED = 8
 _FEW_CLUSTERS = 20
 
 
-def reservations(inference: Inference) -> list[Notice]:
-    fit = inference.fit
-    return [*fit.sample.dropped.notices, *about_design(fit), *about_errors(inference)]
+def about_model(model: FittedModel) -> list[Notice]:
+    solution, covariance = model.solution, model.covariance
+    return _about_design(solution) + (_about_sandwich(solution, covariance) if isinstance(covariance, Sandwich) else [])
 
 
-def about_design(fit: Fit) -> list[Notice]:
+def about_tests(model: FittedModel, tests: dict[str, Test]) -> list[Notice]:
+    """An exact fit has one warning for all its tests."""
+    return [
+        Notice("test_unavailable", f"{name} is undefined: {test.reason}")
+        for name, test in tests.items()
+        if isinstance(test, Unavailable) and not model.solution.is_exact
+    ]
+
+
+def _about_design(solution: Solution) -> list[Notice]:
     notices = [
         Notice(
             "single_level", f"{name} has only the level {levels[0]} in the rows used, so it has no effect to estimate"
         )
-        for name, levels in fit.design.levels.items()
+        for name, levels in solution.design.levels.items()
         if len(levels) == 1
     ]
-    notices += [notice for name, levels in fit.design.levels.items() for notice in _similar_levels(name, levels)]
-    if not fit.kept.all():
-        notices.append(_aliased(fit))
-    notices += _near_aliases(fit)
-    if fit.df_residual <= 0:
-        message = f"no residual degrees of freedom are left of {counted(fit.n, 'row')}, so there are no errors or tests"
+    notices += [notice for name, levels in solution.design.levels.items() for notice in _similar_levels(name, levels)]
+    if not solution.kept.all():
+        notices.append(_aliased(solution))
+    notices += _near_aliases(solution)
+    if solution.df_residual <= 0:
+        message = (
+            f"no residual degrees of freedom are left of {counted(solution.n, 'row')}, so there are no errors or tests"
+        )
         notices.append(Notice("no_residual_df", message))
-    elif fit.has_flat_response:
+    elif solution.has_constant_response:
         notices.append(Notice("constant_response", "the response is constant, so there is no R² and nothing to test"))
-    elif fit.is_exact:
+    elif solution.is_exact:
         message = "the fit is exact: standard errors are 0, and tests and the likelihood are undefined"
         notices.append(Notice("exact_fit", message))
     return notices
 
 
-def about_errors(inference: Inference) -> list[Notice]:
-    fit, label = inference.fit, inference.covariance.label
-    if inference.covariance.matrix is None:
-        return []
-    names = np.array(fit.design.names, dtype=object)
-    lost = np.isnan(inference.coefficients.std_error) & fit.kept
-    alone = lost & inference.rests_on_one_row(fit.loadings)
+def _about_sandwich(solution: Solution, sandwich: Sandwich) -> list[Notice]:
+    names, label = np.array(solution.design.names, dtype=object), sandwich.label
+    coefficients = ContrastMatrix.identity(solution)
+    lost = np.isnan(estimate(coefficients, sandwich).std_error) & solution.kept
+    alone = lost & sandwich.rest_on_one_row(coefficients)
     notices = []
-    if (clusters := inference.covariance.clusters) and clusters < _FEW_CLUSTERS:
+    if (clusters := sandwich.clusters) and clusters < _FEW_CLUSTERS:
         message = (
             f"there are only {clusters} clusters. With under {_FEW_CLUSTERS}, clustered errors tend to be too small "
             "and tests to reject too often, joint tests most of all"
@@ -73,12 +87,12 @@ def _similar_levels(name: str, levels: list[str]) -> list[Notice]:
     return [Notice("similar_levels", message)] if twins else []
 
 
-def _aliased(fit: Fit) -> Notice:
-    names, reasons = fit.design.names, []
-    aliased = fit.dependencies
+def _aliased(solution: Solution) -> Notice:
+    names, reasons = solution.design.names, []
+    aliased = dependencies(solution)
     for column, others in list(aliased.items())[:_NAMED]:
         if not len(others):
-            empty = fit.design.columns[column].pattern
+            empty = solution.design.columns[column].pattern
             reasons.append(f"{names[column]} {'has no rows' if empty else 'is always zero'}")
         else:
             reasons.append(f"{names[column]} depends on {listed(names[other] for other in others)}")
@@ -86,9 +100,9 @@ def _aliased(fit: Fit) -> Notice:
     return Notice("aliased", f"{counted(len(aliased), 'column')} aliased and not estimated: {'; '.join(reasons)}{more}")
 
 
-def _near_aliases(fit: Fit) -> list[Notice]:
-    design, reasons = fit.design, []
-    for column, others in fit.near_dependencies.items():
+def _near_aliases(solution: Solution) -> list[Notice]:
+    design, reasons = solution.design, []
+    for column, others in near_dependencies(solution).items():
         sources = [design.sources(at) for at in (column, *others)]
         # Powers and products overlap with their own parts by construction, and harmlessly.
         if frozenset().union(*sources) not in sources:

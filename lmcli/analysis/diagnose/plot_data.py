@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,21 +15,26 @@ _LABELLED = 3
 _MOST_COVARIATES = 8
 
 
-class Pictures:
+class PlotData:
     """The notable rows, and after them the rest of the sample."""
 
     def __init__(self, diagnosis: Diagnosis) -> None:
-        fit, notable, sample = diagnosis.fit, diagnosis.evidence.notable, diagnosis.sample
+        solution, notable, sample = diagnosis.solution, diagnosis.evidence.notable, diagnosis.sample
         places = set(notable.places)
         rest = sample[np.array([place not in places for place in sample.places], dtype=bool)]
-        rows = RowSet.joined([replace(notable, features=notable.features[:0]), rest])
-        self.rank, self.title, self._n, self._notable = fit.rank, str(fit.design.formula), fit.n, len(notable)
+        rows = RowSet.joined([replace(notable, q=notable.q[:0]), rest])
+        self.rank, self.title, self._n, self._notable = (
+            solution.rank,
+            str(solution.design.formula),
+            solution.n,
+            len(notable),
+        )
         self.measures = rows.measures(diagnosis.evidence.scale)
-        offsets = [fit.design.schema.position_of(offset) for offset in fit.design.formula.offsets]
+        offsets = [solution.design.schema.position_of(offset) for offset in solution.design.formula.offsets]
         self.fitted = rows.fitted + rows.values[offsets].sum(axis=0)
         # A trend through the extremes of a sample would overstate them.
-        self.typical = slice(len(notable) if len(rows) < fit.n else 0, None)
-        self.is_weighted = diagnosis.evidence.unweighted is not None
+        self.typical = slice(len(notable) if len(rows) < solution.n else 0, None)
+        self.is_weighted = diagnosis.evidence.moments.q_by_q is not None
         self.names = [name or str(line) for name, line in zip(notable.ids, notable.lines)]
 
         shown = set(list(diagnosis.covariates)[:_MOST_COVARIATES])
@@ -37,17 +43,17 @@ class Pictures:
             for name, at in sorted(diagnosis.covariates.items(), key=lambda item: item[1])
             if name in shown
         }
-        basis = fit.design.basis
+        basis = solution.design.basis
         cells = [cell for _, cell, _ in basis.keys[len(basis.recipe.monomials) :]]
         self.factors = {
             grouping[0]: (basis.levels[grouping[0]], [cells[place][0] for place in places])
             for grouping, places in list(zip(basis.recipe.groupings, rows.cells))[:4]
             if len(grouping) == 1
         }
-        notes = [f"A sample of {len(rows):,} of {fit.n:,} rows that keeps the extremes; the tests use all rows."] * (
-            len(rows) < fit.n
-        )
-        notes += [f"The {len(shown)} most bent of {len(diagnosis.covariates)} covariates are shown."] * (
+        notes = [
+            f"A sample of {len(rows):,} of {solution.n:,} rows that keeps the extremes; the tests use all rows."
+        ] * (len(rows) < solution.n)
+        notes += [f"The {len(shown)} most curved of {len(diagnosis.covariates)} covariates are shown."] * (
             len(shown) < len(diagnosis.covariates)
         )
         self.note = " ".join(notes)
@@ -77,3 +83,11 @@ class Pictures:
     def band(self) -> tuple[Floats, Floats]:
         """Where 95% of each normal order statistic lies."""
         return order_statistic_bounds(self._shares, self._n if len(self.fitted) < self._n else len(self.order))
+
+
+def running_means(x: Floats, y: Floats) -> tuple[list[float], list[float]]:
+    """Means of overlapping stretches, as a guide for the eye."""
+    order = np.argsort(x)[~np.isnan(y[np.argsort(x)])]
+    bins = np.array_split(order, int(np.clip(len(order) // 8, 1, 14)))
+    stretches = [np.concatenate(pair) for pair in pairwise(bins)]
+    return [x[rows].mean() for rows in stretches], [y[rows].mean() for rows in stretches]

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Generic, TypeVar
 
 from lmcli.core.types import Cell
 from lmcli.errors import DataError, Notice
 
-T = TypeVar("T")
+T = TypeVar("T", covariant=True)
 U = TypeVar("U")
 
 
@@ -18,10 +19,10 @@ class Outcomes(Generic[T]):
     """A result for each group, in level order, or why there is none. Without --by the one group is ()."""
 
     by: tuple[str, ...]
-    results: dict[Cell, T | DataError]
+    results: Mapping[Cell, T | DataError]
     notices: tuple[Notice, ...]
 
-    @property
+    @cached_property
     def done(self) -> dict[Cell, T]:
         return {group: result for group, result in self.results.items() if not isinstance(result, DataError)}
 

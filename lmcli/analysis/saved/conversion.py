@@ -1,0 +1,145 @@
+"""Between a saved model and the classes of its file. What does not fit together is a ValueError."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lmcli.analysis.saved import schema
+from lmcli.analysis.saved.model import GroupModel, SavedModel
+from lmcli.analysis.saved.schema import File, Model, packed, unpacked
+from lmcli.core.types import Cell, Floats
+from lmcli.data.kinds import Kind
+from lmcli.data.source import Spelling
+from lmcli.design.basis import Basis
+from lmcli.design.centring import Centring
+from lmcli.design.recipe import Recipe
+from lmcli.errors import LmcliError
+from lmcli.estimators.covariance import Classical, Covariance, Sandwich
+from lmcli.formula.syntax import Node, parse
+from lmcli.formula.terms import check_arithmetic
+from lmcli.inference.estimability import Constraints
+from lmcli.inference.prediction import LinearPredictor
+
+
+class Description(NamedTuple):
+    """Two tables of `fit`, as its JSON has them. Prediction does not read them."""
+
+    summary: dict[str, Any]
+    coefficients: list[dict[str, Any]]
+
+
+def to_file(saved: SavedModel, descriptions: Mapping[Cell, Description]) -> File:
+    return File(
+        response=str(saved.response),
+        offsets=tuple(map(str, saved.offsets)),
+        weights=saved.weights_column,
+        factors={name: "numerals" if kind is Kind.NUMERALS else "labels" for name, kind in saved.kinds.items()},
+        missing=saved.spelling.missing,
+        by=saved.by,
+        models=[_to_model(group, model, descriptions[group]) for group, model in saved.groups.items()],
+        decimal=saved.spelling.decimal,
+        thousands=saved.spelling.thousands,
+    )
+
+
+def from_file(file: File) -> SavedModel:
+    kinds = {name: Kind(kind) for name, kind in file.factors.items()}
+    offsets, spelling = tuple(map(_expression, file.offsets)), Spelling(file.decimal, file.thousands, file.missing)
+    groups = {model.group: _from_model(model) for model in file.models}
+    saved = SavedModel(_expression(file.response), offsets, kinds, file.by, file.weights, spelling, groups)
+    _require(all(len(group) == len(file.by) for group in groups), "a group has the wrong number of levels")
+    for recipe in saved.recipes:
+        is_declared = {*file.by, *recipe.factors} <= set(kinds) and set(offsets) <= set(recipe.variables)
+        _require(is_declared, "a column is not declared")
+    return saved
+
+
+def _to_model(group: Cell, model: GroupModel, description: Description) -> Model:
+    predictor, basis, covariance = model.predictor, model.predictor.basis, model.covariance
+    assert isinstance(covariance, Classical | Sandwich)
+    sandwich = covariance if isinstance(covariance, Sandwich) else None
+    directions = sandwich.unit_leverage_directions if sandwich else None
+    return Model(
+        group=group,
+        summary=description.summary,
+        coefficients=description.coefficients,
+        variables=tuple(map(str, basis.recipe.variables)),
+        centres=basis.centring.centres[:, 0].tolist(),
+        monomials=basis.recipe.monomials,
+        groupings=[schema.Grouping(names, each, basis.cells[names]) for names, each in basis.recipe.groupings.items()],
+        fitted=predictor.coefficients.tolist(),
+        variance=None if math.isnan(model.residual_variance) else model.residual_variance,
+        df=covariance.fixed_df,
+        tolerances=predictor.constraints.tolerances.tolist(),
+        cov_factor=packed(predictor.cov_factor.T),
+        max_leverage=model.max_leverage,
+        meat=packed(sandwich.meat) if sandwich else None,
+        unit_leverage_directions=[] if directions is None else packed(directions.T),
+        constraints=packed(predictor.constraints.vectors.T),
+    )
+
+
+def _from_model(model: Model) -> GroupModel:
+    basis, variance = _basis(model), math.nan if model.variance is None else model.variance
+    vectors = _matrix(model.constraints, len(basis)).T
+    constraints = Constraints(vectors, _vector(model.tolerances, vectors.shape[1]))
+    predictor = LinearPredictor(
+        basis, _vector(model.fitted, len(basis)), _matrix(model.cov_factor, len(basis)).T, constraints
+    )
+    return GroupModel(predictor, _covariance(model, variance), variance, model.max_leverage)
+
+
+def _covariance(model: Model, variance: float) -> Covariance:
+    if model.meat is None:
+        return Classical(variance, model.df)
+    rank = len(model.cov_factor)
+    _require(len(model.meat) == rank, "its covariance is not square")
+    directions = _matrix(model.unit_leverage_directions, rank).T
+    return Sandwich(variance, model.df, "saved", _matrix(model.meat, rank), directions if directions.size else None)
+
+
+def _basis(model: Model) -> Basis:
+    variables, monomials = tuple(map(_expression, model.variables)), model.monomials
+    plain = ((), *((number,) for number in range(len(variables))))
+    position = {monomial: at for at, monomial in enumerate(monomials)}
+    products_follow_their_parts = all(
+        max(position.get(monomial[:-1], at), position.get(monomial[-1:], at)) < at
+        for at, monomial in enumerate(monomials[len(plain) :], start=len(plain))
+    )
+    is_in_order = monomials[: len(plain)] == plain and len(position) == len(monomials) and products_follow_their_parts
+    _require(is_in_order, "its monomials are out of order")
+    for each in model.groupings:
+        _require(set(each.monomials) <= position.keys(), "a grouping has an unknown monomial")
+        cells = {cell for cell in each.cells if len(cell) == len(each.factors)}
+        _require(len(cells) == len(each.cells), "a cell is repeated, or has the wrong number of levels")
+    recipe = Recipe(variables, monomials, {each.factors: each.monomials for each in model.groupings})
+    centring = Centring(_vector(model.centres, len(variables))[:, None])
+    return Basis(recipe, centring, {each.factors: each.cells for each in model.groupings})
+
+
+def _expression(text: str) -> Node:
+    try:
+        check_arithmetic(node := parse(text))
+    except LmcliError as error:
+        raise ValueError(error.message.partition("\n")[0]) from None
+    return node
+
+
+def _vector(values: Sequence[float], length: int) -> Floats:
+    return _finite(np.array(values, dtype=float).reshape(length))
+
+
+def _matrix(rows: schema.Packed, width: int) -> Floats:
+    return _finite(unpacked(rows, width))
+
+
+def _finite(values: Floats) -> Floats:
+    _require(bool(np.isfinite(values).all()), "a number is missing")
+    return values
+
+
+def _require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise ValueError(otherwise)

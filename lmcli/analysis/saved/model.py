@@ -1,0 +1,102 @@
+"""What prediction needs of a finished fit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from lmcli.core.types import Cell
+from lmcli.data.kinds import Kind
+from lmcli.data.source import Spelling
+from lmcli.design.basis import Basis
+from lmcli.design.centring import Centring
+from lmcli.design.design import Design
+from lmcli.design.recipe import Recipe, schema_of
+from lmcli.design.study import Study
+from lmcli.estimators.covariance import Covariance
+from lmcli.estimators.model import FittedModel
+from lmcli.estimators.rows import RowModel, Rows
+from lmcli.formula.syntax import Name, Node, columns_in
+from lmcli.inference.prediction import LinearPredictor
+
+
+@dataclass(frozen=True)
+class GroupModel:
+    """One group's fit, over a basis of the terms' and offsets' variables."""
+
+    predictor: LinearPredictor
+    covariance: Covariance
+    residual_variance: float
+    # The largest x'(X'WX)⁻¹x in training. A new row beyond it is an extrapolation.
+    max_leverage: float
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    response: Node
+    offsets: tuple[Node, ...]
+    # What is read of each factor and --by column.
+    kinds: Mapping[str, Kind]
+    by: tuple[str, ...]
+    weights_column: str | None
+    # How the training data wrote its numbers and missing values.
+    spelling: Spelling
+    # A search in each group may choose other terms, so each has its own recipe.
+    groups: Mapping[Cell, GroupModel]
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        return [model.predictor.basis.recipe for model in self.groups.values()]
+
+    @property
+    def numeric_columns(self) -> list[str]:
+        return columns_in(*(node for recipe in self.recipes for node in recipe.variables))
+
+
+@dataclass(frozen=True)
+class _MaxLeverage:
+    value: float
+
+    @staticmethod
+    def of(rows: Rows) -> _MaxLeverage:
+        return _MaxLeverage(float(rows.unweighted_leverage.max()))
+
+    def merge(self, later: _MaxLeverage) -> _MaxLeverage:
+        return _MaxLeverage(max(self.value, later.value))
+
+
+def saved_model(study: Study, models: Mapping[Cell, FittedModel]) -> SavedModel:
+    """It takes a pass to learn how far the training data reaches."""
+    leverage = study.revisit(
+        {group: RowModel.of(each.solution).then(_MaxLeverage.of) for group, each in models.items()}
+    )
+    groups = {
+        group: GroupModel(_predictor(model), model.covariance, model.solution.residual_variance, leverage[group].value)
+        for group, model in models.items()
+    }
+    factors = [*study.roles.by, *(name for model in groups.values() for name in model.predictor.basis.recipe.factors)]
+    reading, formula, roles = study.frames.reading, study.formulas[0], study.roles
+    kinds = {name: Kind.NUMERALS if reading.factors[name] is Kind.NUMERALS else Kind.LABELS for name in factors}
+    return SavedModel(formula.response, formula.offsets, kinds, roles.by, roles.weights, study.data.spelling, groups)
+
+
+def _predictor(model: FittedModel) -> LinearPredictor:
+    """Over a smaller basis, without the response or any candidate that was not chosen."""
+    whole, recipe = LinearPredictor.of(model.solution), _recipe(model.solution.design)
+    old = whole.basis
+    numbers = [old.recipe.variables.index(variable) for variable in recipe.variables]
+    cells = {grouping: old.cells[grouping] for grouping in recipe.groupings}
+    basis = Basis(recipe, Centring(old.centring.centres[numbers]), cells)
+    rows = [
+        old.position[grouping, cell, tuple(sorted(numbers[at] for at in monomial))]
+        for grouping, cell, monomial in basis.keys
+    ]
+    constraints = replace(whole.constraints, vectors=whole.constraints.vectors[rows])
+    return LinearPredictor(basis, whole.coefficients[rows], whole.cov_factor[rows], constraints)
+
+
+def _recipe(design: Design) -> Recipe:
+    schema, formula = design.schema, design.formula
+    pairs = (pair for term in formula.terms for pair in zip(term.parts, schema.parts[term]))
+    factors = {node.text for node, part in pairs if isinstance(node, Name) and isinstance(part, str)}
+    return schema_of([formula], factors.__contains__, with_responses=False).recipe

@@ -1,0 +1,78 @@
+"""The shape of a model file, as docs/model-file.md defines it. msgspec checks a file against these classes.
+
+A new key needs a default, so that files without it still open.
+"""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from lmcli.core.types import Floats
+
+FORMAT = "lmcli-model"
+VERSION = 2
+
+Count = Annotated[int, Meta(ge=0)]
+Size = Annotated[float, Meta(ge=0)]
+Monomial = tuple[Count, ...]
+# Each row is its little-endian doubles, without the zeros that end it. JSON holds that in base64.
+Packed = list[bytes]
+
+
+class Grouping(Struct):
+    factors: Annotated[tuple[str, ...], Meta(min_length=1)]
+    monomials: Annotated[tuple[Monomial, ...], Meta(min_length=1)]
+    cells: Annotated[list[tuple[str, ...]], Meta(min_length=1)]
+
+
+class Described(Struct):
+    """What every version holds of a group's model."""
+
+    group: tuple[str, ...]
+    summary: dict[str, Any]
+    coefficients: list[dict[str, Any]]
+    variables: tuple[str, ...]
+    centres: list[float]
+    monomials: tuple[Monomial, ...]
+    groupings: list[Grouping]
+    fitted: list[float]
+    variance: Size | None
+    df: Annotated[int, Meta(ge=-(2**53), le=2**53)]
+    tolerances: list[Size]
+
+
+class Model(Described):
+    cov_factor: Packed
+    max_leverage: Size
+    meat: Packed | None
+    unit_leverage_directions: Packed
+    constraints: Packed
+
+
+class Header(Struct):
+    """What every version holds beside its models."""
+
+    response: str
+    offsets: tuple[str, ...]
+    weights: str | None
+    factors: dict[str, Literal["labels", "numerals"]]
+    missing: tuple[str, ...]
+    by: tuple[str, ...]
+
+
+class File(Header):
+    models: Annotated[list[Model], Meta(min_length=1)]
+    decimal: Annotated[str, Meta(pattern=r"^[.,]\Z")] | None = None
+    thousands: Annotated[str, Meta(pattern=r"^[,.' _]\Z")] | None = None
+
+
+def packed(matrix: Floats) -> Packed:
+    return [row[: np.flatnonzero(row).max(initial=-1) + 1].astype("<f8").tobytes() for row in matrix]
+
+
+def unpacked(rows: Packed, width: int) -> Floats:
+    matrix = np.zeros((len(rows), width))
+    for row, values in zip(matrix, rows):
+        row[: len(values) // 8] = np.frombuffer(values, "<f8")
+    return matrix

@@ -1,0 +1,146 @@
+"""Some formulas, their data and its cross-products; and the further passes that can be made over the same rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Generic
+
+import numpy as np
+
+from lmcli import limits
+from lmcli.core.outcomes import Outcomes
+from lmcli.core.tails import loading_meanwhile
+from lmcli.core.types import Cell, K, Keyed, M
+from lmcli.data.blocks import Block
+from lmcli.data.dataset import Dataset
+from lmcli.data.levels import in_order
+from lmcli.data.source import Source
+from lmcli.design.basis import Basis
+from lmcli.design.binding import bind
+from lmcli.design.centring import Centring
+from lmcli.design.coding import Coding
+from lmcli.design.cross_product_pass import CrossProductPass, Sums
+from lmcli.design.cross_products import CrossProductsByGroup, out_of_range
+from lmcli.design.design import Design
+from lmcli.design.dropped import no_usable_rows
+from lmcli.design.extras import Extras
+from lmcli.design.frame import FrameBuilder, ModelFrame
+from lmcli.design.plan import plan
+from lmcli.design.recipe import TermSchema
+from lmcli.formula.spec import ModelSpec, Roles
+from lmcli.formula.syntax import label
+from lmcli.formula.terms import Formula
+
+_DESIGNS_KEPT = 64
+
+
+@dataclass(frozen=True)
+class Study:
+    data: Dataset
+    # With its columns spelled as the data knows them.
+    spec: ModelSpec
+    formulas: list[Formula]
+    schema: TermSchema
+    first_pass: CrossProductPass
+    sums: CrossProductsByGroup
+    _designs: dict[tuple[Formula, Basis, Coding], Design] = field(default_factory=dict)
+
+    @staticmethod
+    @contextmanager
+    def of(source: Source, spec: ModelSpec, extras: Extras = Extras()) -> Iterator[Study]:
+        """Opens the data and makes the first pass."""
+        with Dataset(source, spec.hints) as data:
+            formulas, roles = bind(spec, data)
+            with loading_meanwhile():
+                study = data.settled(partial(_read, data, replace(spec, roles=roles), formulas, extras))
+            if not study.sums.rows_used:
+                raise no_usable_rows(study.sums.all_dropped)
+            yield study
+
+    @property
+    def roles(self) -> Roles:
+        return self.spec.roles
+
+    @property
+    def frames(self) -> FrameBuilder:
+        """For later passes. The first has confirmed what each column holds."""
+        frames = self.first_pass.frames
+        return replace(frames, reading=replace(frames.reading, checks_guesses=False))
+
+    @property
+    def groups(self) -> Outcomes[None]:
+        """Those of --by, in level order, each with nothing worked out yet."""
+        groups = self.sums.groups
+        ranks = [{level: at for at, level in enumerate(in_order(set(each)))} for each in zip(*groups)]
+        ordered = sorted(groups, key=lambda group: [rank[level] for rank, level in zip(ranks, group)])
+        return Outcomes(self.roles.by, dict.fromkeys(ordered), tuple(self.sums.notices))
+
+    def design(self, formula: Formula, basis: Basis, coding: Coding = Coding.TREATMENT) -> Design:
+        """Groups and folds that share a basis share their designs."""
+        if (formula, basis, coding) not in self._designs:
+            if len(self._designs) == _DESIGNS_KEPT:
+                self._designs.clear()
+            design = Design(formula, self.schema, basis, dict(self.roles.references), coding)
+            self._designs[formula, basis, coding] = design
+        return self._designs[formula, basis, coding]
+
+    def precise_sums(self) -> CrossProductsByGroup:
+        """Another pass: the cross-products in double-double, about each group's own means."""
+        return _cross_products(self.data, replace(self.first_pass, frames=self.frames, means=self.sums.means()))
+
+    def revisit(self, work: Mapping[Cell, Callable[[ModelFrame], M]], copies: int = 2, width: int = 0) -> dict[Cell, M]:
+        """Another pass: each group's work is done on its rows in every block, and the results merged.
+
+        Blocks are sized for work that makes so many copies of a row, or `width` values from it."""
+        if not work:
+            return {}
+        frames, width = self.frames, max(width, self.schema.recipe.width) * copies
+        task = partial(_for_each_group, frames, dict(work))
+        return self.data.scan(frames.reading, task, width, roomy=bool(self.roles.by)) or {}
+
+
+@dataclass(frozen=True)
+class Together(Generic[K, M]):
+    """Several pieces of work that share one pass."""
+
+    work: Mapping[K, Callable[[ModelFrame], M]]
+
+    def __call__(self, frame: ModelFrame) -> Keyed[K, M]:
+        return Keyed((key, each(frame)) for key, each in self.work.items())
+
+
+def _read(data: Dataset, spec: ModelSpec, formulas: list[Formula], extras: Extras) -> Study:
+    schema, frames = plan(data, formulas, spec.roles)
+    centring = _centring(data, formulas, schema, frames)
+    first_pass = CrossProductPass(frames, schema.recipe, centring, None, extras, extras.totals(formulas, frames))
+    return Study(data, spec, formulas, schema, first_pass, _cross_products(data, first_pass))
+
+
+def _centring(data: Dataset, formulas: Sequence[Formula], schema: TermSchema, frames: FrameBuilder) -> Centring:
+    """From the first rows. It changes no result but in its rounding."""
+    recipe = schema.recipe
+    block = data.first_block(frames.reading, min(2 * len(recipe.monomials), 2000) + 100)
+    values = frames.frame(block).values if block else np.zeros((len(recipe.variables), 0))
+    largest = np.abs(values).max(axis=1, initial=0)
+    if (tiny := (largest > 0) & (largest < 1 / limits.MAGNITUDE)).any():
+        raise out_of_range(label(recipe.variables[tiny.argmax()]))
+    responses = {formula.response for formula in formulas}
+    # The pilot fit alters the last variable, which must be the response and nothing else.
+    with_pilot = responses == {recipe.variables[-1]} and len(recipe.variables) > schema.covariates
+    return Centring.from_sample(recipe, values, with_pilot and not frames.by)
+
+
+def _cross_products(data: Dataset, summing: CrossProductPass) -> CrossProductsByGroup:
+    width = summing.recipe.width * (1 if summing.means is None else 4)
+    sums = data.scan(summing.frames.reading, summing, width) or Sums(summing)
+    sums.notices |= sums.screening.check(data, summing.frames.reading, summing.frames.by)
+    return CrossProductsByGroup(sums, summing)
+
+
+def _for_each_group(
+    frames: FrameBuilder, work: Mapping[Cell, Callable[[ModelFrame], M]], block: Block
+) -> Keyed[Cell, M]:
+    return Keyed((group, work[group](frame)) for group, frame in frames.frame(block).groups(frames.by) if group in work)

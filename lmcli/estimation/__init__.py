@@ -1,1 +1,0 @@
-"""Sums to fits, standard errors and tests."""

@@ -1,0 +1,63 @@
+"""Ordinary and weighted least squares."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lmcli.core.outcomes import Outcomes
+from lmcli.design.study import Study
+from lmcli.estimators.covariance import Classical, Covariance
+from lmcli.estimators.likelihood import Likelihood
+from lmcli.estimators.model import FittedModel
+from lmcli.estimators.rows import RowModel
+from lmcli.estimators.solution import Solution
+from lmcli.estimators.sums_of_squares import SumsOfSquares
+
+
+@dataclass(frozen=True)
+class OLS:
+    solution: Solution
+    squares: SumsOfSquares
+    covariance: Covariance
+    # It changes only σ and the likelihood.
+    method: str
+
+    @staticmethod
+    def of(solution: Solution, method: str = "ols") -> OLS:
+        squares = SumsOfSquares(
+            solution.explained,
+            solution.rss,
+            solution.df_model,
+            solution.df_residual,
+            solution.noise**2,
+            solution.has_constant_response,
+        )
+        return OLS(solution, squares, Classical(solution.residual_variance, solution.df_residual), method)
+
+    @property
+    def sigma(self) -> float:
+        variance, solution = self.solution.residual_variance, self.solution
+        return math.sqrt(variance * solution.df_residual / solution.n if self.method == "ml" else variance)
+
+    @property
+    def likelihood(self) -> Likelihood:
+        solution = self.solution
+        if self.method != "reml":
+            return Likelihood.gaussian(solution.rss, solution.rank, solution.n, solution.sums.log_weights)
+        log_det_r = float(np.log(np.abs(solution.r[:, solution.kept].diagonal())).sum())
+        residuals = Likelihood.gaussian(solution.rss, solution.rank, solution.df_residual, solution.sums.log_weights)
+        return residuals.plus(-log_det_r)
+
+    def row_model(self) -> RowModel:
+        return RowModel.of(self.solution)
+
+    def with_covariance(self, covariance: Covariance) -> OLS:
+        return replace(self, covariance=covariance)
+
+
+def ols(study: Study, solutions: Outcomes[Sequence[Solution]]) -> Outcomes[Sequence[FittedModel]]:
+    return solutions.then(lambda _, its: [OLS.of(solution, study.spec.method or "ols") for solution in its])

@@ -1,0 +1,197 @@
+"""Robust covariances, from a pass over the rows' scores s = √w e q. docs/statistics.md has each kind's formula."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Protocol, Self
+
+import numpy as np
+
+from lmcli import limits
+from lmcli.core.factors import Cells
+from lmcli.core.grouped_sums import GroupedSums
+from lmcli.core.outcomes import Outcomes
+from lmcli.core.types import Cell, Floats, Ints
+from lmcli.design.study import Study, Together
+from lmcli.errors import DataError
+from lmcli.estimators.covariance import Sandwich
+from lmcli.estimators.model import FittedModel, HasScores
+from lmcli.estimators.projection import Meat, ProjectedRows, RowProjector
+from lmcli.estimators.rows import Rows, one_minus
+from lmcli.estimators.solution import Solution
+from lmcli.formula.spec import CovarianceSpec
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass
+class RowScores:
+    """HC0 to HC3."""
+
+    kind: str
+    meat: Meat
+    # The rows of leverage 1.
+    alone: Floats
+
+    @staticmethod
+    def of(rows: Rows, kind: str) -> RowScores:
+        residuals, alone = rows.weighted_residuals, np.zeros(0, dtype=int)
+        if kind in ("hc2", "hc3"):
+            divisors = one_minus(rows.leverage)
+            residuals = np.nan_to_num(residuals / (divisors if kind == "hc3" else np.sqrt(divisors)))
+            alone = np.flatnonzero(rows.leverage == 1)
+        return RowScores(kind, rows.q.scaled(residuals).meat(), rows.q.full(alone))
+
+    def merge(self, later: RowScores) -> RowScores:
+        return RowScores(self.kind, self.meat.merge(later.meat), np.hstack([self.alone, later.alone]))
+
+    def covariance(self, solution: Solution, projector: RowProjector) -> Sandwich:
+        matrix = projector.meat_in_q(self.meat) * (solution.n / solution.df_residual if self.kind == "hc1" else 1)
+        alone = projector.in_q(self.alone) if self.alone.size else None
+        return Sandwich(solution.residual_variance, solution.df_residual, self.kind.upper(), matrix, alone)
+
+
+@dataclass
+class ClusterScores:
+    column: str
+    # By cluster: its rows, then its dense scores.
+    grouped: GroupedSums
+    sparse: csr_array | None
+
+    @staticmethod
+    def of(rows: Rows, column: str) -> ClusterScores:
+        levels, scores = rows.frame.factors[column], rows.q.scaled(rows.weighted_residuals)
+        labels, codes = list(levels.labels), levels.codes.astype(np.intp)
+        if len(labels) > len(codes):
+            present, codes = np.unique(codes, return_inverse=True)
+            labels = [labels[code] for code in present]
+        cells = Cells(labels, codes)
+        sums = np.hstack([cells.totals(np.ones((1, len(codes)))), cells.totals(scores.dense)])
+        return ClusterScores(column, GroupedSums(labels, sums), _added_up(scores.sparse, codes, len(labels)))
+
+    def merge(self, later: ClusterScores) -> ClusterScores:
+        places = self.grouped.add(later.grouped)
+        clusters = len(self.grouped.keys)
+        if clusters > limits.CLUSTERS:
+            raise DataError(
+                f"--cluster {self.column} has more than the limit of {limits.CLUSTERS:,} clusters",
+                "With about one row in each, --se hc1 gives the same errors",
+            )
+        if self.sparse is not None:
+            self.sparse.resize((clusters, self.sparse.shape[1]))
+            self.sparse += _added_up(later.sparse, places, clusters)
+        return self
+
+    def covariance(self, solution: Solution, projector: RowProjector) -> Sandwich:
+        sums = self.grouped.sums
+        clusters = int(np.count_nonzero(sums[:, 0]))
+        if clusters < 2:
+            raise DataError(f"--cluster {self.column} has only one cluster in the rows used", "It needs two or more")
+        matrix = projector.meat_in_q(ProjectedRows(sums[:, 1:].T, self.sparse).meat())
+        matrix *= clusters / (clusters - 1) * (solution.n - 1) / solution.df_residual
+        label = f"clustered by {self.column}"
+        return Sandwich(solution.residual_variance, clusters - 1, label, matrix, clusters=clusters)
+
+
+def _added_up(sparse: csr_array | None, targets: Ints, count: int) -> csr_array | None:
+    """Adds each row of a sparse matrix into its target row."""
+    if sparse is None:
+        return None
+    entries = sparse.tocoo()
+    return type(sparse)((entries.data, (targets[entries.row], entries.col)), shape=(count, sparse.shape[1]))
+
+
+@dataclass
+class LaggedScores:
+    """Newey-West. The first and last scores are kept for the lags that cross from block to block."""
+
+    lags: int
+    total: Floats
+    head: Floats
+    tail: Floats
+
+    @staticmethod
+    def of(rows: Rows, lags: int) -> LaggedScores:
+        scores = rows.q.scaled(rows.weighted_residuals).full()
+        return LaggedScores(lags, _bartlett(scores, lags), scores[:, :lags].copy(), _last(scores, lags))
+
+    def merge(self, later: LaggedScores) -> LaggedScores:
+        lags = self.lags
+        seam = (
+            _bartlett(np.hstack([self.tail, later.head]), lags)
+            - _bartlett(self.tail, lags)
+            - _bartlett(later.head, lags)
+        )
+        head, tail = (np.hstack([self.head, later.head])[:, :lags], _last(np.hstack([self.tail, later.tail]), lags))
+        return LaggedScores(lags, self.total + later.total + seam, head, tail)
+
+    def covariance(self, solution: Solution, projector: RowProjector) -> Sandwich:
+        matrix = projector.meat_in_q(Meat(self.total)) * solution.n / solution.df_residual
+        label = f"Newey-West, {self.lags} lag{'s' * (self.lags != 1)}"
+        return Sandwich(solution.residual_variance, solution.df_residual, label, matrix, lags=self.lags)
+
+
+def _last(scores: Floats, count: int) -> Floats:
+    return scores[:, max(scores.shape[1] - count, 0) :].copy()
+
+
+def _bartlett(scores: Floats, lags: int) -> Floats:
+    """Rows l apart share lags + 1 - l windows of lags + 1 rows, which is their Bartlett weight."""
+    running = np.zeros((len(scores), scores.shape[1] + 2 * lags + 1))
+    np.cumsum(scores, axis=1, out=running[:, lags + 1 : lags + 1 + scores.shape[1]])
+    running[:, lags + 1 + scores.shape[1] :] = running[:, [lags + scores.shape[1]]]
+    windows = running[:, lags + 1 :] - running[:, : -lags - 1]
+    return windows @ windows.T / (lags + 1)
+
+
+class Scores(Protocol):
+    def merge(self, later: Self) -> Self: ...
+
+    def covariance(self, solution: Solution, projector: RowProjector) -> Sandwich: ...
+
+
+def with_sandwiches(study: Study, models: Outcomes[Sequence[FittedModel]]) -> Outcomes[Sequence[FittedModel]]:
+    """The models with the errors that the user chose. One pass serves them all."""
+    spec = study.spec.covariance
+    if spec.kind == "classical":
+        return models
+    # An exact fit has no residuals to make a sandwich of.
+    scored = {
+        group: {
+            at: (model, model.row_model())
+            for at, model in enumerate(its)
+            if isinstance(model, HasScores) and model.solution.rank and not model.solution.is_exact
+        }
+        for group, its in models.done.items()
+    }
+    work = {
+        group: Together(
+            {at: rows.then(_scorer(model.solution, spec, study.roles.cluster)) for at, (model, rows) in its.items()}
+        )
+        for group, its in scored.items()
+        if its
+    }
+    # Newey-West scores are not kept sparse.
+    width = max(len(its[0].solution.sums.basis) for its in models.done.values()) if spec.kind == "hac" else 0
+    scores = study.revisit(work, width=width)
+
+    def finished(group: Cell, its: Sequence[FittedModel]) -> list[FittedModel]:
+        robust = {
+            at: model.with_covariance(scores[group][at].covariance(model.solution, rows.projector))
+            for at, (model, rows) in scored[group].items()
+        }
+        return [robust.get(at, model) for at, model in enumerate(its)]
+
+    return models.then(finished)
+
+
+def _scorer(solution: Solution, spec: CovarianceSpec, cluster: str | None) -> Callable[[Rows], Scores]:
+    if cluster:
+        return partial(ClusterScores.of, column=cluster)
+    if spec.kind != "hac":
+        return partial(RowScores.of, kind=spec.kind)
+    # Newey and West's rule of thumb.
+    return partial(LaggedScores.of, lags=int(4 * (solution.n / 100) ** (2 / 9)) if spec.lags is None else spec.lags)

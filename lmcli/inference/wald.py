@@ -1,0 +1,141 @@
+"""Joint tests. Every F that lmcli gives is Wald's statistic over the number of restrictions."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lmcli.core.cholesky import cholesky
+from lmcli.core.tails import f_p_value
+from lmcli.core.types import Floats, Unavailable
+from lmcli.estimators.covariance import Covariance, Restrictions
+from lmcli.estimators.model import FittedModel
+from lmcli.estimators.solution import Solution
+from lmcli.formula.hypothesis import Hypothesis
+from lmcli.inference.contrasts import ContrastMatrix
+
+
+@dataclass(frozen=True)
+class FTest:
+    statistic: float
+    df: tuple[int, float]
+
+    @staticmethod
+    def of(chi_square: float, df1: int, df2: float) -> FTest:
+        """In least squares, `chi_square` is a sum of squares over the residual variance."""
+        return FTest(chi_square / df1, (df1, df2))
+
+    @property
+    def p_value(self) -> float:
+        return f_p_value(self.statistic, *self.df)
+
+
+Test = FTest | Unavailable
+
+
+def wald(restrictions: Restrictions, covariance: Covariance) -> Test:
+    if not restrictions.count:
+        return Unavailable("there is nothing to test")
+    chi_square = covariance.chi_square(restrictions)
+    if isinstance(chi_square, Unavailable):
+        return chi_square
+    return FTest.of(chi_square, restrictions.count, covariance.joint_df(restrictions))
+
+
+@dataclass(frozen=True)
+class RestrictionMatrix:
+    """Restrictions written out."""
+
+    directions: Floats
+    distances: Floats
+
+    @staticmethod
+    def of(contrasts: ContrastMatrix, values: Floats | float = 0.0) -> RestrictionMatrix:
+        """Lb = values, for independent rows of L."""
+        directions, triangle = np.linalg.qr(contrasts.cov_factor.T)
+        return RestrictionMatrix(directions, np.linalg.solve(triangle.T, contrasts.values - values))
+
+    @staticmethod
+    def along(directions: Floats, solution: Solution) -> RestrictionMatrix:
+        """That the effects are zero along some orthonormal directions."""
+        return RestrictionMatrix(directions, solution.effects @ directions)
+
+    @property
+    def count(self) -> int:
+        return len(self.distances)
+
+    @property
+    def sum_of_squares(self) -> float:
+        return float(self.distances @ self.distances)
+
+
+@dataclass(frozen=True)
+class _NoSlopes:
+    """That nothing but a constant is needed. Classical errors never ask for its large matrix of directions."""
+
+    solution: Solution
+
+    @property
+    def count(self) -> int:
+        return self.solution.df_model
+
+    @property
+    def sum_of_squares(self) -> float:
+        return self.solution.explained
+
+    @cached_property
+    def directions(self) -> Floats:
+        constant = self.solution.constant
+        return np.eye(self.solution.rank) if constant is None else complement(constant[:, None])
+
+    @property
+    def distances(self) -> Floats:
+        return self.solution.effects @ self.directions
+
+
+def overall_test(model: FittedModel) -> Test:
+    return wald(_NoSlopes(model.solution), model.covariance)
+
+
+@dataclass(frozen=True)
+class HypothesisTest:
+    text: str
+    test: Test
+    # With its sign, for a single restriction.
+    t: float = math.nan
+
+
+def hypothesis_test(model: FittedModel, hypothesis: Hypothesis) -> HypothesisTest:
+    matrix = _independent_rows(model.solution, hypothesis)
+    if isinstance(matrix, Unavailable):
+        return HypothesisTest(hypothesis.text, matrix)
+    weights, values = matrix
+    contrasts = ContrastMatrix.of(weights, model.solution)
+    test = wald(RestrictionMatrix.of(contrasts, values), model.covariance)
+    if isinstance(test, Unavailable) or len(values) > 1:
+        return HypothesisTest(hypothesis.text, test)
+    return HypothesisTest(hypothesis.text, test, math.copysign(test.statistic**0.5, contrasts.values[0] - values[0]))
+
+
+def _independent_rows(solution: Solution, hypothesis: Hypothesis) -> tuple[Floats, Floats] | Unavailable:
+    """L and c of Lb = c, without the restrictions that others imply."""
+    names, values = solution.design.names, hypothesis.values
+    if absent := [name for name in hypothesis.names if name not in names]:
+        return Unavailable(f"this group has no coefficient {absent[0]}")
+    weights = np.zeros((len(values), len(names)))
+    weights[:, list(map(names.index, hypothesis.names))] = hypothesis.weights
+    if weights[:, ~solution.kept].any():
+        return Unavailable("it involves an aliased coefficient")
+    needed = cholesky(weights @ weights.T, 1e-14 * (weights**2).sum(axis=1)).kept
+    example = np.linalg.lstsq(weights[needed], values[needed], rcond=None)[0]
+    if not np.allclose(weights @ example, values, rtol=1e-9, atol=1e-9 * np.abs(values).max()):
+        return Unavailable("its restrictions contradict each other")
+    return weights[needed], values[needed]
+
+
+def complement(directions: Floats) -> Floats:
+    """Orthonormal columns for all that the independent columns given do not span."""
+    return np.linalg.qr(directions, mode="complete")[0][:, directions.shape[1] :]
