@@ -126,6 +126,7 @@ diagnosis <- function(command, m, covariates, powers = 2, plain = m, top = 5, er
                  outliers = outliers(m), influence = pulls, collinearity = collinearity(m, plain),
                  autocorrelation = if (grepl("--ordered", command)) autocorrelation(m, grepl("hac", command)) else list(verdict = "skipped"))
   field <- function(name) Filter(length, lapply(checks, `[[`, name))
+  if (!"fail" %in% field("verdict")) cause <- NA
   case(paste("diagnose", command), list(
     summary = c(summary_table(m, errors), cause = cause), coefficients = coefficient_table(m, errors),
     checks = list(check = names(checks), verdict = unlist(field("verdict"))), figures = field("figures"), words = field("words"),
@@ -149,17 +150,19 @@ diagnosis("longley.csv -y employed -x gnp unemployed population --ordered --top 
           longley[c("gnp", "unemployed", "population")], top = 1)
 
 # Each response has one fault, at a strength that fails its check or, as `slight_`, only warns.
+# Errors are drawn until the check has that verdict, its sentence those `words`, and `when` holds.
 set.seed(1); n <- 60
 faults <- data.frame(a = round(rnorm(n), 2), b = round(runif(n, 0, 4), 2), g = factor(rep(c("p", "q", "r"), n / 3)), w = sample(4, n, TRUE))
 faults$far <- replace(faults$a, 9, 7); faults$twin <- round(faults$a + rnorm(n) / 5, 2)
-planted <- function(name, check, verdict, draw, terms = c("a", "b", "g"), options = "", words = NULL, ...) {
+planted <- function(name, check, verdict, draw, terms = c("a", "b", "g"), options = "", words = NULL, when = TRUE, ...) {
   command <- trimws(paste("faults.csv -y", name, "-x", paste(terms, collapse = " "), "--ordered --top 1", options))
   for (attempt in 1:2000) {
     faults[[name]] <<- round(with(faults, 1 + 2 * get(terms[1]) - b / 4 + eval(draw, list(e = rnorm(n)))), 2)
     m <- if (grepl("weights", options)) lm(reformulate(terms, name), faults, weights = w) else lm(reformulate(terms, name), faults)
     diagnosis(command, m, faults[setdiff(terms, "g")], top = 1, ..., cause = if (verdict == "fail") check)
     found <- cases[[paste("diagnose", command)]]
-    if (found$checks$verdict[found$checks$check == check] == verdict && (is.null(words) || any(grepl(words, found$words[[check]])))) return(invisible())
+    if (found$checks$verdict[found$checks$check == check] != verdict || !eval(when, list(figures = found$figures[[check]], m = m))) next
+    if (is.null(words) || any(grepl(words, found$words[[check]]))) return(invisible())
   }
   stop("no draw gives ", name)
 }
@@ -180,4 +183,16 @@ planted("twinned", "collinearity", "warn", quote(e), c("a", "b", "twin"))
 planted("drifting", "autocorrelation", "fail", quote(c(filter(e, 0.6, "recursive"))))
 planted("slight_swing", "autocorrelation", "warn", quote(c(filter(e, -0.3, "recursive"))))
 planted("allowed_drift", "autocorrelation", "warn", quote(c(filter(e, 0.8, "recursive"))), options = "--se hac --lags 6", errors = hac(6))
+planted("lopsided", "normality", "fail", quote(-abs(e)), when = quote(figures[1] > -0.9 && figures[2] < 1))
+planted("long_tailed", "normality", "fail", quote(e * abs(e)), when = quote(abs(figures[1]) < 0.5 && figures[2] < 2.5))
+planted("short_tailed", "normality", "pass", quote(sign(e) + e / 9), when = quote(figures[3] < 0.006))
+# The second figure of `influence` is Cook's distance.
+faults$out <- replace(faults$a, 9, 3.5)
+planted("tugged", "influence", "fail", quote(replace(e, 9, 6)), c("out", "b", "g"), when = quote(figures[2] < 1))
+planted("slight_tug", "influence", "warn", quote(replace(e, 9, 4)), c("out", "b", "g"), when = quote(figures[2] < 1))
+planted("nudged", "influence", "pass", quote(replace(e, 9, 2)), c("far", "b", "g"), when = quote(figures[2] > 0.5))
+planted("levered", "influence", "warn", quote(replace(e, 9, 3)), c("far", "b", "g"), when = quote(deletion_p(m)[9] > 0.01))
+faults$double <- round(faults$a + rnorm(n) / 12, 2)
+planted("doubled", "collinearity", "fail", quote(e / 3), c("a", "b", "double"), when = quote(coeftest(m)["a", 4] < 0.05))
+planted("clear_double", "collinearity", "warn", quote(e / 9 + double), c("a", "b", "double"), when = quote(figures[1] > 100))
 write.csv(faults, "tests/fixtures/faults.csv", row.names = FALSE, quote = FALSE)

@@ -58,6 +58,7 @@ selection(paste(command, "--search backward --criterion f"), full, by_tests(0, 0
 selection(paste(command, "--search backward --criterion f --remove 0.7"), full, by_tests(0, 0.7), all)
 full <- lm(population ~ ., longley); command <- "longley.csv -y population"
 selection(command, full, by_step("both"))
+selection(paste(command, "--criterion f --enter 0.2 --remove 0.25"), full, by_tests(0.2, 0.25))
 selection(paste(command, "--search forward"), full, by_step("forward"))
 
 full <- lm(y ~ a + b + c + group + w, transform(data, w = factor(w), group = relevel(group, "south")))
