@@ -97,3 +97,47 @@ def test_the_command_in_the_docs(cluster):
     (words,) = re.findall(r"^lmcli (.* --scheduler) ", (ROOT / "docs" / "automation.md").read_text(), re.MULTILINE)
     Path("sample_data").symlink_to(SAMPLES)
     assert "120 rows used" in lmcli(words, cluster.scheduler.address).out
+
+
+@pytest.fixture
+def elsewhere(cluster):
+    """A path that leads each worker to a folder of its own, as on another machine."""
+    workers = sorted(cluster.nthreads())
+    before = cluster.run(os.getcwd)
+    for number, worker in enumerate(workers):
+        Path(str(number)).mkdir()
+        cluster.run(os.chdir, os.path.abspath(str(number)), workers=[worker])
+    yield "/proc/self/cwd/a.csv"
+    for worker in workers:
+        cluster.run(os.chdir, before[worker], workers=[worker])
+
+
+def test_workers_may_hold_copies_but_not_other_files(cluster, elsewhere):
+    words, names_a_worker = f"fit {elsewhere} -y mass -x flipper", r"worker tcp://127\.0\.0\.1:\d+"
+    assert re.search(f"{names_a_worker} cannot read .*a.csv", both_ways(cluster, words)[1].err)
+    for folder in "01":
+        Path(folder, "a.csv").write_text(TEXT)
+    local, remote = both_ways(cluster, words)
+    assert (remote.status, remote) == (0, local)
+    for folder in "01":
+        Path(folder, "a.csv").write_text(TEXT.replace("3750", "3751"))
+    assert re.search(f"{names_a_worker}, .*a.csv differs", both_ways(cluster, words)[1].err)
+
+
+def test_a_worker_of_another_version(cluster):
+    with patch("lmcli.data.cluster.VERSIONS", "lmcli 99"):
+        result = lmcli("fit a.csv -y mass --scheduler", cluster.scheduler.address)
+    assert (result.status, f"worker {min(cluster.nthreads())} has lmcli" in result.err) == (1, True)
+
+
+def test_a_worker_without_lmcli_is_named_and_lives_on():
+    settings = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(**settings) as cluster, Client(cluster, set_as_default=False) as client:
+        client.run(exec, "import sys; sys.modules['lmcli'] = None", {})
+        processes = client.run(os.getpid)
+        words = "fit a.csv -y mass --scheduler", cluster.scheduler_address
+        assert f"worker {min(processes)} cannot import lmcli" in lmcli(*words).err
+        # As if it had joined after the check.
+        with patch("lmcli.data.cluster.Cluster._check_workers"):
+            assert "cannot import what it needs" in lmcli(*words).err
+        assert client.run(os.getpid) == processes

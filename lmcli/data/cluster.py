@@ -1,21 +1,62 @@
 """The same passes on a Dask cluster. Workers read the files, and only sums travel."""
 
 import logging
+import pickle
+import pkgutil
+import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
+from uuid import uuid4
 
+from lmcli import __version__
 from lmcli.data.passes import Job, merged_runs
 from lmcli.data.source import Progress
+from lmcli.data.streams import Input
 from lmcli.errors import DataError, UsageError
 
 _CONNECT_SECONDS = 5
+VERSIONS = f"lmcli {__version__} on Python {sys.version_info.major}.{sys.version_info.minor}"
+_INSTALL = "Install the same versions of Python and of lmcli[dask] on every worker"
 
 
 def _sum_runs(job: Job, start: Any) -> list[Any]:
-    job.reader.file.input.check_unchanged()
     return list(merged_runs((run, job(chunk)) for run, _, chunk in job.chunks(start)))
+
+
+@dataclass(frozen=True)
+class _Task:
+    """Runs when it is unpickled. Dask shuts down a worker that cannot unpickle a task, so it is given this as bytes
+    for pickle.loads: then a worker that joins late without lmcli only fails the task."""
+
+    arguments: tuple[Any, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _on_worker, self.arguments
+
+
+def _on_worker(versions: str, fingerprint: tuple[int, int], work: Callable[..., Any], job: Job, *more: Any) -> Any:
+    from distributed import get_worker
+
+    worker, file = get_worker().address, job.reader.file.input
+    _check_versions(worker, VERSIONS, versions)
+    try:
+        file.use_local_copy()
+        is_same = file.fingerprint() == fingerprint
+    except DataError as error:
+        raise DataError(f"worker {worker} {error.message}", "Every worker must see the file at the same path") from None
+    if not is_same:
+        raise DataError(f"on worker {worker}, {file.name} differs from the file here", "Copy it there again")
+    result = work(job, *more)
+    file.check_unchanged()
+    return result
+
+
+def _check_versions(worker: str, its: str, ours: str) -> None:
+    if its != ours:
+        raise DataError(f"worker {worker} has {its}, and this is {ours}", _INSTALL)
 
 
 class Cluster:
@@ -36,6 +77,7 @@ class Cluster:
                 f"no Dask scheduler answered at {address} in {_CONNECT_SECONDS} s",
                 "Check the address, or leave out --scheduler to work on this machine",
             ) from None
+        self._fingerprints: dict[Input, tuple[int, int]] = {}
         self._starts: dict[tuple[int, int], list[Any]] = {}
 
     def close(self) -> None:
@@ -43,8 +85,10 @@ class Cluster:
 
     def run_sums(self, jobs: list[Job], progress: Progress) -> Iterator[Any]:
         try:
+            if not self._fingerprints:
+                self._check_workers()
             runs = [(job, start) for job, starts in zip(jobs, self._run_starts(jobs)) for start in starts]
-            submitted = (self._client.submit(_sum_runs, job, start, pure=False) for job, start in runs)
+            submitted = (self._submit(_sum_runs, job, start) for job, start in runs)
             pending = deque(islice(submitted, 4 * self._threads()))
             for done in range(len(runs)):
                 yield from self._result(pending.popleft())
@@ -52,12 +96,32 @@ class Cluster:
                 progress("Reading on the cluster", done / len(runs))
         except self._lost as error:
             raise DataError(f"the cluster at {self._address} failed: {error}", "Check its workers' logs") from None
+        except ImportError as error:
+            raise DataError(f"a worker at {self._address} cannot import what it needs: {error}", _INSTALL) from None
+
+    def _check_workers(self) -> None:
+        """Asks by a function of the standard library, which any worker can run."""
+        self._threads()
+        answers = self._client.run(pkgutil.resolve_name, f"{__name__}:VERSIONS", on_error="return")
+        for worker, answer in sorted(answers.items()):
+            if isinstance(answer, str):
+                _check_versions(worker, answer, VERSIONS)
+            elif not isinstance(answer, self._lost):
+                raise DataError(f"worker {worker} cannot import lmcli {__version__}: {answer}", _INSTALL)
+
+    def _submit(self, work: Callable[..., Any], job: Job, *more: Any) -> Any:
+        from distributed.protocol.pickle import dumps
+
+        if (file := job.reader.file.input) not in self._fingerprints:
+            self._fingerprints[file] = file.fingerprint()
+        task = _Task((VERSIONS, self._fingerprints[file], work, job, *more))
+        return self._client.submit(pickle.loads, dumps(task), key=f"{work.__name__}-{uuid4().hex}")
 
     def _run_starts(self, jobs: list[Job]) -> list[list[Any]]:
         """Only a reader that starts at the top knows what is inside quotes, so a worker finds the cuts."""
         keys = [(number, job.chunk_bytes) for number, job in enumerate(jobs)]
         asked = {key: job for key, job in zip(keys, jobs) if key not in self._starts}
-        futures = {key: self._client.submit(Job.run_starts, job, pure=False) for key, job in asked.items()}
+        futures = {key: self._submit(Job.run_starts, job) for key, job in asked.items()}
         self._starts |= {key: self._result(future) for key, future in futures.items()}
         return [self._starts[key] for key in keys]
 
