@@ -9,7 +9,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
-from helpers import DATA, FIXTURES, PROGRAM, lmcli
+from helpers import DATA, FIXTURES, PROGRAM, lmcli, process
 
 from lmcli.data.cores import usable_cores
 
@@ -67,3 +67,16 @@ def test_threads_follow_a_cpu_quota(membership, files, cores):
         Path(name).write_text(text + "\n")
     with patch("os.sched_getaffinity", return_value=range(8), create=True):
         assert usable_cores(Path()) == cores
+
+
+@pytest.mark.parametrize("folder", [".", "config"])
+@pytest.mark.parametrize("settings", [b"text.usetex: True\nsavefig.facecolor: red\nlines.linewidth: 9\n", b"# \xe9\n"])
+def test_figures_do_not_depend_on_matplotlibs_settings(settings, folder):
+    words = "diagnose", DATA, "-y y -x a --plot"
+    lmcli(*words, "plain.png")
+    Path(folder).mkdir(exist_ok=True)
+    Path(folder, "matplotlibrc").write_bytes(settings)
+    theirs = {"MPLBACKEND": "module://matplotlib_inline.backend_inline", "MATPLOTLIBRC": folder}
+    done = process(*words, "p.png", env=os.environ | theirs)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert Path("p.png").read_bytes() == Path("plain.png").read_bytes()

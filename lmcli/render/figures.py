@@ -3,7 +3,6 @@
 import base64
 import html
 import io
-import logging
 import math
 import warnings
 from collections.abc import Iterator, Mapping
@@ -15,12 +14,7 @@ from lmcli.analysis.diagnose.measures import cook_contour
 from lmcli.analysis.diagnose.plot_data import PlotData, running_means
 from lmcli.core.types import Floats
 from lmcli.render.escape import visible
-
-# Without a HOME, matplotlib logs advice on import.
-logging.getLogger("matplotlib").setLevel(logging.ERROR)
-
-import matplotlib  # noqa: E402
-from matplotlib.figure import Figure  # noqa: E402
+from lmcli.render.plain_matplotlib import Figure, matplotlib
 
 _POINTS, _TREND, _GUIDE = "#2b6a99", "#c8442c", "#888888"
 _SETTINGS: Any = {
