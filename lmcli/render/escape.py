@@ -4,22 +4,6 @@ import re
 
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MARKDOWN = re.compile(r"([\\`*\[\]<>|~$&#]|(?<!\w)_|_(?!\w)|^[-+]|(?<=\d)\.(?= ))")
-_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-    # After a row's \\, LaTeX would take these for its options.
-    "[": "{[}",
-    "*": "{*}",
-    "σ": r"$\sigma$",
-    "η": r"$\eta$",
-    "λ": r"$\lambda$",
-    "²": r"\textsuperscript{2}",
-}
 
 
 def visible(text: str) -> str:
@@ -36,10 +20,6 @@ def visible_lines(text: bytes) -> bytes:
 
 def markdown(text: str) -> str:
     return _MARKDOWN.sub(r"\\\1", visible(text))
-
-
-def latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in visible(text))
 
 
 def inert(text: str) -> str:

@@ -2,8 +2,9 @@
 
 from lmcli.errors import UsageError
 from lmcli.render.grid import paragraphs_of
+from lmcli.render.latex import as_latex
 from lmcli.render.machine import DELIMITERS, as_delimited, as_json
-from lmcli.render.markup import as_latex, as_markdown
+from lmcli.render.markup import as_markdown
 from lmcli.render.terminal import Terminal
 from lmcli.report.model import Document, Report
 

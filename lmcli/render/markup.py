@@ -1,7 +1,6 @@
-"""Markdown, LaTeX and HTML."""
+"""Markdown and HTML."""
 
 import html
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,7 +9,7 @@ from lmcli.render.grid import GridColumn, grid_of
 from lmcli.report.model import Paragraph, Text, View
 
 
-def _pieces(paragraphs: list[Paragraph], text: Callable[[Text], str], table: Callable[[Any], str]) -> Iterator[str]:
+def pieces(paragraphs: list[Paragraph], text: Callable[[Text], str], table: Callable[[Any], str]) -> Iterator[str]:
     for paragraph in paragraphs:
         for item in paragraph:
             if isinstance(item, View):
@@ -34,25 +33,7 @@ def as_markdown(paragraphs: list[Paragraph]) -> str:
         rule = tuple("---:" if column.is_numeric else ":---" for column in columns)
         return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
 
-    return "\n\n".join(_pieces(paragraphs, text, table)) + "\n"
-
-
-def as_latex(paragraphs: list[Paragraph]) -> str:
-    def text(item: Text) -> str:
-        font = {"title": r"\textbf", "group": r"\textbf", "command": r"\texttt"}.get(item.style, "")
-        words = escape.latex(item.text).replace("--", "-{}-").replace("   ", r"\quad ")
-        return rf"\noindent {font}{{{words}}}" if font else rf"\noindent {words}"
-
-    def number(cell: str) -> str:
-        cell = re.sub(r"e(-?\d+)", r"\\times 10^{\1}", cell).replace("%", r"\%").replace(",", "{,}")
-        return f"${cell}$" if re.search(r"\d", cell) else escape.latex(cell)
-
-    def table(columns: list[GridColumn]) -> str:
-        header, *body = (" & ".join(row) + r" \\" for row in _rows(columns, escape.latex, number))
-        begin = rf"\begin{{tabular}}{{{''.join('r' if column.is_numeric else 'l' for column in columns)}}}"
-        return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"])
-
-    return "\n\n".join(_pieces(paragraphs, text, table)) + "\n"
+    return "\n\n".join(pieces(paragraphs, text, table)) + "\n"
 
 
 def as_html(paragraphs: list[Paragraph]) -> str:
@@ -74,4 +55,4 @@ def as_html(paragraphs: list[Paragraph]) -> str:
         )
         return "<table>\n" + "".join(f"<tr>{row}</tr>\n" for row in rows) + "</table>"
 
-    return "\n".join(_pieces(paragraphs, text, table)) + "\n"
+    return "\n".join(pieces(paragraphs, text, table)) + "\n"
