@@ -164,3 +164,9 @@ def test_columns_of_one_name_all_reach_json_and_the_screen():
     assert list(row)[:7] == ["a", "n", "n_3", "n_2", "input_fitted", "input_fitted_2", "fitted"]
     assert list(row.values())[:6] == list("1pqrst")
     assert lmcli("predict m.json --format table", stdin=data).out.split("\n")[1].split()[:6] == list("1pqrst")
+
+
+def test_rows_too_wide_to_write_are_refused():
+    lmcli("fit", DATA, "-y y -x a --save m.json")
+    result = lmcli("predict m.json", stdin=table(a=[1], **{f"v{number}": [1] for number in range(40_000)}))
+    assert (result.status, result.out, "40,001 columns" in result.err) == (1, "", True)

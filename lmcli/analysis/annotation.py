@@ -8,13 +8,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+from lmcli import limits
 from lmcli.core.factors import Levels
 from lmcli.core.types import Floats
 from lmcli.data.blocks import Block, Reading
 from lmcli.data.dataset import Dataset
 from lmcli.data.files import DataFile
 from lmcli.data.names import folded
-from lmcli.errors import Notice
+from lmcli.errors import DataError, Notice
 
 T = TypeVar("T")
 # An input column as it stands (None where its file lacks it), numbers, or labels.
@@ -32,6 +33,15 @@ class RowStream:
     # Filled as the rows go by.
     label_counts: Counter[str] = field(default_factory=Counter)
     notices: dict[str, Notice] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # Arrow spends some 9 KB on each column of a block, however few its rows.
+        if len(self._inputs) > limits.PASSED_COLUMNS:
+            raise DataError(
+                f"{self.data.name} has {len(self._inputs):,} columns, and rows are written with at most "
+                f"{limits.PASSED_COLUMNS:,}",
+                "Give a file with only the model's columns and those that you want beside the results",
+            )
 
     @cached_property
     def _inputs(self) -> dict[tuple[str, int], str]:
