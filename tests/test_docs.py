@@ -96,6 +96,7 @@ LIMIT_ROWS = {
     "Levels of a factor": "{LEVELS}",
     "Levels whose Tukey pairs": "{PAIRED_LEVELS}",
     "Groups of `--by`": "{GROUPS}",
+    "Columns of the input to": "{PASSED_COLUMNS}",
     "Groups that get figures": "{DRAWN_GROUPS}",
     "Clusters": "{CLUSTERS}",
     "A line": "{RECORD_BYTES}",

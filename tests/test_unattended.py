@@ -9,7 +9,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
-from helpers import DATA, FIXTURES, PENGUINS, PROGRAM, answer, lmcli, process
+from helpers import DATA, FIXTURES, PENGUINS, PROGRAM, ROOT, answer, lmcli, process
 
 from lmcli.design.study import Study
 
@@ -132,7 +132,10 @@ def test_reruns_repeat_to_the_byte_in_a_bare_environment(words):
     # Another BLAS kernel rounds otherwise, as another processor would.
     kernel = {name: value for name, value in os.environ.items() if name.startswith("OPENBLAS")}
     bare = process(
-        words, PENGUINS, env=kernel | {"LANG": "C", "LC_ALL": "C", "PYTHONHASHSEED": "7"}, stdin=subprocess.DEVNULL
+        words,
+        PENGUINS,
+        env=kernel | {"LANG": "C", "LC_ALL": "C", "PYTHONHASHSEED": "7", "PYTHONPATH": str(ROOT)},
+        stdin=subprocess.DEVNULL,
     )
     assert usual.returncode == 0
     assert (bare.stdout, bare.stderr) == (usual.stdout, usual.stderr)

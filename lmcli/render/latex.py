@@ -96,7 +96,9 @@ def _tabulars(columns: list[GridColumn], widths: list[float]) -> Iterator[str]:
         parts[-1].append(" & ".join(cells) + r" \\")
         lines += height
     for body in parts:
-        yield "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}\medskip"])
+        yield "\n".join(
+            [begin, r"\hline", header, r"\hline\noalign{\smallskip}", *body, r"\hline", r"\end{tabular}\medskip"]
+        )
 
 
 def _cell(text: str, limit: float | None, to_right: bool = False) -> str:

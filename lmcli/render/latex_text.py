@@ -52,7 +52,7 @@ FALLBACK = (
 
 
 def escaped(text: str, longest_word: float = 50) -> str:
-    """A word wider than `longest_word` may break: best after a sign such as the colon of an interaction, else anywhere."""
+    """A word wider than `longest_word` may break anywhere, and best after a sign such as an interaction's colon."""
     words = []
     for word in _printable(text).split(" "):
         parts, is_long = re.findall("--+|.", word), width(word) > longest_word
