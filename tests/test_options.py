@@ -65,3 +65,11 @@ def test_percentages_and_factors_name_what_they_compare():
 def test_a_weight_for_new_rows_must_be_positive(weight):
     lmcli("fit -y V1 -x V2 --save m.json", stdin=CLEAN)
     assert lmcli("predict m.json --weights", weight, stdin=CLEAN).status == 2
+
+
+@pytest.mark.parametrize(("factor", "held"), [(0.99999, []), (1.00001, ["c"])])
+@pytest.mark.parametrize("options", ["--remove 0.99 --enter", "--search backward --remove"])
+def test_a_term_moves_exactly_at_its_p_value(options, factor, held):
+    p_value = answer("fit", DATA, "-y y -x a b c")["coefficients"][-1]["p_value"]
+    result = answer("select", DATA, "-y y -x a b c --criterion f", options, factor * p_value)
+    assert result["selected"] == ["a", "b", *held]

@@ -52,7 +52,7 @@ def test_the_default_lag(n, lags):
 def test_the_mean_alone_explains_nothing():
     result = answer("fit -f 'y ~ 1'", stdin=table(y=Y))
     assert [result["summary"][key] for key in ("r_squared", "adj_r_squared", "f")] == close([0, 0, None], floor=1e-15)
-    assert codes(result) == []
+    assert (codes(result), result["summary"]["errors"]) == ([], "classical")
 
 
 @pytest.mark.parametrize(
@@ -152,3 +152,32 @@ def test_a_far_p_value_of_f_on_two_degrees_of_freedom(rows):
     # With two restrictions, the tail is (1 - R²)^(df/2).
     assert summary["f_p_value"] == close(max((1 - summary["r_squared"]) ** ((rows - 3) / 2), 1e-300), 8)
     assert summary["f_p_value"] < 1e-100
+
+
+def test_a_robust_test_may_have_more_restrictions_than_residual_degrees_of_freedom():
+    y, *slopes = np.random.default_rng(0).normal(size=(5, 8))
+    x = np.c_[np.ones(8), *slopes]
+    solver = np.linalg.pinv(x)
+    estimates, scores = (solver @ y)[1:], (solver * (y - x @ solver @ y))[1:]
+    result = answer("fit -y y --se hc0", stdin=table(y=y, **dict(zip("abcd", slopes))))
+    assert result["summary"]["f"] == close(estimates @ np.linalg.solve(scores @ scores.T, estimates) / 4)
+
+
+def test_a_factor_is_tested_for_what_it_adds_to_a_column_that_it_spans():
+    random, level = np.random.default_rng(0), np.r_[[0] * 4, [1] * 3, [2] * 12, [3] * 7]
+    data = table(y=random.normal(size=26), g=np.array(list("pqrs"))[level], z=np.array([0, 5, 70, -20])[level])
+    factor, spanned, _ = answer("anova -y y", stdin=data)["terms"]
+    smaller, larger = (answer("fit -y y -x", term, stdin=data)["summary"]["rss"] for term in "zg")
+    assert [factor["df"], factor["sum_sq"], spanned["df"], spanned["f"]] == close([2, smaller - larger, 0, None])
+
+
+@pytest.mark.parametrize(("values", "warned"), [(5, ["few_values"]), (6, [])])
+def test_few_values_must_repeat_to_look_like_a_factor(values, warned):
+    assert codes(answer("anova -y y", stdin=table(y=Y, x=np.arange(10) % values))) == warned
+
+
+@pytest.mark.parametrize(("limit", "status"), [(4, 0), (3, 1)])
+def test_clusters_up_to_the_limit(monkeypatch, limit, status):
+    monkeypatch.setattr("lmcli.limits.CLUSTERS", limit)
+    result = lmcli("fit", DATA, "-y y -x a --cluster w", block_bytes=1000)
+    assert (result.status, "limit of 3 clusters" in result.err) == (status, bool(status))

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from helpers import DATA, answer, close, column, lmcli, table
+from helpers import DATA, answer, close, column, lmcli, numbers, table
 from scipy import stats
 
 
@@ -134,3 +134,26 @@ def test_rows_and_the_influential_table_agree():
         row = rows[listed.pop("line") - 2]
         del listed["file"]
         assert {key: float(row[key]) for key in listed} == close(listed)
+
+
+def test_outliers_are_counted_by_bonferronis_test():
+    runs, n = 25, 40
+    x, y = np.tile(np.random.default_rng(0).normal(size=(2, 1, n)), (1, runs, 1))
+    y[:, 0], y[:, 1] = 12, np.linspace(-8.5, -7.5, runs)
+    data = {"y": y.ravel(), "x": x.ravel(), "run": np.arange(runs).repeat(n)}
+    t = numbers(lmcli("diagnose -y y --by run --rows -", stdin=table(**data)).rows, "studentized_external")
+    counts = (n * 2 * stats.t.sf(np.abs(t), n - 3) < 0.025).reshape(runs, n).sum(axis=1)
+    findings = [checks(each)["outliers"]["finding"] for each in by_run("diagnose -y y", **data)]
+    assert [1 + ("the worst of 2" in each) for each in findings] == counts.tolist()
+    assert set(counts) == {1, 2}
+
+
+def test_a_balanced_design_has_no_inflation():
+    result = answer("diagnose -y y", stdin=table(y=[3, 1, 4, 1, 5, 9, 2, 6], a=[-1, 1] * 4, b=[-1, -1, 1, 1] * 2))
+    assert column(result["collinearity"], "gvif") == close([1, 1])
+    assert checks(result)["collinearity"]["verdict"] == "pass"
+
+
+def test_flat_fitted_values_give_no_test():
+    result = answer("diagnose -y y", stdin=table(y=[0.3, 0.1, 0.7, 1.1, 1.1, 0.7, 0.1, 0.3], x=np.arange(8) / 10))
+    assert [each["term"] or each["test"] for each in result["tests"] if each["p_value"] is None] == ["reset", "fitted"]
