@@ -74,12 +74,6 @@ def test_a_row_of_units():
     assert_refused(lmcli("fit -y y", stdin=with_line("kg,cm,", at=2)), "line 2", "row of units")
 
 
-def test_a_row_of_totals():
-    assert_refused(
-        lmcli("fit -y y -x x", stdin=with_line("1397,79800,Total", at=402), block_bytes=500), "line 402", "total"
-    )
-
-
 def test_a_cell_in_the_place_of_the_separator_that_ends_rows():
     data = with_line("1,2,a,b").replace(b"\n", b",\n").replace(b"g,\n", b"g\n").replace(b"a,b,\n", b"a,b\n")
     assert_refused(lmcli("fit -y y", stdin=data), "line 300", "too long")

@@ -7,27 +7,36 @@ from dataclasses import dataclass, field
 from lmcli.core.types import Ints, Keyed
 from lmcli.data.blocks import Block, Reading
 from lmcli.data.dataset import Dataset
-from lmcli.data.totals import ColumnTotals
+from lmcli.data.excerpt import Excerpt, screened
+from lmcli.data.missing_codes import Extremes
+from lmcli.data.totals import check_totals
 from lmcli.errors import Notice
 
 
 @dataclass
 class Screening:
-    by_file: Keyed = field(default_factory=Keyed)
+    # By the name of each file.
+    excerpts: Keyed = field(default_factory=Keyed)
+    extremes: Extremes | None = None
 
     @staticmethod
     def of(block: Block, used: Ints) -> Screening:
         """`used` are the positions of the rows that the model does not drop."""
         if not block.numbers.size:
             return Screening()
-        return Screening(Keyed({block.file.input.name: ColumnTotals.of(block, len(block.lines) - 1 in used[-1:])}))
+        return Screening(Keyed({block.file.input.name: Excerpt.of(block, used)}), Extremes.of(block, used))
 
     def merge(self, later: Screening) -> Screening:
-        self.by_file.merge(later.by_file)
+        self.excerpts.merge(later.excerpts)
+        if later.extremes:
+            self.extremes = self.extremes.merge(later.extremes) if self.extremes else later.extremes
         return self
 
     def check(self, data: Dataset, reading: Reading, by: tuple[str, ...]) -> dict[str, Notice]:
         """Refuses a row of totals, and gives warnings by their code."""
-        for totals in self.by_file.values():
-            totals.check(list(reading.numbers))
-        return {}
+        names, files = list(reading.numbers), {file.input.name: file for file in data.files}
+        for name, excerpt in self.excerpts.items():
+            file = files[name]
+            check_totals(excerpt, file, names[screened(len(names))], list(map(file.header.position, by)))
+        notice = self.extremes.notice(names) if self.extremes else None
+        return {notice.code: notice} if notice else {}
