@@ -66,6 +66,7 @@ FORMS = {
     "decimal commas": semicolons(CLEAN).replace(".", ","),
     "decimal commas and tabs": CLEAN.replace(",", "\t").replace(".", ","),
     "commas in an unused column": semicolons(CLEAN).replace(";2007", ";1,2"),
+    "padded with NULs": CLEAN.replace(",male,2009", ",male\0\0,2009"),
     "typographic minus": CLEAN.replace("-", "−"),
     "plus signs and exponents": CLEAN.replace(",3750,", ",+3.75E3,"),
     "two compositions": CLEAN.replace("Adélie,Dream", unicodedata.normalize("NFD", "Adélie,Dream")),

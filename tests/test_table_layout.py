@@ -32,6 +32,11 @@ def test_a_second_table_is_named_by_its_header(title, header):
     assert "emove" not in refused.err
 
 
+def test_levels_named_like_columns_are_no_header():
+    data = table(y=["NA", *range(11)], a=["a", "c"] * 6, b=["b", "b", "d"] * 4, room=["1A"] * 6 + ["2B"] * 6)
+    assert answer("fit -y y", stdin=data)["summary"]["n"] == 11
+
+
 def test_words_inside_backticks_are_not_names():
     data = b"Site name,Mean air temp\nOld Mill Road Park,2\nNew Mill Road Park,3\nTop Mill Road Park,7\n"
     assert answer("fit -f '`Mean air temp` ~ 1'", stdin=data)["coefficients"][0]["estimate"] == 4

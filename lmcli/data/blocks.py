@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,10 +66,20 @@ class BlockReader:
         self._sentinels = list(map(float, reading.spelling.missing_numbers))
 
     def read(self, chunk: Any) -> Block:
-        try:
+        with self._one_table(chunk):
             return self._block(chunk)
+
+    @contextmanager
+    def _one_table(self, chunk: Any) -> Iterator[None]:
+        """A second table explains a misshapen row or a word among numbers, whose own remedy would pool the two."""
+        try:
+            yield
+        except Surprise as surprise:
+            stray = surprise.stray
+            if stray.column in self._reading.numbers and look_of(stray.text, stray.decimal) is Look.WORD:
+                self.file.check_one_table(chunk)
+            raise
         except DataError:
-            # The remedy for one stray line would pool two tables.
             self.file.check_one_table(chunk)
             raise
 
@@ -208,8 +219,8 @@ class BlockReader:
     def census(self, chunk: Any) -> Census:
         """Of the reading's one factor."""
         (name,), spelling = self._reading.factors, self._reading.spelling
-        self.file.check_one_table(chunk)
-        piece = self.file.read(chunk, {self._factors[0]: arrow.LEVELS})
+        with self._one_table(chunk):
+            piece = self.file.read(chunk, {self._factors[0]: arrow.LEVELS})
         column, census = piece.batch[0], Census()
         _, rows, counts = np.unique(arrow.values_of(column.indices, np.int32), return_index=True, return_counts=True)
         for cell, row, count in zip(column.dictionary.to_pylist(), rows, counts.tolist()):

@@ -65,7 +65,8 @@ _LONGEST_REMEDY = 500
 
 def clean(text: str) -> str:
     """A name or level without outer spaces, in one Unicode composition."""
-    stripped = text.strip()
+    # Fixed-width exports pad text with NULs.
+    stripped = text.rstrip("\0").strip()
     # After `, ` the parser takes quotes for text.
     if text[:1] == " " and len(stripped) > 1 and stripped[0] == stripped[-1] == '"':
         stripped = stripped[1:-1].strip()
