@@ -211,7 +211,8 @@ class BlockReader:
     def _marked(self, columns: Iterable[tuple[str, Any]], lines: Ints) -> Iterator[Stray]:
         for name, column in columns:
             characters, offsets = arrow.bytes_of(column)
-            for row in offsets.searchsorted(np.flatnonzero(np.isin(characters, list(b".,"))), "right") - 1:
+            is_mark = (characters == ord(".")) | (characters == ord(","))
+            for row in offsets.searchsorted(np.flatnonzero(is_mark), "right") - 1:
                 stray = self._stray(name, arrow.text_at(column, row), lines[row])
                 if has_mark(stray.text) and stray.text not in self._reading.spelling.missing:
                     yield stray
