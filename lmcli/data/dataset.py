@@ -191,9 +191,13 @@ class Dataset:
 
     def _census(self, surprise: Surprise) -> Census:
         reading = Reading(self.source.spelling, factors={surprise.stray.column: Kind.LABELS})
-        census = Census()
+        census, jobs = Census(), self._jobs(reading, BlockReader.census, 1, roomy=False)
         with self._unchanged():
-            for _, part in self._results(self._jobs(reading, BlockReader.census, 1, roomy=False)):
+            if self._cluster:
+                parts = self._cluster.run_sums(jobs, self.source.progress)
+            else:
+                parts = (part for _, part in self._results(jobs))
+            for part in parts:
                 if census.merge(part).is_full:
                     census.add(surprise.stray)
                     break
