@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from lmcli.data.records import Records, split
 from lmcli.errors import DataError, UsageError
-from lmcli.formula.syntax import parse
+from lmcli.formula.parser import parse
 
 
 def text_of(*pieces, most=12):
@@ -22,13 +22,13 @@ NAMES = st.sampled_from(["a", "b", "c", "w", "group", "y", ".", "0", "1", "2", "
 TREES = st.recursive(
     NAMES,
     lambda inner: (
-        st.builds("{}{}{}".format, inner, st.sampled_from("+-*:/^"), inner)
+        st.builds("{}{}{}".format, inner, st.sampled_from([*"++--**::/^^|&<", "==", "||"]), inner)
         | st.builds("{}({})".format, st.sampled_from(["", "-", "I", "log", "exp", "abs", "factor", "offset"]), inner)
         | st.builds("poly({}, 2)".format, inner)
     ),
     max_leaves=6,
 )
-SOUP = text_of(*"abyw()+-*:^~`.,=/ 012", "log(", "poly(", "I(", "group[north]", "(Intercept)")
+SOUP = text_of(*"abyw()+-*:^~`.,=/ 012|&!<>'\"", " in (", "log(", "poly(", "I(", "group[north]", "(Intercept)")
 
 
 def assert_answered(result):

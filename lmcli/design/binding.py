@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from lmcli.data.dataset import Dataset
 from lmcli.errors import LmcliError, UsageError, quoted
+from lmcli.formula.parser import Parser, parse
 from lmcli.formula.spec import ModelSpec, ModelText, Roles
-from lmcli.formula.syntax import DOT, PLAIN_NAME, Call, Chain, Literal, Name, Node, Parser, columns_in, parse, walk
+from lmcli.formula.syntax import DOT, PLAIN_NAME, Call, Chain, Literal, Name, Node, columns_in, walk
 from lmcli.formula.terms import Formula, Term, expand
 
 
@@ -56,7 +57,7 @@ def _sides(model: ModelText, data: Dataset) -> tuple[Node, Node]:
         parser = Parser(model.formula, spell)
         response = parser.expression()
         parser.expect("~", "A formula reads: response ~ terms")
-        right = parser.expression()
+        right = parser.formula()
         parser.finish()
     return response, right
 

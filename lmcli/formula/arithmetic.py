@@ -30,6 +30,7 @@ def evaluate(node: Node, column: Callable[[str], Any]) -> Any:
                 for operator, operand in rest:
                     value = _finite(_BINARY[operator](value, evaluate(operand, column)))
                 return value
+    raise AssertionError(node)
 
 
 def _finite(value: Any) -> Any:

@@ -9,7 +9,8 @@ import numpy as np
 from lmcli import limits
 from lmcli.core.types import Floats
 from lmcli.errors import DataError, UsageError, listed, quoted
-from lmcli.formula.syntax import Call, Chain, Literal, Name, Node, Parser
+from lmcli.formula.parser import Parser
+from lmcli.formula.syntax import Call, Chain, Literal, Name, Node
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,9 @@ class _LinearForm:
 
     def restriction(self, parser: Parser) -> Floats:
         with np.errstate(all="ignore"):
-            row = self._of(parser.expression())
+            row = self._of(parser.arithmetic())
             if parser.accept("=", "=="):
-                row = row - self._of(parser.expression())
+                row = row - self._of(parser.arithmetic())
             # A power of two rounds nothing, and keeps later squares in range.
             row = np.ldexp(row, -np.frexp(np.abs(row[:-1]).max(initial=0))[1])
         if not (np.abs(row) < limits.MAGNITUDE).all() or not row[:-1].any():

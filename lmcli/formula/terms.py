@@ -7,7 +7,20 @@ from dataclasses import dataclass
 
 from lmcli import limits
 from lmcli.errors import DataError, UsageError
-from lmcli.formula.syntax import DOT, SPECIALS, Call, Chain, Literal, Name, Node, columns_in, label, walk
+from lmcli.formula.syntax import (
+    DOT,
+    SPECIALS,
+    Call,
+    Chain,
+    Literal,
+    Name,
+    Node,
+    Text,
+    columns_in,
+    label,
+    operator_of,
+    walk,
+)
 
 
 @dataclass(frozen=True)
@@ -54,9 +67,8 @@ def expand(response: Node, right: Node, others: Callable[[], Sequence[str]]) -> 
 
 def check_arithmetic(node: Node) -> None:
     for part in walk(node):
-        special = isinstance(part, Call) and part.function in SPECIALS and part.function != "I"
-        interaction = isinstance(part, Chain) and part.rest[0][0] == ":"
-        if special or interaction or part == DOT:
+        special = isinstance(part, Call) and part.function in (*SPECIALS, "!") and part.function != "I"
+        if special or operator_of(part) not in "+-*/^" or part == DOT or isinstance(part, Text):
             raise UsageError(f"{part} has no meaning as arithmetic in {node}", "Use columns, numbers, + - * / ^")
     if not columns_in(node):
         raise UsageError(f"{node} names no column", "Put a column whose name is a number in `backticks`")
@@ -102,8 +114,10 @@ class _Expansion:
                 return {}
             case Chain(base, (("^", exponent),)):
                 return self._power(node, base, exponent)
-            case Chain():
+            case Chain() if operator_of(node) in "+-*/:":
                 return self._chain(node, adding)
+            case Chain() | Text() | Call("!"):
+                raise UsageError(f"{node} is not a term", "Join terms with + - * / :")
         return self._part(node)
 
     def _chain(self, chain: Chain, adding: bool) -> _Terms:

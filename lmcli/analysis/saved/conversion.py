@@ -17,7 +17,8 @@ from lmcli.design.centring import Centring
 from lmcli.design.recipe import Recipe
 from lmcli.errors import LmcliError
 from lmcli.estimators.covariance import Classical, Covariance, Sandwich
-from lmcli.formula.syntax import Node, parse
+from lmcli.formula.parser import parse
+from lmcli.formula.syntax import Node
 from lmcli.formula.terms import check_arithmetic
 from lmcli.inference.estimability import Constraints
 from lmcli.inference.prediction import LinearPredictor

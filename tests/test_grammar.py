@@ -1,0 +1,43 @@
+"""Operators bind as they do in R: `?Syntax`."""
+
+import pytest
+from helpers import DATA, lmcli, table
+
+from lmcli.formula.parser import Parser, parse
+from lmcli.formula.syntax import Call, Chain, Text
+
+
+def bracketed(node):
+    if isinstance(node, Chain):
+        return f"[{bracketed(node.first)}{''.join(f' {sign} {bracketed(each)}' for sign, each in node.rest)}]"
+    return f"!{bracketed(node.arguments[0])}" if isinstance(node, Call) and node.function == "!" else str(node)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x + w | a + b:c | e ~ z + v", "[[[x + w] | [a + [b : c]] | e] ~ [z + v]]"),
+        ("0 + x || a/b", "[[0 + x] || [a / b]]"),
+        ("a | b & !c + 1 >= d & e", "[a | [b & ![[c + 1] >= d] & e]]"),
+        ("a - 1 in (1, -2) | in != 'x'", '[[[a - 1] in (1, -2)] | [in != "x"]]'),
+    ],
+)
+def test_precedence(text, expected):
+    assert bracketed(Parser(text).formula()) == expected
+
+
+def test_quoted_text():
+    assert parse(r"'it\'s `a` \\'") == Text("it's `a` \\") == parse(str(Text("it's `a` \\")))
+
+
+@pytest.mark.parametrize(
+    ("term", "remedy"),
+    [("I(a = 1)", "=="), ("I(1 < a < 2)", "&"), ("I(a %in% c(1, 2))", "x in (1, 2)"), ("I(group == 'a)", "quotes")],
+)
+def test_a_malformed_condition_is_pointed_at(term, remedy):
+    result = lmcli("fit", DATA, ["-f", f"y ~ {term}"])
+    assert result.status == 2 and "^" in result.err and remedy in result.err.splitlines()[-1]
+
+
+def test_a_column_may_be_called_in():
+    assert lmcli("fit -f 'y ~ in'", stdin=table(**{"y": [1, 2, 4], "in": [1, 2, 3]})).status == 0
