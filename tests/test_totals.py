@@ -120,6 +120,14 @@ def test_stacked_files_and_both_remedies(tmp_path):
         assert estimates == close(np.polyfit(*values.T, 1)[::-1].tolist())
 
 
+@pytest.mark.parametrize("layout", ["first", "then an average", "average", "subtotals below", "subtotals above"])
+def test_one_of_many_files(layout, tmp_path):
+    files = [tmp_path / f"{number}.csv" for number in range(20)]
+    for number, file in enumerate(files):
+        file.write_bytes(sheet(SHEETS[layout]("")[0] if number == 16 else rows(amounts(20, number))))
+    assert "16.csv, line" in lmcli(FIT, files, block_bytes=200).err
+
+
 def test_an_average_in_a_small_design_needs_its_label():
     design = np.array([[1, 4], [1, 6], [3, 9], [3, 13]])
     assert answer(FIT, stdin=sheet(rows(design) + average(design, "centre")))["summary"]["n"] == 5

@@ -91,6 +91,23 @@ class Excerpt:
             rows, self.overall + later.overall, cutoff, self.first_line,
         )  # fmt: skip
 
+    @np.errstate(all="ignore")
+    def may_hold_totals(self) -> bool:
+        """A quick look for a row near the sum of all above, below or around it, or an end row near the mean."""
+        values, above, (total, count) = self.values, self.above[0], self.overall
+        others, slack = total - values, np.abs(values) / 100
+        sums = (above, others - above, others, others / 2)
+        if any(((np.abs(each - values) < slack).sum(axis=0) >= enough_of(len(values))).any() for each in sums):
+            return True
+        ends = np.c_[values[:, :3], values[:, -3:]]
+        spreads = np.fmax.reduce(values, axis=1) - np.fmin.reduce(values, axis=1)
+        return bool((np.abs(ends - total / count) <= spreads[:, None] / 50).all(axis=0).any())
+
+
+def enough_of(columns: int) -> float:
+    """How many must add up in a row that has no label."""
+    return max(min(2, columns), columns / 3)
+
 
 def _cutoff(sizes: Floats) -> float:
     """The greatest size after those of the largest rows. Rows tied with it are left out, whichever came first."""

@@ -12,6 +12,9 @@ from lmcli.data.missing_codes import Extremes
 from lmcli.data.totals import check_totals
 from lmcli.errors import Notice
 
+# A full search takes milliseconds, so files after these get one only if a quick look calls for it.
+_FILES_SEARCHED_IN_FULL = 12
+
 
 @dataclass
 class Screening:
@@ -27,6 +30,10 @@ class Screening:
         return Screening(Keyed({block.file.input.name: Excerpt.of(block, used)}), Extremes.of(block, used))
 
     def merge(self, later: Screening) -> Screening:
+        if len(self.excerpts) > _FILES_SEARCHED_IN_FULL and later.excerpts:
+            name, last = next(reversed(self.excerpts.items()))
+            if name not in later.excerpts and not last.may_hold_totals():
+                del self.excerpts[name]
         self.excerpts.merge(later.excerpts)
         if later.extremes:
             self.extremes = self.extremes.merge(later.extremes) if self.extremes else later.extremes

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lmcli.core.types import Bools, Floats, Ints
-from lmcli.data.excerpt import ROWS_AT_EACH_END, Excerpt
+from lmcli.data.excerpt import ROWS_AT_EACH_END, Excerpt, enough_of
 from lmcli.data.files import DataFile
 from lmcli.data.row_sums import SUMMARY_ROWS, RowSums, Runs
 from lmcli.data.total_labels import CHUNK_BYTES, Label, labels_on
@@ -191,7 +191,7 @@ def _comparisons(runs: Runs, near: Bools) -> Ints:
 
 
 def _are_enough(near: Bools) -> Bools:
-    return near.sum(axis=0) >= max(min(2, len(near)), len(near) / 3)
+    return near.sum(axis=0) >= enough_of(len(near))
 
 
 def _best(chances: Floats, allowed: Bools, runs: Runs) -> int | None:
