@@ -20,7 +20,6 @@ from lmcli.data.excerpt import Excerpt
 SUMMARY_ROWS = 3
 # A cell may be shown to five significant digits.
 _RELATIVE_ROUNDING = 1e-4
-_UNITS = 10.0 ** np.arange(6, -10, -1)
 
 
 @dataclass(frozen=True)
@@ -115,9 +114,10 @@ class RowSums:
 
 def _unit_of(values: Floats) -> Floats:
     """The place of each value's last digit that is not 0."""
-    multiples = values[..., None] / _UNITS
+    leading = np.floor(np.log10(np.abs(np.where(values == 0, 1e6, values))))
+    multiples = values[..., None] / 10.0 ** (leading[..., None] - np.arange(15))
     is_whole = np.abs(multiples - np.round(multiples)) <= 1e-14 * np.abs(multiples)
-    return np.where(is_whole.any(axis=-1), _UNITS[is_whole.argmax(axis=-1)], 1e-14 * np.abs(values))
+    return np.where(is_whole.any(axis=-1), 10.0 ** (leading - is_whole.argmax(axis=-1)), 1e-14 * np.abs(values))
 
 
 def _scales(column: Floats) -> tuple[float, float, float]:

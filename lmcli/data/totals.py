@@ -125,9 +125,7 @@ def _plain_total(sums: RowSums, row: int, runs: Runs, cells: Floats) -> Match | 
     possible = _are_enough(total.near) & (runs.lengths >= _FEWEST_PARTS)
     if not possible.any():
         return None
-    # A value that other rows have too is no rarer than they make it: 0 + 7.31 + 0 is 7.31.
-    shares = ((sums.values == cells).sum(axis=1, keepdims=True) - 1) / sums.values.shape[1]
-    chances = np.maximum(total.chances, np.sqrt(shares))[sums.independent].prod(axis=0)
+    chances = np.maximum(total.chances, _commonness(sums, cells))[sums.independent].prod(axis=0)
     as_large = (np.abs(sums.values) >= np.abs(cells) / 2).sum(axis=1, keepdims=True)
     chances *= np.where(total.near, as_large, 4 * _LARGEST_TRIED).min(axis=0)
     chances *= _comparisons(runs, total.near[sums.independent & sums.varies])
@@ -176,12 +174,23 @@ def _subtotals(sums: RowSums) -> Iterator[Match]:
         cells, number = sums.values[:, order].cumsum(axis=1), np.arange(1, most + 1)
         total = sums.as_total(cells, excerpt.overall[0] - cells, excerpt.overall[1])
         # Each further row moves both sums, so some number of rows always comes close.
-        chances = np.minimum(total.chances * number, 1)[sums.independent].prod(axis=0) * most
+        chances = np.clip(total.chances * number, _commonness(sums, sums.values[:, order]), 1)
+        chances = chances[sums.independent].prod(axis=0) * most
         found = _are_enough(total.near) & (chances < _OTHERWISE) & (number > 1)
         for last in np.flatnonzero(found)[:1]:
             claim = f"one of {last + 1} rows that together are the total of the others"
             members: Ints = order[: last + 1]
             yield from (Match(row, claim, total.near[:, last], chances[last]) for row in members[excerpt.used[members]])
+
+
+def _commonness(sums: RowSums, cells: Floats) -> Floats:
+    """The least chance of a value that other rows have too, or nearly: 0 + 7.31 + 0 is 7.31."""
+    reach = 1e-4 * np.abs(cells)
+    alike = [
+        column.searchsorted(high, "right") - column.searchsorted(low)
+        for column, low, high in zip(sums.columns, cells - reach, cells + reach)
+    ]
+    return np.sqrt(np.maximum(np.array(alike) - 1, 0) / sums.values.shape[1])
 
 
 def _comparisons(runs: Runs, near: Bools) -> Ints:
