@@ -98,7 +98,7 @@ LIMIT_ROWS = {
     "Groups of `--by`": "{GROUPS}",
     "Columns of the input to": "{PASSED_COLUMNS}",
     "Groups that get figures": "{DRAWN_GROUPS}",
-    "Clusters": "{CLUSTERS}",
+    "Levels of a grouping outside the design, such as clusters": "{GROUPING_LEVELS}",
     "A line": "{RECORD_BYTES}",
     "A formula's characters": "{FORMULA_CHARACTERS}; {FORMULA_DEPTH}; {POWER}",
     "Size of a value": "1e-120 to {MAGNITUDE}",

@@ -178,6 +178,6 @@ def test_few_values_must_repeat_to_look_like_a_factor(values, warned):
 
 @pytest.mark.parametrize(("limit", "status"), [(4, 0), (3, 1)])
 def test_clusters_up_to_the_limit(monkeypatch, limit, status):
-    monkeypatch.setattr("lmcli.limits.CLUSTERS", limit)
+    monkeypatch.setattr("lmcli.limits.GROUPING_LEVELS", limit)
     result = lmcli("fit", DATA, "-y y -x a --cluster w", block_bytes=1000)
-    assert (result.status, "limit of 3 clusters" in result.err) == (status, bool(status))
+    assert (result.status, "limit of 3 levels" in result.err) == (status, bool(status))

@@ -49,7 +49,7 @@ class Cells:
             return Cells([()], index)
         size = 1
         for factor in factors:
-            index, size = _renumbered(index * len(factor.labels) + factor.codes, size * len(factor.labels))
+            index, size = renumbered(index * len(factor.labels) + factor.codes, size * len(factor.labels))
         examples = np.empty(size, dtype=np.intp)
         examples[index] = np.arange(rows)
         labels = (map(factor.labels.__getitem__, factor.codes[examples].tolist()) for factor in factors)
@@ -92,7 +92,7 @@ class Cells:
         return order, np.bincount(self.index, minlength=len(self.keys)).cumsum().tolist()
 
 
-def _renumbered(codes: Ints, size: int) -> tuple[Ints, int]:
+def renumbered(codes: Ints, size: int) -> tuple[Ints, int]:
     """The codes with no gaps between them, and how many differ."""
     if size > 8 * len(codes):
         distinct, index = np.unique(codes, return_inverse=True)

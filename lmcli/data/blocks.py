@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,15 @@ class Block:
     notices: tuple[Notice, ...]
     # In a first pass, the first of each cell that is a level and a number, but no plain whole number.
     numerals: Sequence[Stray] = ()
+
+    def slices(self, most_rows: int) -> Iterator[Block]:
+        """Of equal length, as nearly as can be."""
+        count = len(self.lines)
+        length = -(-count // -(-count // most_rows)) if count else 1
+        for rows in (slice(start, start + length) for start in range(0, max(count, 1), length)):
+            factors = {name: levels[rows] for name, levels in self.factors.items()}
+            texts = [column[rows] for column in self.texts]
+            yield replace(self, lines=self.lines[rows], numbers=self.numbers[:, rows], factors=factors, texts=texts)
 
 
 class BlockReader:

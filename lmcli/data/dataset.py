@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 from lmcli.core.types import Keyed
+from lmcli.data.block_cache import BlockCache
 from lmcli.data.blocks import Block, BlockReader, Reading
 from lmcli.data.cells import clean
 from lmcli.data.delimited import DelimitedFile
@@ -16,17 +17,13 @@ from lmcli.data.files import DataFile
 from lmcli.data.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel, guess_factor_kind, guess_kind
 from lmcli.data.marks import judge_together, mark_shown_by
 from lmcli.data.one_pass import attempt, in_one_pass
-from lmcli.data.passes import Job, M, merged, merged_runs, on_threads
+from lmcli.data.passes import CHUNK_BYTES, Cut, Job, M, merged, merged_runs, on_threads
 from lmcli.data.source import Source, Spelling
 from lmcli.data.streams import Input
 from lmcli.data.whole_column import WholeColumns
 from lmcli.errors import UsageError
 
 T = TypeVar("T")
-
-_CHUNK_BYTES = 4 * 2**20
-# Bounds memory where a few columns of the file make many of the model.
-_VALUES_IN_A_BLOCK = 2**20
 
 
 class Dataset:
@@ -41,7 +38,7 @@ class Dataset:
         self._spellings: dict[int, str] = {}
         self._kinds: dict[str, Kind] = {}
         self._factor_kinds: dict[str, Kind] = {}
-        self._cluster = None
+        self._cluster, self._cache = None, BlockCache()
         if source.on_open:
             source.on_open(self)
         if source.scheduler:
@@ -55,6 +52,7 @@ class Dataset:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._cache.close()
         if self._cluster:
             self._cluster.close()
 
@@ -111,17 +109,16 @@ class Dataset:
                     return reader.read(chunk)
         return None
 
-    def scan(self, reading: Reading, work: Callable[[Block], M], width: int, roomy: bool = False) -> M | None:
-        """Merges the work on every block. `width` is how many values it makes of a row, and `roomy`
-        asks for large blocks, where much of its cost is for each block."""
+    def scan(self, reading: Reading, work: Callable[[Block], M], cut: Cut, keep: bool = False) -> M | None:
+        """Merges the work on every block. `keep` caches the blocks, for later scans of this reading and cut."""
         if not reading.checks_guesses:
-            return self._merged(reading, work, width, roomy)
-        if (found := self._merged(reading, partial(_with_evidence, reading, work), width, roomy)) is None:
+            return self._merged(reading, work, cut, keep)
+        if (found := self._merged(reading, partial(_with_evidence, reading, work), cut, keep)) is None:
             return None
         columns = found["columns"]
         if wanted := columns.disguised_whole_numbers():
             as_typed = Reading(reading.spelling, factors=dict.fromkeys(wanted, Kind.LABELS), checks_guesses=False)
-            columns.merge(self._merged(as_typed, partial(WholeColumns.of_labels, wanted), 1, roomy=False))
+            columns.merge(self._merged(as_typed, partial(WholeColumns.of_labels, wanted), Cut()))
         columns.check()
         return found["work"]
 
@@ -130,15 +127,23 @@ class Dataset:
         for file in self.files:
             file.input.last_pass()
         with self._unchanged():
-            jobs = self._jobs(reading, partial(attempt, work), width, roomy)
+            jobs = self._jobs(reading, partial(attempt, work), Cut(width, roomy))
             yield from in_one_pass(result for _, result in self._results(jobs))
 
-    def _merged(self, reading: Reading, work: Callable[[Block], M], width: int, roomy: bool) -> M | None:
-        jobs = self._jobs(reading, partial(_on_block, work), width, roomy)
+    def _merged(self, reading: Reading, work: Callable[[Block], M], cut: Cut, keep: bool = False) -> M | None:
+        def jobs(work: Callable[[Block], T]) -> list[Job]:
+            return self._jobs(reading, partial(_on_block, work), cut)
+
         with self._unchanged():
             if self._cluster:
-                return merged(self._cluster.run_sums(jobs, self.source.progress))
-            return merged(merged_runs(self._results(jobs)))
+                return merged(self._cluster.run_sums(jobs(work), self.source.progress))
+            if self._cache.holds(reading, cut):
+                results = on_threads(self._cache.tasks(work, self.source.progress), self.source.jobs)
+            elif keep:
+                results = self._cache.filled(reading, cut, self._results(jobs(partial(self._cache.store, work))))
+            else:
+                results = self._results(jobs(work))
+            return merged(merged_runs(results))
 
     def _declared(self, column: str) -> Kind | None:
         kinds = (file.declared_kind(file.header.position(column)) for file in self.files)
@@ -152,7 +157,7 @@ class Dataset:
         unsettled = [file for file in self.files if not file.marks.is_final]
         for file in unsettled:
             reader = BlockReader(file, Reading(self.source.spelling, texts=columns))
-            with closing(file.chunks(_CHUNK_BYTES, reader.positions)) as chunks:
+            with closing(file.chunks(CHUNK_BYTES, reader.positions)) as chunks:
                 cells = (cell for _, _, chunk in chunks for cell in reader.marked(chunk, columns))
                 if mark := next(filter(None, (mark_shown_by(cell.text) for cell in cells)), None):
                     file.marks.settle(mark)
@@ -171,12 +176,11 @@ class Dataset:
         if isinstance(surprise, DoubtfulMark) and self._kinds[stray.column] is not Kind.LABELS:
             raise stray.error(could_be_factor=False)
 
-    def _jobs(self, reading: Reading, work: Callable[[BlockReader, Any], Any], width: int, roomy: bool) -> list[Job]:
-        jobs = []
-        for file in self.files:
-            size = min(_CHUNK_BYTES, _VALUES_IN_A_BLOCK / width * file.row_bytes) * (3 if roomy else 1)
-            jobs.append(Job(BlockReader(file, reading), work, self.source.block_bytes or int(size) + 1))
-        return jobs
+    def _jobs(self, reading: Reading, work: Callable[[BlockReader, Any], Any], cut: Cut) -> list[Job]:
+        return [
+            Job(BlockReader(file, reading), work, self.source.block_bytes or cut.chunk_bytes(file.row_bytes))
+            for file in self.files
+        ]
 
     def _results(self, jobs: list[Job]) -> Iterator[tuple[Any, Any]]:
         def tasks() -> Iterator[tuple[Any, Job, Any]]:
@@ -191,7 +195,7 @@ class Dataset:
 
     def _census(self, surprise: Surprise) -> Census:
         reading = Reading(self.source.spelling, factors={surprise.stray.column: Kind.LABELS})
-        census, jobs = Census(), self._jobs(reading, BlockReader.census, 1, roomy=False)
+        census, jobs = Census(), self._jobs(reading, BlockReader.census, Cut())
         with self._unchanged():
             if self._cluster:
                 parts = self._cluster.run_sums(jobs, self.source.progress)

@@ -1,17 +1,17 @@
 """Factor levels from text."""
 
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import count
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from lmcli.core.factors import Levels
 from lmcli.core.types import Ints
 from lmcli.data import arrow
 from lmcli.data.cells import Look, clean, is_utf8, look_of, number_in, value_of
+from lmcli.data.dictionary import ArrowLabels
 from lmcli.data.kinds import Kind
 from lmcli.data.source import Spelling
 
@@ -86,7 +86,7 @@ def levels_from_text(
         and not spelling.missing_numbers
         and _are_clean(column.dictionary, kind, spelling.missing)
     ):
-        return Levels(codes, cache(column.dictionary.view(pa.string()).to_pylist)), set()
+        return Levels(codes, ArrowLabels(column.dictionary)), set()
     cells = column.dictionary.to_pylist()
     labels = list(map(_labels(kind, decimal, spelling, checked).__getitem__, cells))
     distinct = dict.fromkeys(labels)

@@ -10,11 +10,40 @@ from operator import itemgetter
 from typing import Any, TypeVar
 
 from lmcli.core.types import Mergeable
-from lmcli.data.blocks import BlockReader
+from lmcli.data.blocks import Block, BlockReader
 from lmcli.data.cores import usable_cores
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Mergeable)
+
+CHUNK_BYTES = 4 * 2**20
+# Bounds memory where a few columns of the file make many of the model.
+_VALUES_IN_A_BLOCK = 2**20
+
+
+@dataclass(frozen=True)
+class Cut:
+    """How large a pass's blocks are. Passes that cut a file alike can share its parsed blocks."""
+
+    # How many values the work makes of a row.
+    width: int = 1
+    # Asks for large blocks, where much of the work's cost is for each block.
+    roomy: bool = False
+
+    @property
+    def rows(self) -> int:
+        return max(_VALUES_IN_A_BLOCK // self.width, 1) * self._scale
+
+    def chunk_bytes(self, row_bytes: float) -> int:
+        return int(min(CHUNK_BYTES * self._scale, self.rows * row_bytes)) + 1
+
+    @property
+    def _scale(self) -> int:
+        return 3 if self.roomy else 1
+
+    def in_slices(self, work: Callable[[Block], M], block: Block) -> M:
+        """For work that is wider than the block was cut for."""
+        return reduce(_merge, map(work, block.slices(self.rows)))
 
 
 @dataclass(frozen=True)
@@ -38,7 +67,11 @@ class Job:
 def merged(results: Iterable[M]) -> M | None:
     results = iter(results)
     first = next(results, None)
-    return None if first is None else reduce(lambda total, later: total.merge(later), results, first)
+    return None if first is None else reduce(_merge, results, first)
+
+
+def _merge(total: M, later: M) -> M:
+    return total.merge(later)
 
 
 def merged_runs(results: Iterable[tuple[Any, M]]) -> Iterator[M]:
@@ -49,7 +82,7 @@ def merged_runs(results: Iterable[tuple[Any, M]]) -> Iterator[M]:
         yield total
 
 
-def on_threads(tasks: Iterable[tuple[T, Job, Any]], threads: int | None) -> Iterator[tuple[T, Any]]:
+def on_threads(tasks: Iterable[tuple[T, Callable[[Any], Any], Any]], threads: int | None) -> Iterator[tuple[T, Any]]:
     """Each task's tag and result, in order, with only a few chunks in memory."""
     threads = threads or usable_cores()
     pending: deque[tuple[T, Future[Any]]] = deque()

@@ -12,6 +12,8 @@ from lmcli.core.types import Floats
 from lmcli.design.recipe import Recipe
 
 _MEDIAN_ROWS = 101
+# The variance inflation of a column up to which sums in plain doubles are accurate enough.
+MOST_INFLATION = 1e3
 
 
 @dataclass(frozen=True)
@@ -23,23 +25,32 @@ class Centring:
     pilot: Floats | None = None
 
     @staticmethod
-    def from_sample(recipe: Recipe, values: Floats, with_pilot: bool) -> Centring:
+    def from_sample(recipe: Recipe, values: Floats, with_pilot: bool) -> tuple[Centring, bool]:
+        """Also whether the sample's columns look so collinear that a later pass will have to judge them."""
         variables, rows = values.shape
         if not rows:
-            return Centring(np.zeros((variables, 1)))
+            return Centring(np.zeros((variables, 1))), False
         start = np.sort(values[:, :_MEDIAN_ROWS], axis=1)
         centring = Centring(start[:, [start.shape[1] // 2]])
-        if not with_pilot or rows < 1.5 * len(recipe.monomials):
-            return centring
+        if rows < 1.5 * len(recipe.monomials):
+            return centring, False
         dense = centring.expand(recipe, values)
         with np.errstate(all="ignore"):
             gram = dense @ dense.T
         if not np.isfinite(gram).all():
-            return centring
-        floors = 1e-6 * gram.diagonal()
+            return centring, False
+        squares = gram.diagonal()
+        floors = 1e-6 * squares
         floors[variables] = np.inf
-        inverse = cholesky(gram, floors).r_inverse
-        return Centring(centring.centres, inverse @ (inverse.T @ gram[variables]))
+        _, inverse, kept = cholesky(gram, floors)
+        inflation = np.where(kept, np.einsum("ij,ij->i", inverse, inverse) * squares, np.where(squares, np.inf, 1))
+        inflation[variables] = 1
+        # A raw product of a variable that is far from zero is nearly a multiple of its other parts.
+        multiplied = list({number for monomial in recipe.monomials[1 + variables :] for number in monomial})
+        most = MOST_INFLATION ** (1 / max(len(recipe.monomials[-1]) - 1, 1))
+        is_far = np.abs(centring.centres[multiplied, 0]) > np.sqrt(most * squares[1:][multiplied] / rows)
+        pilot = inverse @ (inverse.T @ gram[variables]) if with_pilot else None
+        return Centring(centring.centres, pilot), bool((inflation > MOST_INFLATION).any() or is_far.any())
 
     def expand(self, recipe: Recipe, values: Floats) -> Floats:
         """One row for each monomial of the centred variables."""

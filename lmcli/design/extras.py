@@ -36,6 +36,8 @@ class Extras:
     for_anova: bool = False
     # What puts the likelihoods of transformed responses on one scale.
     jacobians: bool = False
+    # The command will make a later pass, so the parsed blocks are worth keeping.
+    revisits: bool = False
 
     def totals(self, formulas: Sequence[Formula], frames: FrameBuilder) -> tuple[Node, ...]:
         """The expressions to add up over the rows used, unweighted."""

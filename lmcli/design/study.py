@@ -17,6 +17,7 @@ from lmcli.core.types import Cell, K, Keyed, M
 from lmcli.data.blocks import Block
 from lmcli.data.dataset import Dataset
 from lmcli.data.levels import in_order
+from lmcli.data.passes import Cut
 from lmcli.data.source import Source
 from lmcli.design.basis import Basis
 from lmcli.design.binding import bind
@@ -89,17 +90,22 @@ class Study:
 
     def precise_sums(self) -> CrossProductsByGroup:
         """Another pass: the cross-products in double-double, about each group's own means."""
-        return _cross_products(self.data, replace(self.first_pass, frames=self.frames, means=self.sums.means()))
+        summing = replace(self.first_pass, frames=self.frames, means=self.sums.means())
+        return CrossProductsByGroup(self._rescan(summing, 4 * summing.recipe.width) or Sums(summing), summing)
 
     def revisit(self, work: Mapping[Cell, Callable[[ModelFrame], M]], copies: int = 2, width: int = 0) -> dict[Cell, M]:
         """Another pass: each group's work is done on its rows in every block, and the results merged.
 
-        Blocks are sized for work that makes so many copies of a row, or `width` values from it."""
+        Blocks are sliced for work that makes so many copies of a row, or `width` values from it."""
         if not work:
             return {}
-        frames, width = self.frames, max(width, self.schema.recipe.width) * copies
-        task = partial(_for_each_group, frames, dict(work))
-        return self.data.scan(frames.reading, task, width, roomy=bool(self.roles.by)) or {}
+        task = partial(_for_each_group, self.frames, dict(work))
+        return self._rescan(task, max(width, self.schema.recipe.width) * copies) or {}
+
+    def _rescan(self, work: Callable[[Block], M], width: int) -> M | None:
+        """Over the first pass's own blocks, so that a cache of them changes no result."""
+        cut = _cut(self.first_pass)
+        return self.data.scan(self.frames.reading, partial(replace(cut, width=width).in_slices, work), cut)
 
 
 @dataclass(frozen=True)
@@ -114,13 +120,23 @@ class Together(Generic[K, M]):
 
 def _read(data: Dataset, spec: ModelSpec, formulas: list[Formula], extras: Extras) -> Study:
     schema, frames = plan(data, formulas, spec.roles)
-    centring = _centring(data, formulas, schema, frames)
+    centring, looks_collinear = _centring(data, formulas, schema, frames)
     first_pass = CrossProductPass(frames, schema.recipe, centring, None, extras, extras.totals(formulas, frames))
-    return Study(data, spec, formulas, schema, first_pass, _cross_products(data, first_pass))
+    is_one_way = extras.for_anova and schema.one_way_factor(formulas[0]) and not frames.weights
+    keep = bool(extras.revisits or spec.revisits or is_one_way or looks_collinear)
+    sums = data.scan(frames.reading, first_pass, _cut(first_pass), keep) or Sums(first_pass)
+    sums.notices |= sums.screening.check(data, frames.reading, frames.by)
+    return Study(data, spec, formulas, schema, first_pass, CrossProductsByGroup(sums, first_pass))
 
 
-def _centring(data: Dataset, formulas: Sequence[Formula], schema: TermSchema, frames: FrameBuilder) -> Centring:
-    """From the first rows. It changes no result but in its rounding."""
+def _cut(first_pass: CrossProductPass) -> Cut:
+    return Cut(first_pass.recipe.width, roomy=bool(first_pass.frames.by))
+
+
+def _centring(
+    data: Dataset, formulas: Sequence[Formula], schema: TermSchema, frames: FrameBuilder
+) -> tuple[Centring, bool]:
+    """From the first rows, with whether they look collinear. It changes no result but in its rounding."""
     recipe = schema.recipe
     block = data.first_block(frames.reading, min(2 * len(recipe.monomials), 2000) + 100)
     values = frames.frame(block).values if block else np.zeros((len(recipe.variables), 0))
@@ -131,13 +147,6 @@ def _centring(data: Dataset, formulas: Sequence[Formula], schema: TermSchema, fr
     # The pilot fit alters the last variable, which must be the response and nothing else.
     with_pilot = responses == {recipe.variables[-1]} and len(recipe.variables) > schema.covariates
     return Centring.from_sample(recipe, values, with_pilot and not frames.by)
-
-
-def _cross_products(data: Dataset, summing: CrossProductPass) -> CrossProductsByGroup:
-    width = summing.recipe.width * (1 if summing.means is None else 4)
-    sums = data.scan(summing.frames.reading, summing, width) or Sums(summing)
-    sums.notices |= sums.screening.check(data, summing.frames.reading, summing.frames.by)
-    return CrossProductsByGroup(sums, summing)
 
 
 def _for_each_group(

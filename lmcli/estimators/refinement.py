@@ -7,9 +7,9 @@ import numpy as np
 
 from lmcli.core.qr import Residuals
 from lmcli.core.types import Floats, Ints
+from lmcli.design.centring import MOST_INFLATION
 from lmcli.estimators.solution import Solution
 
-_MOST_INFLATION = 1e3
 # Sums of indicators are counts, and mostly exact.
 _MOST_INDICATOR_INFLATION = 1e6
 _MOST_PILOT_GAIN = 1e6
@@ -47,14 +47,14 @@ def _is_ill_conditioned(solution: Solution, lengths: Floats) -> bool:
     working, raw = (np.einsum("ij,ij->i", f, f) * lengths**2 for f in (solution.r_inverse, solution.cov_factor))
     numeric = solution.design.is_numeric & solution.kept
     return bool(
-        (working > _MOST_INDICATOR_INFLATION).any() or (np.maximum(working, raw)[numeric] > _MOST_INFLATION).any()
+        (working > _MOST_INDICATOR_INFLATION).any() or (np.maximum(working, raw)[numeric] > MOST_INFLATION).any()
     )
 
 
 def _has_cancelled(residuals: Residuals, lengths: Floats) -> bool:
     """Whether some residual sum of squares is a small difference of large sums."""
     before = ((lengths[:, None] * residuals.combinations.high) ** 2).sum(axis=0)
-    return bool((before > _MOST_INFLATION * np.where(residuals.are_zero, 0, residuals.sum_of_squares)).any())
+    return bool((before > MOST_INFLATION * np.where(residuals.are_zero, 0, residuals.sum_of_squares)).any())
 
 
 def _pilot_has_cancelled(solution: Solution) -> bool:

@@ -55,6 +55,11 @@ class ModelSpec:
     keep: tuple[str, ...] = ()
 
     @property
+    def revisits(self) -> bool:
+        """Whether its estimator or its errors are sure to make a later pass."""
+        return self.covariance.kind != "classical"
+
+    @property
     def hints(self) -> set[str]:
         """Everything in it that may be a column's name."""
         texts = [text for model in self.models for text in (model.formula, model.response, *model.terms) if text]

@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 
-from lmcli import limits
-from lmcli.core.factors import Cells
-from lmcli.core.grouped_sums import GroupedSums
 from lmcli.core.outcomes import Outcomes
-from lmcli.core.types import Cell, Floats, Ints
+from lmcli.core.types import Cell, Floats
+from lmcli.design.level_sums import LevelSummer
 from lmcli.design.study import Study, Together
 from lmcli.errors import DataError
 from lmcli.estimators.covariance import Sandwich
@@ -22,9 +20,6 @@ from lmcli.estimators.projection import Meat, ProjectedRows, RowProjector
 from lmcli.estimators.rows import Rows, one_minus
 from lmcli.estimators.solution import Solution
 from lmcli.formula.spec import CovarianceSpec
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 @dataclass
@@ -57,51 +52,24 @@ class RowScores:
 @dataclass
 class ClusterScores:
     column: str
-    # By cluster: its rows, then its dense scores.
-    grouped: GroupedSums
-    sparse: csr_array | None
+    summer: LevelSummer
 
     @staticmethod
     def of(rows: Rows, column: str) -> ClusterScores:
-        levels, scores = rows.frame.factors[column], rows.q.scaled(rows.weighted_residuals)
-        labels, codes = list(levels.labels), levels.codes.astype(np.intp)
-        if len(labels) > len(codes):
-            present, codes = np.unique(codes, return_inverse=True)
-            labels = [labels[code] for code in present]
-        cells = Cells(labels, codes)
-        sums = np.hstack([cells.totals(np.ones((1, len(codes)))), cells.totals(scores.dense)])
-        return ClusterScores(column, GroupedSums(labels, sums), _added_up(scores.sparse, codes, len(labels)))
+        scores = rows.q.scaled(rows.weighted_residuals)
+        return ClusterScores(column, LevelSummer.of(rows.frame, {(column,): scores.dense}, sparse=scores.sparse))
 
     def merge(self, later: ClusterScores) -> ClusterScores:
-        places = self.grouped.add(later.grouped)
-        clusters = len(self.grouped.keys)
-        if clusters > limits.CLUSTERS:
-            raise DataError(
-                f"--cluster {self.column} has more than the limit of {limits.CLUSTERS:,} clusters",
-                "With about one row in each, --se hc1 gives the same errors",
-            )
-        if self.sparse is not None:
-            self.sparse.resize((clusters, self.sparse.shape[1]))
-            self.sparse += _added_up(later.sparse, places, clusters)
-        return self
+        return ClusterScores(self.column, self.summer.merge(later.summer))
 
     def covariance(self, solution: Solution, projector: RowProjector) -> Sandwich:
-        sums = self.grouped.sums
-        clusters = int(np.count_nonzero(sums[:, 0]))
-        if clusters < 2:
+        total, grouping = self.summer.total(), (self.column,)
+        if (clusters := len(total.levels[grouping])) < 2:
             raise DataError(f"--cluster {self.column} has only one cluster in the rows used", "It needs two or more")
-        matrix = projector.meat_in_q(ProjectedRows(sums[:, 1:].T, self.sparse).meat())
+        matrix = projector.meat_in_q(ProjectedRows(total.sums[grouping], total.sparse.get(grouping)).meat())
         matrix *= clusters / (clusters - 1) * (solution.n - 1) / solution.df_residual
         label = f"clustered by {self.column}"
         return Sandwich(solution.residual_variance, clusters - 1, label, matrix, clusters=clusters)
-
-
-def _added_up(sparse: csr_array | None, targets: Ints, count: int) -> csr_array | None:
-    """Adds each row of a sparse matrix into its target row."""
-    if sparse is None:
-        return None
-    entries = sparse.tocoo()
-    return type(sparse)((entries.data, (targets[entries.row], entries.col)), shape=(count, sparse.shape[1]))
 
 
 @dataclass

@@ -49,8 +49,8 @@ class Selection:
     result: FitResult
 
 
-def extras(spec: SearchSpec) -> Extras:
-    return Extras(folds=Folds(spec.folds, spec.seed) if spec.folds else None)
+def extras(spec: SearchSpec, saves: bool) -> Extras:
+    return Extras(folds=Folds(spec.folds, spec.seed) if spec.folds else None, revisits=saves)
 
 
 def select(study: Study, spec: SearchSpec) -> Outcomes[Selection]:

@@ -87,12 +87,13 @@ def diagnose(
     if not shows_verdicts and (typed("format") or typed("table")):
         raise UsageError("--format and --table shape the report, which - takes the place of", "Add -o FILE for it")
     from lmcli.analysis.diagnose import diagnosis
+    from lmcli.design.extras import Extras
     from lmcli.design.study import Study
     from lmcli.report.commands import Invocation
     from lmcli.report.diagnose import diagnose_report
     from lmcli.report.model import document
 
-    with Study.of(source, model) as study:
+    with Study.of(source, model, Extras(revisits=True)) as study:
         results = diagnosis.diagnose(study, top, ordered)
         invocation = Invocation(source, study.roles, model.covariance)
         verdicts = document(

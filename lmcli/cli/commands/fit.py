@@ -40,9 +40,10 @@ def fit(
 ) -> None:
     """Fit a linear model."""
     from lmcli.analysis import fit as analysis
+    from lmcli.design.extras import Extras
     from lmcli.design.study import Study
     from lmcli.report.fit import fit_report
 
-    with Study.of(source, model) as study:
+    with Study.of(source, model, Extras(revisits=bool(save))) as study:
         results = analysis.fit(study, tests)
         output.report(results, partial(fit_report, roles=study.roles, level=level), saving(save, study, results.done))

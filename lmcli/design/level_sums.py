@@ -1,0 +1,143 @@
+"""Sums for each level of some groupings that stay outside the design: clusters, absorbed terms, random effects, units.
+
+With Z the indicators of a grouping's levels, and V some values of the rows, these are VZ, (values, levels); and for a
+pair of groupings, the sparse Z₁' diag(v) Z₂. Memory grows with the levels and the occupied cells, never with the rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lmcli import limits
+from lmcli.core.types import Floats, Ints
+from lmcli.data.dictionary import Dictionary
+from lmcli.design.frame import ModelFrame
+from lmcli.design.recipe import Grouping
+from lmcli.errors import DataError, quoted
+
+if TYPE_CHECKING:
+    from scipy.sparse import coo_array, csr_array
+
+Pair = tuple[Grouping, Grouping]
+# Values of the rows: a matrix, or a list of its rows.
+Values = Floats | Sequence[Floats]
+
+# Arrow addresses an array of text with 31 bits, and a batch may hold as much again.
+_MOST_LABEL_BYTES = 2**29
+
+
+@dataclass(frozen=True)
+class LevelSums:
+    """A grouping's levels are those that have rows, in order of appearance."""
+
+    levels: dict[Grouping, Dictionary]
+    sums: dict[Grouping, Floats]
+    # A table for each value: levels of the first grouping by levels of the second.
+    crossed: dict[Pair, list[csr_array]]
+    # (levels, values), for values that are mostly zero.
+    sparse: dict[Grouping, csr_array]
+
+    @property
+    def size(self) -> int:
+        tables = [*self.sparse.values(), *(tables[0] for tables in self.crossed.values())]
+        return sum(map(len, self.levels.values())) + sum(table.nnz for table in tables)
+
+
+class LevelSummer:
+    """What a pass keeps. A union of labels costs the size of all of them, so blocks wait until they outweigh the
+    total so far. That keeps the time linear."""
+
+    def __init__(self, part: LevelSums) -> None:
+        self._parts, self._waiting = [part], 0
+
+    @staticmethod
+    def of(
+        frame: ModelFrame,
+        values: Mapping[Grouping, Values],
+        crossed: Mapping[Pair, Values] | None = None,
+        sparse: csr_array | None = None,
+    ) -> LevelSummer:
+        """The groupings of `crossed` must be among those of `values`. `sparse`, (rows, values), is summed by each."""
+        sums = LevelSums({}, {}, {}, {})
+        codes: dict[Grouping, Ints] = {}
+        for grouping, rows in values.items():
+            sums.levels[grouping], codes[grouping] = Dictionary.of([frame.factors[name] for name in grouping])
+            size = len(sums.levels[grouping])
+            totals = [np.bincount(codes[grouping], row, size) for row in rows]
+            sums.sums[grouping] = np.array(totals, dtype=float).reshape(-1, size)
+            if sparse is not None:
+                sums.sparse[grouping] = _added_up([sparse.tocoo()], [codes[grouping]], None, (size, sparse.shape[1]))
+        for (a, b), rows in (crossed or {}).items():
+            shape = len(sums.levels[a]), len(sums.levels[b])
+            sums.crossed[a, b] = [_table(row, codes[a], codes[b], shape) for row in rows]
+        return LevelSummer(sums)
+
+    def merge(self, later: LevelSummer) -> LevelSummer:
+        self._parts += later._parts
+        self._waiting += sum(part.size for part in later._parts)
+        if self._waiting > 2 * self._parts[0].size:
+            self.total()
+        return self
+
+    def total(self) -> LevelSums:
+        if len(self._parts) > 1:
+            self._parts, self._waiting = [_union(self._parts)], 0
+        return self._parts[0]
+
+
+def _union(parts: Sequence[LevelSums]) -> LevelSums:
+    first, total = parts[0], LevelSums({}, {}, {}, {})
+    codes: dict[Grouping, list[Ints]] = {}
+    for grouping in first.levels:
+        levels, codes[grouping] = Dictionary.union([part.levels[grouping] for part in parts])
+        _check_size(grouping, levels)
+        total.levels[grouping], places = levels, np.concatenate(codes[grouping], dtype=np.intp)
+        total.sums[grouping] = np.empty((len(first.sums[grouping]), len(levels)))
+        for at, row in enumerate(total.sums[grouping]):
+            row[:] = np.bincount(places, np.concatenate([part.sums[grouping][at] for part in parts]), len(levels))
+    for grouping, table in first.sparse.items():
+        entries = [part.sparse[grouping].tocoo() for part in parts]
+        total.sparse[grouping] = _added_up(
+            entries, codes[grouping], None, (len(total.levels[grouping]), table.shape[1])
+        )
+    for a, b in first.crossed:
+        shape = len(total.levels[a]), len(total.levels[b])
+        total.crossed[a, b] = [
+            _added_up([table.tocoo() for table in tables], codes[a], codes[b], shape)
+            for tables in zip(*(part.crossed[a, b] for part in parts))
+        ]
+    return total
+
+
+def _added_up(
+    tables: Sequence[coo_array], rows: Sequence[Ints], columns: Sequence[Ints] | None, shape: tuple[int, int]
+) -> csr_array:
+    """The sum of the tables, each with new numbers for its rows and, if they are given, its columns."""
+    return _table(
+        np.concatenate([table.data for table in tables]),
+        np.concatenate([codes[table.row] for table, codes in zip(tables, rows)]),
+        np.concatenate([table.col if columns is None else columns[at][table.col] for at, table in enumerate(tables)]),
+        shape,
+    )
+
+
+def _table(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> csr_array:
+    from scipy.sparse import csr_array
+
+    # The copy lets go of the room that repeated cells took.
+    return csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape=shape).copy()
+
+
+def _check_size(grouping: Grouping, levels: Dictionary) -> None:
+    name = quoted(":".join(grouping))
+    if len(levels) > limits.GROUPING_LEVELS:
+        raise DataError(
+            f"{name} has more than the limit of {limits.GROUPING_LEVELS:,} levels",
+            "Use a coarser grouping. For clusters of about one row each, --se hc1 gives the same errors",
+        )
+    if levels.array.nbytes > _MOST_LABEL_BYTES:
+        raise DataError(f"the labels of {name} pass the limit of {_MOST_LABEL_BYTES >> 20} MB", "Use shorter IDs")
