@@ -61,10 +61,10 @@ def test_percentages_and_factors_name_what_they_compare():
     assert column(result["factors"], "reference") == ["male"]
 
 
-@pytest.mark.parametrize("weight", ["0", "-2"])
-def test_a_weight_for_new_rows_must_be_positive(weight):
+@pytest.mark.parametrize(("weight", "status"), [("0", 2), ("-2", 2), ("absent", 1)])
+def test_a_weight_for_new_rows_is_a_positive_number_or_a_column(weight, status):
     lmcli("fit -y V1 -x V2 --save m.json", stdin=CLEAN)
-    assert lmcli("predict m.json --weights", weight, stdin=CLEAN).status == 2
+    assert lmcli("predict m.json --weights", weight, stdin=CLEAN).status == status
 
 
 @pytest.mark.parametrize(("factor", "held"), [(0.99999, []), (1.00001, ["c"])])

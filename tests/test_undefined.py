@@ -181,3 +181,37 @@ def test_clusters_up_to_the_limit(monkeypatch, limit, status):
     monkeypatch.setattr("lmcli.limits.GROUPING_LEVELS", limit)
     result = lmcli("fit", DATA, "-y y -x a --cluster w", block_bytes=1000)
     assert (result.status, "limit of 3 levels" in result.err) == (status, bool(status))
+
+
+def test_one_residual_degree_of_freedom_is_enough_for_a_fit():
+    # The residuals are (-1, 2, -1)/3.
+    assert answer("fit -y y", stdin=table(y=[0, 2, 2], x=[1, 2, 3]))["summary"]["sigma"] == close((2 / 3) ** 0.5)
+
+
+def test_two_clusters_give_an_error_but_no_test_of_a_factor():
+    data = table(y=Y, firm="aaaaabbbbb", g="pqrpqrpqrp")
+    (mean,) = answer("fit -f 'y ~ 1' --cluster firm", stdin=data)["coefficients"]
+    assert mean["std_error"] == close((np.mean(Y[5:]) - np.mean(Y[:5])) / 2)
+    assert "the F test of g is undefined" in str(answer("fit -y y --cluster firm", stdin=data)["warnings"])
+
+
+@pytest.mark.parametrize("models", ["-m a -m a b", "-m a c -m c a"])
+def test_an_exact_or_repeated_model_has_no_likelihood_ratio(models):
+    (test,) = answer("compare -y y", models, stdin=exact_in_a_and_b())["tests"]
+    assert [test[key] for key in ("f", "lr", "lr_p_value")] == [None] * 3
+
+
+def test_a_search_by_aicc_leaves_a_model_that_has_none():
+    y, *slopes = np.random.default_rng(0).normal(size=(5, 6))
+    data = table(y=y, **dict(zip("abcd", slopes)))
+    steps = answer("select -y y --search backward --criterion aicc", stdin=data)["steps"]
+    assert [each is None for each in column(steps, "aicc")[:3]] == [True, True, False]
+
+
+def test_a_missing_number_gives_no_prediction():
+    lmcli("fit -y y --save m.json", stdin=table(y=Y, x=range(10)))
+    assert column(answer("predict m.json", stdin=b"x\n1\nNA\n")["rows"], "status") == ["ok", "missing"]
+
+
+def test_a_response_of_log1p_has_no_percentages():
+    assert answer("fit -f 'log1p(y) ~ x'", stdin=table(y=Y, x=range(10)))["percents"] == []

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import answer, assert_same, codes, table
+from helpers import DATA, answer, assert_same, close, codes, column, table
 
 UNITLESS = {"t", "f", "p_value", "df", "df1", "df2", "statistic", "gvif", "leverage", "verdict", "term", "relation"}
 
@@ -45,3 +45,17 @@ def test_welch_keeps_its_digits_when_groups_lie_far_apart():
     squared_errors = spreads.var(axis=1, ddof=1) / 20
     (test,) = answer("anova -y y", stdin=table(y=y.ravel(), g="p" * 20 + "q" * 20), large=True)["tests"]
     assert_same(test["f"], float(np.diff(y.mean(axis=1))[0] ** 2 / squared_errors.sum()))
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1e20])
+def test_exact_and_aliased_columns_in_far_different_units(unit):
+    a, b, c = np.random.default_rng(0).normal(size=(3, 12))
+    result = answer("fit -y y", stdin=table(y=2 * a + 3 * b, a=unit * a, b=b, c=c, total=a + b))
+    assert column(result["coefficients"], "estimate") == close([0, 2 / unit, 3, 0, None])
+    assert "total depends on a, b" in str(result["warnings"])
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1e20])
+def test_restrictions_agree_or_contradict_at_any_size(unit):
+    tests = f"--test 'a = {unit}, 3*a = {3 * unit}' --test 'a = {unit}, a = {2 * unit}'"
+    assert column(answer("fit", DATA, "-y y -x a", tests)["tests"], "df1") == [1, None]

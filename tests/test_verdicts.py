@@ -157,3 +157,24 @@ def test_a_balanced_design_has_no_inflation():
 def test_flat_fitted_values_give_no_test():
     result = answer("diagnose -y y", stdin=table(y=[0.3, 0.1, 0.7, 1.1, 1.1, 0.7, 0.1, 0.3], x=np.arange(8) / 10))
     assert [each["term"] or each["test"] for each in result["tests"] if each["p_value"] is None] == ["reset", "fitted"]
+
+
+def test_a_row_alone_in_its_level_is_no_cause():
+    y, x = np.random.default_rng(0).normal(size=(2, 21))
+    result = answer("diagnose -y y", stdin=table(y=y, x=x, g=["many"] * 20 + ["solo"]))
+    assert (checks(result)["influence"]["verdict"], result["summary"]["cause"]) == ("warn", None)
+
+
+def test_two_residual_degrees_of_freedom_leave_none_for_reset():
+    result = answer("diagnose -y y", stdin=table(y=[1, 5, 4, 9], x=[1, 2, 4, 5]))
+    assert [each["test"] for each in result["tests"] if each["p_value"] is None] == ["reset"]
+
+
+@pytest.mark.parametrize(("margin", "verdict"), [(0.999, "pass"), (1.001, "fail")])
+def test_unequal_spread_matters_from_a_quarter_of_the_mean(margin, verdict):
+    # Squared residuals are 1 ± d by level, times 0.5 or 1.5. Chance accounts for var(e²)/n of their d².
+    n = 400
+    d = ((0.25**2 * margin**2 + 0.25 / n) / (1 - 1.25 / n)) ** 0.5
+    y = [sign * (level * size) ** 0.5 for level in (1 - d, 1 + d) for size in (0.5, 1.5) for sign in (-1, 1)]
+    result = answer("diagnose -y y", stdin=table(y=y * (n // 8), g="ppppqqqq" * (n // 8)))
+    assert checks(result)["variance"]["verdict"] == verdict

@@ -45,6 +45,7 @@ selection(paste(command, "--search backward --criterion bic"), full, by_step("ba
 selection(paste(command, "--keep urban --se hac --lags 2 --level 0.9"), full, by_step("both", keep = "urban"), "urban", errors = hac(2), level = 0.9)
 full <- lm(y ~ (a + b + c + group)^2, data, weights = w)
 selection("data.csv -f 'y ~ (a + b + c + group)^2' --search backward --weights w", full, by_step("backward"), labels_of(full))
+selection("data.csv -f 'y ~ (a + b + c + group)^2' --weights w", full, by_step("both"))
 selection("data.csv -y y -x a b group --no-intercept --offset c --search backward --cluster a",
           lm(I(y - c) ~ 0 + a + b + group, data), by_step("backward"), c("a", "b", "group"), errors = clustered(data$a))
 selection("state_crime.csv -y 'log(murder)' -x poverty urban", lm(log(murder) ~ poverty + urban, crime), by_step("both"), steps = c(poverty = 1, urban = 1))
