@@ -1,6 +1,6 @@
 """Factor levels from text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import count
 from typing import Any
@@ -29,8 +29,11 @@ class Unexpected(Exception):
     """Holds a cell that its kind of column should not have."""
 
 
-def in_order(labels: Iterable[str]) -> list[str]:
-    """By value where all are numbers, else by code point, whatever the locale."""
+def in_order(labels: Iterable[str], given: Sequence[str] = ()) -> list[str]:
+    """Those of a given order first. Others go by value where all are numbers, else by code point in any locale."""
+    if given:
+        present = set(labels)
+        return [*filter(present.__contains__, given), *in_order(present.difference(given))]
     labels = sorted(labels)
     numbers = {label: number_in(label) for label in labels}
     return sorted(labels, key=lambda label: float(numbers[label] or 0)) if all(numbers.values()) else labels

@@ -88,7 +88,7 @@ class Basis:
     @cached_property
     def levels(self) -> dict[str, list[str]]:
         return {
-            name: in_order({cell[at] for cell in cells})
+            name: in_order({cell[at] for cell in cells}, self.recipe.orders.get(name, ()))
             for grouping, cells in self.cells.items()
             for at, name in enumerate(grouping)
         }

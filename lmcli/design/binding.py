@@ -118,4 +118,5 @@ def _spelled(roles: Roles, data: Dataset) -> Roles:
         factors=tuple(map(data.spell, roles.factors)),
         texts=tuple(map(data.spell, roles.texts)),
         references=tuple((data.spell(name), level) for name, level in roles.references),
+        levels=tuple((data.spell(name), levels) for name, levels in roles.levels),
     )

@@ -1,11 +1,13 @@
 """Which columns some formulas need, and whether each is read as numbers or as a factor."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from lmcli.data.blocks import Reading
 from lmcli.data.dataset import Dataset
 from lmcli.data.kinds import Kind
 from lmcli.design.frame import FrameBuilder
+from lmcli.design.level_orders import level_orders
 from lmcli.design.recipe import TermSchema, factor_named, schema_of
 from lmcli.errors import DataError, quoted
 from lmcli.formula.spec import Roles
@@ -19,7 +21,7 @@ def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles) -> tuple[Term
     computed += [node for formula in formulas for node in (formula.response, *formula.offsets)]
     # A column in arithmetic must be numbers, so nothing is guessed of it.
     numeric = {*columns_in(*computed), *filter(None, [roles.weights])}
-    declared = {*roles.factors, *roles.texts}
+    declared = {*roles.factors, *roles.texts, *dict(roles.levels)}
     guessed = {
         part.text: data.kind(part.text)
         for part in parts
@@ -48,4 +50,5 @@ def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles) -> tuple[Term
         {name: factor_kind(name) for name in factors},
         (roles.id,) if roles.id else (),
     )
+    schema = replace(schema, recipe=replace(schema.recipe, orders=level_orders(reading, roles)))
     return schema, FrameBuilder(reading, schema.recipe.variables, roles.weights, roles.by)

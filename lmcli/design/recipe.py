@@ -8,8 +8,8 @@ exact combinations of those, which is why timestamps and raw powers of years los
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -34,6 +34,8 @@ class Recipe:
     monomials: tuple[Monomial, ...]
     # The monomials that are summed within the cells of each grouping.
     groupings: dict[Grouping, tuple[Monomial, ...]]
+    # The order of levels, for the factors and --by columns that are given one.
+    orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @cached_property
     def position(self) -> dict[Monomial, int]:

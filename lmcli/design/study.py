@@ -29,8 +29,9 @@ from lmcli.design.design import Design
 from lmcli.design.dropped import no_usable_rows
 from lmcli.design.extras import Extras
 from lmcli.design.frame import FrameBuilder, ModelFrame
+from lmcli.design.level_orders import check_named, levels_in
 from lmcli.design.plan import plan
-from lmcli.design.recipe import TermSchema
+from lmcli.design.recipe import Recipe, TermSchema
 from lmcli.formula.spec import ModelSpec, Roles
 from lmcli.formula.syntax import label
 from lmcli.formula.terms import Formula
@@ -74,8 +75,11 @@ class Study:
     @property
     def groups(self) -> Outcomes[None]:
         """Those of --by, in level order, each with nothing worked out yet."""
-        groups = self.sums.groups
-        ranks = [{level: at for at, level in enumerate(in_order(set(each)))} for each in zip(*groups)]
+        groups, orders = self.sums.groups, self.schema.recipe.orders
+        ranks = [
+            {level: at for at, level in enumerate(in_order(levels, orders.get(name, ())))}
+            for name, levels in levels_in(self.roles.by, groups).items()
+        ]
         ordered = sorted(groups, key=lambda group: [rank[level] for rank, level in zip(ranks, group)])
         return Outcomes(self.roles.by, dict.fromkeys(ordered), tuple(self.sums.notices))
 
@@ -126,7 +130,18 @@ def _read(data: Dataset, spec: ModelSpec, formulas: list[Formula], extras: Extra
     keep = bool(extras.revisits or spec.revisits or is_one_way or looks_collinear)
     sums = data.scan(frames.reading, first_pass, _cut(first_pass), keep) or Sums(first_pass)
     sums.notices |= sums.screening.check(data, frames.reading, frames.by)
-    return Study(data, spec, formulas, schema, first_pass, CrossProductsByGroup(sums, first_pass))
+    by_group = CrossProductsByGroup(sums, first_pass)
+    if spec.roles.levels and sums.products:
+        _check_levels(spec.roles, schema.recipe, sums, by_group.groups)
+    return Study(data, spec, formulas, schema, first_pass, by_group)
+
+
+def _check_levels(roles: Roles, recipe: Recipe, sums: Sums, groups: set[Cell]) -> None:
+    present = levels_in(roles.by, groups)
+    for grouping in recipe.groupings:
+        present |= levels_in(grouping, (key[-len(grouping) :] for key in sums.products[grouping, grouping].keys))
+    for name in filter(present.__contains__, dict(roles.levels)):
+        check_named(name, recipe.orders[name], present[name])
 
 
 def _cut(first_pass: CrossProductPass) -> Cut:

@@ -1,6 +1,9 @@
 """A model as the user typed it, before any column is looked up."""
 
+import csv
+import io
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 CHECKS = ("normality", "linearity", "variance", "outliers", "influence", "collinearity", "autocorrelation")
@@ -28,6 +31,8 @@ class Roles:
     references: tuple[tuple[str, str], ...] = ()
     # Factors whose cells stay as typed, so that 1.1 and 1.10 are two levels.
     texts: tuple[str, ...] = ()
+    # Factors with the order of their levels.
+    levels: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
     @property
     def taken(self) -> list[str]:
@@ -77,3 +82,9 @@ class SearchSpec:
     remove: float = 0.10
     folds: int | None = None
     seed: int = 1
+
+
+def levels_text(column: str, levels: Iterable[str]) -> str:
+    """The value of --levels. As in a CSV file, a level that holds a comma is in double quotes."""
+    csv.writer(text := io.StringIO(), lineterminator="\r\n").writerow(levels)
+    return f"{column}={text.getvalue()[:-2]}"

@@ -1,5 +1,6 @@
 """Options that define a model, its errors, and a search among its terms."""
 
+import csv
 from typing import Any
 
 import click
@@ -18,6 +19,19 @@ def _references(ctx: click.Context, param: click.Parameter, texts: tuple[str, ..
     if not ctx.resilient_parsing and len(dict(references)) < len(set(references)):
         raise click.BadParameter("a column is given two reference levels.")
     return references
+
+
+def _levels(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> tuple[Any, ...]:
+    if ctx.resilient_parsing:
+        return ()
+    try:
+        pairs = (text.partition("=")[::2] for text in texts)
+        orders = {name: tuple(next(csv.reader([levels], skipinitialspace=True), ())) for name, levels in pairs}
+    except csv.Error:
+        orders = {}
+    if len(orders) < len(texts) or not all(orders.values()):
+        raise click.BadParameter("write it as COLUMN=A,B,C, once for a column.")
+    return tuple(orders.items())
 
 
 def _models(values: dict[str, Any]) -> tuple[ModelText, ...]:
@@ -39,7 +53,9 @@ def _models(values: dict[str, Any]) -> tuple[ModelText, ...]:
 
 
 def _model(values: dict[str, Any]) -> ModelSpec:
-    columns = {name: values.pop(name) for name in ("offset", "weights", "by", "factors", "texts", "references")}
+    columns = {
+        name: values.pop(name) for name in ("offset", "weights", "by", "factors", "texts", "references", "levels")
+    }
     roles = Roles(**columns, cluster=values.pop("cluster", None), id=values.pop("id", None))
     covariance, method = _covariance(values, roles.cluster), values.pop("method", None)
     return ModelSpec(_models(values), not values.pop("no_intercept"), roles, covariance, method, values.pop("keep", ()))
@@ -70,6 +86,9 @@ def model_options(several: bool = False) -> Decorator:
             metavar="COLUMN=LEVEL",
             callback=_references,
             help="A factor's reference level.",
+        ),
+        column_option(
+            "--levels", cls=Several, metavar="COLUMN=A,B,C", callback=_levels, help="A factor's levels, in order."
         ),
         column_option("--by", cls=Several, metavar="COLUMN...", help="Analyse each group of rows on its own."),
     )

@@ -1,0 +1,38 @@
+"""Orders of levels that are given, in place of the sorted one."""
+
+import shlex
+from collections.abc import Collection, Iterable
+
+from lmcli.core.types import Cell
+from lmcli.data.blocks import Reading
+from lmcli.data.cells import clean
+from lmcli.data.kinds import Kind
+from lmcli.data.levels import in_order, numeral
+from lmcli.errors import DataError, UsageError, listed, quoted
+from lmcli.formula.spec import Roles, levels_text
+
+
+def level_orders(reading: Reading, roles: Roles) -> dict[str, tuple[str, ...]]:
+    """For each factor that has one, spelled as its levels are."""
+    orders = {}
+    for name, given in roles.levels:
+        if kind := reading.factors.get(name):
+            orders[name] = tuple(numeral(clean(level)) if kind is Kind.NUMERALS else clean(level) for level in given)
+            if len(set(orders[name])) < len(given):
+                raise UsageError(f"--levels names a level of {quoted(name)} twice", "Name each once")
+    return orders
+
+
+def check_named(name: str, order: Collection[str], present: Iterable[str]) -> None:
+    """A level that --levels leaves out has no place, and may be one that it misspells."""
+    present = set(present)
+    if unnamed := in_order(present.difference(order)):
+        whole = levels_text(name, [*filter(present.__contains__, order), *unnamed])
+        raise DataError(
+            f"--levels leaves out {listed(map(quoted, unnamed))} of {quoted(name)}",
+            f"Name every level: --levels {shlex.quote(whole)}",
+        )
+
+
+def levels_in(names: tuple[str, ...], cells: Iterable[Cell]) -> dict[str, set[str]]:
+    return dict(zip(names, map(set, zip(*cells))))
