@@ -12,8 +12,8 @@ import numpy as np
 from lmcli.core.factors import Levels
 from lmcli.core.types import Floats, Ints
 from lmcli.data import arrow
-from lmcli.data.cells import Look, Stray, clean, look_of
-from lmcli.data.files import DataFile, Piece
+from lmcli.data.cells import Look, Stray, look_of
+from lmcli.data.files import DataFile, Piece, stray_in
 from lmcli.data.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel
 from lmcli.data.levels import Unexpected, levels_from_text, unusual_numerals
 from lmcli.data.marks import has_mark, mark_shown_by
@@ -145,12 +145,12 @@ class BlockReader:
         if column.type == arrow.NUMBERS:
             values = np.where(arrow.is_null(column), np.nan, arrow.values_of(column, float))
             if np.isinf(values).any():
-                raise self._stray(name, "inf", lines[np.isinf(values).argmax()]).error(could_be_factor=False)
+                raise stray_in(self.file, name, "inf", lines[np.isinf(values).argmax()]).error(could_be_factor=False)
             return values
         values, wrong = numbers_from_text(column, self.file.marks.decimal, self._reading.spelling, logical=not is_guess)
         if wrong is None:
             return values
-        stray = self._stray(name, arrow.text_at(column, wrong), lines[wrong])
+        stray = stray_in(self.file, name, arrow.text_at(column, wrong), lines[wrong])
         if not self.file.marks.is_final and has_mark(stray.text):
             raise self._doubt(stray)
         raise Surprise(stray)
@@ -169,7 +169,7 @@ class BlockReader:
             first, second = characters[offsets[rows]], characters[offsets[rows] + 1]
             suspect = ((first == ord("0")) & (second != ord("."))) | ((first == ord(" ")) & (second <= ord("0")))
             for row in rows[suspect]:
-                stray = self._stray(names[at], arrow.text_at(column, row), lines[row])
+                stray = stray_in(self.file, names[at], arrow.text_at(column, row), lines[row])
                 if look_of(stray.text, self.file.marks.decimal) is Look.PADDED:
                     raise Surprise(stray)
 
@@ -180,7 +180,7 @@ class BlockReader:
         except Unexpected as unexpected:
             (cell,) = unexpected.args
             row = (arrow.values_of(column.indices, np.int32) == column.dictionary.to_pylist().index(cell)).argmax()
-            stray = self._stray(name, cell.decode(errors="surrogateescape"), lines[row])
+            stray = stray_in(self.file, name, cell.decode(errors="surrogateescape"), lines[row])
         if kind is Kind.LABELS:
             raise stray.error(could_be_factor=False)
         if kind is Kind.NUMERALS and not self.file.marks.is_final and mark_shown_by(stray.text):
@@ -193,14 +193,10 @@ class BlockReader:
         codes, first_rows = arrow.values_of(column.indices, np.int32), np.full(len(column.dictionary), len(lines) - 1)
         np.minimum.at(first_rows, codes, np.arange(len(lines)))
         return [
-            self._stray(name, arrow.text_at(column.dictionary, code), lines[row])
+            stray_in(self.file, name, arrow.text_at(column.dictionary, code), lines[row])
             for code, row in zip(unusual.tolist(), first_rows[unusual])
             if codes[row] == code and levels.codes[row] >= 0
         ]
-
-    def _stray(self, name: str, text: str, line: Any) -> Stray:
-        file = self.file
-        return Stray(file.place(line), name, clean(text), file.marks.decimal, line == file.first_line)
 
     def _doubt(self, stray: Stray) -> DoubtfulMark:
         stray = stray._replace(decimal="." if "," in stray.text else ",")
@@ -222,7 +218,7 @@ class BlockReader:
             characters, offsets = arrow.bytes_of(column)
             is_mark = (characters == ord(".")) | (characters == ord(","))
             for row in offsets.searchsorted(np.flatnonzero(is_mark), "right") - 1:
-                stray = self._stray(name, arrow.text_at(column, row), lines[row])
+                stray = stray_in(self.file, name, arrow.text_at(column, row), lines[row])
                 if has_mark(stray.text) and stray.text not in self._reading.spelling.missing:
                     yield stray
 
@@ -234,7 +230,7 @@ class BlockReader:
         column, census = piece.batch[0], Census()
         _, rows, counts = np.unique(arrow.values_of(column.indices, np.int32), return_index=True, return_counts=True)
         for cell, row, count in zip(column.dictionary.to_pylist(), rows, counts.tolist()):
-            stray = self._stray(name, cell.decode(errors="surrogateescape"), piece.lines[row])
+            stray = stray_in(self.file, name, cell.decode(errors="surrogateescape"), piece.lines[row])
             if spelling.thousands and look_of(stray.text, stray.decimal) is Look.GROUPED:
                 stray = stray._replace(text=stray.text.replace(spelling.thousands, ""))
             if not spelling.is_missing(stray.text, stray.decimal):

@@ -8,11 +8,11 @@ from decimal import Decimal
 from enum import Enum, auto
 from typing import NamedTuple
 
+from lmcli.data.omitted import END, Omitted
 from lmcli.errors import DataError, quoted
 
 MINUS_SIGNS = "−–‒﹣－"
 LOGICAL_VALUES = {"true": 1.0, "false": 0.0}
-ONE_TABLE_A_FILE = "Save each table in a file of its own. To fit the rows of several together, name all their files"
 
 
 class Look(Enum):
@@ -114,6 +114,13 @@ def not_utf8(place: str, text: str = "") -> DataError:
     )
 
 
+def second_table(place: str, omit_option: str) -> DataError:
+    return DataError(
+        f"{place} repeats the header, so a second table starts there",
+        f"To read the first alone, add {omit_option} or, to fit them together, save each as a file and name them all",
+    )
+
+
 class Stray(NamedTuple):
     """A cell that does not belong in its column."""
 
@@ -121,15 +128,16 @@ class Stray(NamedTuple):
     column: str
     text: str
     decimal: str
-    in_first_row: bool
+    line: int
+    # Of its file.
+    omitted: Omitted
+    first_line: int
 
     def error(self, could_be_factor: bool) -> DataError:
         if not is_utf8(self.text):
             return not_utf8(f"{self.place}: column {quoted(self.column)}", self.text)
         if self.text.lstrip("\ufeff").strip('"').casefold() == self.column.casefold():
-            return DataError(
-                f"{self.place} repeats the header: column {quoted(self.column)} holds its own name", ONE_TABLE_A_FILE
-            )
+            return second_table(self.place, self.omitted.option(self.line, END))
         look = look_of(self.text, self.decimal)
         cause, hint = self._explanation(look)
         if could_be_factor and look is not Look.ERROR:
@@ -156,8 +164,8 @@ class Stray(NamedTuple):
                 return "which has a decimal comma", "Add --decimal , if all the file's numbers are written so"
             case Look.OTHER_MARK:
                 return ("but the file is read with decimal commas", "Use one decimal mark, and name it with --decimal")
-        if self.in_first_row:
-            return "which is not a number", f"If this is a row of units, remove it. If {as_missing}"
+        if self.line == self.first_line:
+            as_missing = f"this is a row of units, add {self.omitted.option(self.line)} or, if {as_missing}"
         return "which is not a number", f"If {as_missing}"
 
 

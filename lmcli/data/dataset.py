@@ -237,7 +237,7 @@ def _with_evidence(reading: Reading, work: Callable[[Block], M], block: Block) -
 
 
 def _open(path: str, source: Source, hints: Collection[str]) -> DataFile:
-    file = Input(path, source.encoding)
+    file = Input(path, source)
     if file.format == "parquet":
         from lmcli.data.parquet import ParquetFile
 

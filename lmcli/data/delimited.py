@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from lmcli.data import arrow
-from lmcli.data.cells import ONE_TABLE_A_FILE, clean, number_in
+from lmcli.data.cells import clean, number_in
 from lmcli.data.files import Piece
 from lmcli.data.layout import find_layout
 from lmcli.data.marks import Marks, marks_in
@@ -19,7 +19,7 @@ from lmcli.data.names import folded
 from lmcli.data.records import Chunk, Records, split
 from lmcli.data.source import Source, Spelling
 from lmcli.data.streams import Input
-from lmcli.data.tables import repeated_header
+from lmcli.data.tables import Table
 from lmcli.errors import DataError, Notice, counted, quoted
 
 _CHUNKS_IN_A_RUN = 32
@@ -34,6 +34,7 @@ class DelimitedFile:
         self._layout = layout = find_layout(file, source, hints)
         self.header, self.first_line, self.row_bytes = layout.header, layout.first_line, layout.row_bytes
         self._names = [str(position) for position in range(layout.width)]
+        self._table = Table(self.header.names, layout.delimiter, layout.width, self.place, file.omitted)
         self.marks = self._marks({folded(hint) for hint in hints}, source.trained)
 
     def sample(self, position: int) -> list[str]:
@@ -43,10 +44,9 @@ class DelimitedFile:
         return None
 
     def check_one_table(self, chunk: Chunk) -> None:
-        if line := repeated_header(chunk, self.header.names):
-            raise DataError(f"{self.place(line)} repeats the header, so a second table starts there", ONE_TABLE_A_FILE)
+        self._table.check_is_alone(chunk)
 
-    def place(self, line: int) -> str:
+    def place(self, line: int, column: str | None = None) -> str:
         return f"{self.input.name}, line {line}"
 
     def run_starts(self, size: int, positions: list[int]) -> list[Any]:
@@ -68,6 +68,8 @@ class DelimitedFile:
             for number, chunk in enumerate(islice(chunks, _CHUNKS_IN_A_RUN if run else None)):
                 done = self.input.size and not raw.closed
                 yield number // _CHUNKS_IN_A_RUN, raw.tell() / (self.input.size or 1) if done else 0, chunk
+                line = chunk.first_line + chunk.lines
+        self.input.omitted.check_within(self.input.name, line - 1, "line")
 
     def read(self, chunk: Chunk, types: Mapping[int, Any]) -> Piece:
         as_text = {position: arrow.TEXT if kind == arrow.NUMBERS else kind for position, kind in types.items()}
@@ -132,12 +134,15 @@ class DelimitedFile:
             expected = width
         record = int(wrong.argmax())
         found, text = int(records.widths[record]), records[record].decode(errors="replace").strip()
+        leave_out = self._table.leaving_out(records.chunk, int(records.lines[record]))
         if records.spans[record] > 1:
             hint = f"A quote there runs on for {records.spans[record]} lines: close it or remove it"
         elif found < expected:
-            hint = "Complete the row, or remove it if it is a note. Give a second table a file of its own"
+            hint = f"Complete the row or, {leave_out}"
         else:
-            hint = f"Put quotes round a cell that holds {delimiter!r}, or add the missing name to the header"
+            hint = (
+                f"Put quotes round a cell that holds {delimiter!r}, add the missing name to the header or, {leave_out}"
+            )
         return DataError(
             f"{self.place(records.lines[record])} is too {'short' if found < expected else 'long'}: "
             f"it has {counted(found, 'field')}, not {expected}: {quoted(text)}",

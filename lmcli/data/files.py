@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from lmcli.core.types import Ints
+from lmcli.data.cells import Stray, clean
 from lmcli.data.kinds import Kind
 from lmcli.data.marks import Marks
 from lmcli.data.names import Header
@@ -40,7 +41,7 @@ class DataFile(Protocol):
     def check_one_table(self, chunk: Any) -> None:
         """Refuses a chunk that holds a second header."""
 
-    def place(self, line: int) -> str: ...
+    def place(self, line: int, column: str | None = None) -> str: ...
 
     def run_starts(self, size: int, positions: list[int]) -> list[Any]:
         """Where readers can start on their own; [None] if only at the top."""
@@ -53,3 +54,8 @@ class DataFile(Protocol):
 
     def may_be_padded(self, chunk: Any) -> bool:
         """False if no number in the chunk is written with a leading zero."""
+
+
+def stray_in(file: DataFile, column: str, text: str, line: int) -> Stray:
+    place = file.place(line, column)
+    return Stray(place, column, clean(text), file.marks.decimal, int(line), file.input.omitted, file.first_line)

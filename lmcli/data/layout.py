@@ -11,10 +11,11 @@ from itertools import islice
 from lmcli import limits
 from lmcli.data.cells import not_utf8
 from lmcli.data.names import Header, folded
+from lmcli.data.omitted import END
 from lmcli.data.records import overlong
 from lmcli.data.source import Source
 from lmcli.data.streams import Input
-from lmcli.data.tables import has_table_above
+from lmcli.data.tables import has_table_above, title_start
 from lmcli.errors import DataError
 
 _SAMPLE_LINES = 100
@@ -45,7 +46,8 @@ class Layout:
 def find_layout(file: Input, source: Source, hints: Collection[str]) -> Layout:
     """`hints` are names that the header probably holds."""
     csv.field_size_limit(2 * limits.RECORD_BYTES)
-    skipped, raw_lines = _first_lines(file, source.skip)
+    skip = file.omitted.skipped(source.skip)
+    skipped, raw_lines = _first_lines(file, skip)
     lines = [line.decode(errors="surrogateescape") for line in raw_lines]
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
     top = 0
@@ -54,15 +56,16 @@ def find_layout(file: Input, source: Source, hints: Collection[str]) -> Layout:
         top, delimiters = top + 1, source.delimiter or declared[1]
     filled = [index for index in range(top, len(lines)) if lines[index].strip(' \t\r\n"' + delimiters)]
     if not filled:
-        after = f" after the {source.skip} lines of --skip" if source.skip else ""
+        after = " but for the lines left out" if skip or file.omitted.ranges else ""
         raise DataError(f"{file.name} is empty{after}", "It needs a header line and rows of data")
 
     wanted = {folded(hint) for hint in hints}
     top, delimiter = _find_header(lines, filled, delimiters, source, wanted)
     if source.header and has_table_above(lines, top, delimiter, wanted):
+        first = skip + 1 + title_start(lines, top, delimiter)
         raise DataError(
-            f"{file.name}, line {source.skip + top + 1} is a header below rows of data, so a second table starts there",
-            f"Save each table in a file of its own, or read the second alone with --skip {source.skip + top}",
+            f"{file.name}, line {skip + top + 1} is a header below rows of data, so a second table starts there",
+            f"Read the first alone with {file.omitted.option(first, END)} or the second with --skip {skip + top}",
         )
     reader = csv.reader(lines[top:], delimiter=delimiter)
     names = next(reader)
@@ -76,11 +79,11 @@ def find_layout(file: Input, source: Source, hints: Collection[str]) -> Layout:
         names.insert(0, "")
     width = _row_width(names, sample)
     return Layout(
-        Header(names[:width], file.name, source.skip + top + 1),
+        Header(names[:width], file.name, skip + top + 1),
         delimiter,
         width,
         start=skipped + sum(map(len, raw_lines[:body])),
-        first_line=source.skip + body + 1,
+        first_line=skip + body + 1,
         sample=[row for row in sample if len(row) == width],
         row_bytes=sum(map(len, raw_lines[body:])) / max(len(sample), 1) or 1,
         plain_width=width if delimiter == "\t" and width > 1 and not lines[top].startswith('"') else 0,
@@ -100,8 +103,11 @@ def _first_lines(file: Input, skip: int) -> tuple[int, list[bytes]]:
             passed, whole = whole[:left], whole[left:]
             size = sum(map(len, passed))
             skipped, left, head = skipped + size, left - len(passed), head[size:]
-            if not more or (len(whole) >= 3 and len(head) >= _SAMPLE_BYTES) or len(whole) >= _SAMPLE_LINES:
-                return skipped, whole[:_SAMPLE_LINES]
+            filled = list(islice((at for at, line in enumerate(whole) if not line.isspace()), _SAMPLE_LINES))
+            if len(filled) == _SAMPLE_LINES:
+                return skipped, whole[: filled[-1] + 1]
+            if not more or (len(whole) >= 3 and len(head) >= _SAMPLE_BYTES):
+                return skipped, whole
             if len(lines[-1]) > limits.RECORD_BYTES:
                 raise overlong(file.name, skip - left + len(whole) + 1)
             more = stream.read(max(len(head), _SAMPLE_BYTES))
@@ -174,11 +180,12 @@ def _row_width(names: list[str], sample: list[list[str]]) -> int:
 
 def _has_row_names(names: list[str], sample: list[list[str]], lines: list[str], delimiter: str) -> bool:
     """R's write.table puts a quoted name before each row and nothing above it."""
+    first = next(filter(str.strip, lines), "")
     return (
         bool(sample)
         and all(len(row) == len(names) + 1 for row in sample)
         and any(row[-1].strip() for row in sample)
         and len({row[0] for row in sample}) == len(sample)
-        and lines[0].startswith('"')
-        and lines[0].count(f'{delimiter}"') < len(names)
+        and first.startswith('"')
+        and first.count(f'{delimiter}"') < len(names)
     )

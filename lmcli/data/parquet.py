@@ -36,6 +36,7 @@ class ParquetFile:
             self._schema = reader.schema_arrow
             self._rows = [reader.metadata.row_group(group).num_rows for group in range(reader.num_row_groups)]
             self._categories = _categories(reader.metadata.metadata or {})
+        file.omitted.check_within(file.name, sum(self._rows), "row")
         self._names = self._schema.names
         self._occurrences = [self._schema.get_all_field_indices(name).index(at) for at, name in enumerate(self._names)]
         names = ["" if name.startswith("__index_level_") else name for name in self._names]
@@ -58,7 +59,7 @@ class ParquetFile:
     def check_one_table(self, chunk: Any) -> None:
         pass
 
-    def place(self, line: int) -> str:
+    def place(self, line: int, column: str | None = None) -> str:
         return f"{self.input.name}, row {line}"
 
     def run_starts(self, size: int, positions: list[int]) -> list[Any]:
@@ -76,13 +77,16 @@ class ParquetFile:
                 text_bytes = max(sampled, _stored_bytes_in_a_row(reader.metadata.row_group(group), set(texts)))
                 rows = max(1, int(min(size / self.row_bytes, _MOST_BYTES_OF_TEXT / text_bytes)))
                 for batch in reader.iter_batches(rows, [group], columns):
-                    yield group, line / sum(self._rows), (line, batch)
-                    line += batch.num_rows
+                    lines = np.arange(line, line := line + batch.num_rows)
+                    if not (kept := self.input.omitted.kept(lines)).all():
+                        lines, batch = lines[kept], batch.take(arrow.index_array(np.flatnonzero(kept)))
+                    if len(lines):
+                        yield group, line / sum(self._rows), (lines, batch)
 
     def read(self, chunk: Any, types: Mapping[int, Any]) -> Piece:
-        line, batch = chunk
+        lines, batch = chunk
         columns = [self._converted(batch, position, kind) for position, kind in types.items()]
-        return Piece(pa.record_batch(columns, names=list(map(str, types))), np.arange(line, line + batch.num_rows))
+        return Piece(pa.record_batch(columns, names=list(map(str, types))), lines)
 
     def may_be_padded(self, chunk: Any) -> bool:
         return False

@@ -27,6 +27,7 @@ class Chunk:
     lines: int
     # Bytes that are not in the file.
     added: int = 0
+    is_last: bool = False
 
 
 def split(stream: Any, name: str, delimiter: str, size: int, line: int, plain_width: int = 0) -> Iterator[Chunk]:
@@ -56,7 +57,7 @@ def split(stream: Any, name: str, delimiter: str, size: int, line: int, plain_wi
         carried, window = data[cut:], size
         del data[cut:]
         data = requoted(data, [cell for cell in strays if cell.start < cut])
-        chunk = Chunk(data, line, int(np.count_nonzero(_line_ends(data))), len(data) - cut)
+        chunk = Chunk(data, line, int(np.count_nonzero(_line_ends(data))), len(data) - cut, at_end and not carried)
         line += chunk.lines
         yield chunk
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from lmcli.data.cells import clean, value_of
+from lmcli.data.omitted import LineRange
 
 if TYPE_CHECKING:
     from lmcli.data.dataset import Dataset
@@ -58,6 +59,7 @@ class Source:
     trained: Spelling | None = None
     encoding: str | None = None
     skip: int = 0
+    omitted: tuple[LineRange, ...] = ()
     header: bool = True
     jobs: int | None = None
     scheduler: str | None = None

@@ -11,12 +11,14 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 
-from lmcli.data.source import STANDARD_INPUT
+from lmcli.data.omitted import Omitted
+from lmcli.data.source import STANDARD_INPUT, Source
 from lmcli.errors import DataError
 
 _SIGNATURES = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"PAR1\x15": "parquet"}
@@ -24,15 +26,18 @@ _SIGNATURES |= {b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}
 # A zstd file may open with a skippable frame, as pzstd's do.
 _SIGNATURES |= {bytes([first]) + b"\x2a\x4d\x18": "zstd" for first in range(0x50, 0x60)}
 _SPOOLED_IN_MEMORY = 8 * 2**20
+_PIECE_BYTES = 2**18
 _STRETCHES, _STRETCH_BYTES = 16, 2**16
 
 
 class Input:
     """One file or pipe."""
 
-    def __init__(self, path: str, encoding: str | None) -> None:
+    def __init__(self, path: str, source: Source) -> None:
+        encoding = source.encoding
         self.name = "standard input" if path == STANDARD_INPUT else path
         self.encoding = None if encoding and codecs.lookup(encoding).name == "utf-8" else encoding
+        self.omitted = Omitted.of(path, source.paths, source.omitted)
         self._path = Path(path).absolute()
         self._spool: _Spool | None = None
         self.size: int | None = None
@@ -54,7 +59,7 @@ class Input:
     @property
     def is_plain(self) -> bool:
         """Whether a position in the text is a position in a file."""
-        return self.format == "text" and not self.encoding and not self.is_pipe
+        return self.format == "text" and not (self.encoding or self.is_pipe or self.omitted.ranges)
 
     def last_pass(self) -> None:
         """A pipe need not be kept from here on."""
@@ -101,6 +106,9 @@ class Input:
                 stream = stack.enter_context(_decompressed(raw, self.format))
             if self.encoding:
                 stream = pa.transcoding_input_stream(pa.input_stream(stream), self.encoding, "utf-8")
+            if self.omitted.ranges:
+                pieces = iter(partial(stream.read, _PIECE_BYTES), b"")
+                stream = io.BufferedReader(_Joined(self.omitted.blanked(pieces)))
             if self.is_plain:
                 stream.seek(start)
             else:
@@ -147,6 +155,23 @@ def _decompressed(raw: IO[bytes], format: str) -> Iterator[Any]:
 
 def _version(status: os.stat_result) -> tuple[int, int, int]:
     return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+class _Joined(io.RawIOBase):
+    """Pieces of bytes as one stream."""
+
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces = filter(None, pieces)
+        self._left = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        left = self._left or memoryview(next(self._pieces, b""))
+        size = min(len(left), len(buffer))
+        buffer[:size], self._left = left[:size], left[size:]
+        return size
 
 
 class _Spool:

@@ -1,16 +1,69 @@
-"""Telling that a text file holds more than one table."""
+"""Telling where a table ends, and that a file holds more than one."""
 
 import csv
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from lmcli.data.cells import clean, number_in
+from lmcli.data.cells import clean, number_in, second_table
 from lmcli.data.names import folded
+from lmcli.data.omitted import END, Omitted
 from lmcli.data.records import Chunk
+from lmcli.errors import DataError, quoted
 
 _DELIMITERS = ",;\t|"
 _MOST_NAMES = 20
 _MOST_LINES = 1000
+# So many lines with no row among them are the end of the table, whatever may follow.
+_LINES_PAST_THE_END = 20
+
+
+@dataclass(frozen=True)
+class Table:
+    """Explains lines that are not its rows, with the --omit-lines that leaves them out."""
+
+    names: list[str]
+    delimiter: str
+    width: int
+    place: Callable[[int], str]
+    omitted: Omitted
+
+    def check_is_alone(self, chunk: Chunk) -> None:
+        """Refuses a second header, or notes at the end that are as wide as the rows."""
+        if line := repeated_header(chunk, self.names):
+            first = chunk.first_line + title_start(_lines(chunk), line - chunk.first_line, self.delimiter)
+            raise second_table(self.place(line), self.omitted.option(first, END))
+        footer = None
+        for at, text in reversed(list(enumerate(_lines(chunk)))) if chunk.is_last and self.width > 1 else ():
+            if (note := _note(text, self.delimiter)) is None:
+                break
+            if re.search(r"\w[ :]", note):
+                footer = chunk.first_line + at, note
+        if footer:
+            raise DataError(
+                f"{self.place(footer[0])} is a note below the table: {quoted(footer[1])}",
+                f"Add {self.omitted.option(footer[0], END)}",
+            )
+
+    def leaving_out(self, chunk: Chunk, line: int) -> str:
+        """The remedy for a line that may be a note, which covers the notes or the second table that follow it."""
+        later = [_fields(text, self.delimiter) for text in _lines(chunk)[line + 1 - chunk.first_line :]]
+        is_note = [not any(map(_is_number, row)) and len(list(filter(None, row))) < self.width for row in later]
+        has_rows = any(len(row) == self.width and not note for row, note in zip(later, is_note))
+        if not has_rows and (chunk.is_last or len(later) >= _LINES_PAST_THE_END):
+            return f"if the table ends above it, add {self.omitted.option(line, END)}"
+        return f"if it is a note, add {self.omitted.option(line, line + [*is_note, False].index(False))}"
+
+
+def title_start(lines: list[str], header: int, delimiter: str) -> int:
+    """The first of the lines above a header that are neither rows nor blank, or else the header."""
+    start = header
+    for at in reversed(range(header)):
+        if (note := _note(lines[at], delimiter)) is None:
+            break
+        start = at if note else start
+    return start
 
 
 def has_table_above(lines: list[str], top: int, delimiter: str, hints: set[str]) -> bool:
@@ -45,6 +98,16 @@ def repeated_header(chunk: Chunk, names: list[str]) -> int | None:
             if len(set(map(folded, fields)).intersection(wanted)) >= needed and not any(map(_is_number, fields)):
                 return chunk.first_line + text.count("\n", 0, start)
     return None
+
+
+def _note(line: str, delimiter: str) -> str | None:
+    """The text of a line that has at most one cell, and no number."""
+    cells = list(filter(None, map(str.strip, _fields(line, delimiter))))
+    return None if len(cells) > 1 or any(map(_is_number, cells)) else "".join(cells)
+
+
+def _lines(chunk: Chunk) -> list[str]:
+    return [line.decode(errors="surrogateescape") for line in chunk.data.splitlines()]
 
 
 def _fields(line: str, delimiter: str) -> list[str]:

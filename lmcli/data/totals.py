@@ -71,19 +71,19 @@ def check_totals(excerpt: Excerpt, file: DataFile, names: list[str], by: Collect
         first = min(matches, key=lambda match: match.row)
         line = int(lines[first.row])
         others = sorted({int(lines[match.row]) for match in matches} - {line})
-        raise _refusal(file.place(line), first, names, labels.get(line), others)
+        omit_option = file.input.omitted.option(line, others=others)
+        raise _refusal(file.place(line), first, names, labels.get(line), omit_option)
 
 
 def _is_group(label: Label, rows: list[int], by: Collection[int]) -> bool:
     return label.column in by and len(rows) > SUMMARY_ROWS and "sub" not in label.text.casefold()
 
 
-def _refusal(place: str, match: Match, names: list[str], label: Label | None, others: list[int]) -> DataError:
+def _refusal(place: str, match: Match, names: list[str], label: Label | None, omit_option: str) -> DataError:
     called = f" ({quoted(label.text)})" if label else ""
-    such_as = f", such as line{'s' * (len(others) > 1)} {listed(map(str, others))}" if others else ""
     return DataError(
         f"{place}{called} is {match.claim}, in {listed(np.array(names)[match.columns])}",
-        f"Remove it and any other totals or averages{such_as}. "
+        f"Add {omit_option} with any other totals or averages. "
         "If it is an observation after all, move it to a second file under the same header, and name both files",
     )
 

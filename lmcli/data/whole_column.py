@@ -15,6 +15,7 @@ import numpy as np
 from lmcli.core.types import Bools, Floats
 from lmcli.data.blocks import Block, Reading
 from lmcli.data.cells import Stray, number_in
+from lmcli.data.files import stray_in
 from lmcli.data.kinds import Kind
 from lmcli.data.levels import numeral
 from lmcli.errors import DataError, quoted
@@ -75,8 +76,8 @@ class WholeColumns:
         for column, texts in wanted.items():
             levels = block.factors[column]
             for text in sorted(texts.intersection(levels.labels)):
-                place = block.file.place(block.lines[(levels.codes == levels.labels.index(text)).argmax()])
-                found.add(Stray(place, column, text, block.file.marks.decimal, False))
+                line = block.lines[(levels.codes == levels.labels.index(text)).argmax()]
+                found.add(stray_in(block.file, column, text, line))
         return found
 
     def check(self) -> None:

@@ -18,7 +18,7 @@ class Invocation:
     errors: CovarianceSpec
 
     def command(self, name: str, formula: Formula, *more: str, errors: CovarianceSpec | None = None) -> str:
-        paths = [f"./{path}" if path.startswith("-") and path != "-" else path for path in self.source.paths]
+        paths = map(_as_argument, self.source.paths)
         options = [*self._model_options(formula), *self._error_options(errors), *self._source_options()]
         options += ["--id", self.roles.id] if self.roles.id and name == "diagnose" else []
         return " ".join(map(_quoted, ["lmcli", name, *paths, "-f", str(formula), *options, *more]))
@@ -50,10 +50,16 @@ class Invocation:
             "--scheduler": source.scheduler,
         }
         options = [word for option, value in given.items() if value for word in (option, str(value))]
+        omitted = (each._replace(path=each.path and _as_argument(each.path)) for each in source.omitted)
+        options += [word for lines in omitted for word in ("--omit-lines", str(lines))]
         added = [text for text in spelling.missing if text not in DEFAULT_MISSING]
         missing = added if set(DEFAULT_MISSING) <= set(spelling.missing) else ["", *spelling.missing]
         options += [word for text in missing for word in ("--na", text)]
         return options + ["--no-header"] * (not source.header)
+
+
+def _as_argument(path: str) -> str:
+    return f"./{path}" if path.startswith("-") and path != "-" else path
 
 
 def _quoted(word: str) -> str:

@@ -10,6 +10,7 @@ from lmcli.cli.command import Several
 from lmcli.cli.completion import data_or_more_values
 from lmcli.cli.options.common import Decorator, bundle
 from lmcli.cli.progress import ProgressBar
+from lmcli.data.omitted import line_ranges
 from lmcli.data.source import STANDARD_INPUT, Source, Spelling, missing_spellings
 from lmcli.errors import UsageError
 
@@ -39,8 +40,10 @@ def _source(values: dict[str, Any]) -> Source:
         raise UsageError("--decimal and --thousands are the same mark", "Give each its own")
     decimal = decimal or {".": ",", ",": "."}.get(thousands)
     bar = click.get_current_context().with_resource(ProgressBar())
+    paths = paths or (STANDARD_INPUT,)
     return Source(
-        paths or (STANDARD_INPUT,),
+        paths,
+        omitted=line_ranges(values.pop("omit_lines"), paths),
         spelling=Spelling(decimal, thousands, missing_spellings(values.pop("na"))),
         header=not values.pop("no_header"),
         scheduler=values.pop("scheduler", None),
@@ -66,6 +69,7 @@ def source_options(cluster: bool = True) -> Decorator:
         ),
         click.option("--encoding", metavar="NAME", callback=_encoding, help="Text encoding, if not UTF-8."),
         click.option("--skip", type=click.IntRange(0), default=0, metavar="N", help="Lines to pass over at the top."),
+        click.option("--omit-lines", cls=Several, metavar="RANGE...", help="Lines to leave out: 2, 5-9 or 1100-."),
         click.option("--no-header", is_flag=True, help="There is no header: columns are V1, V2, ..."),
         click.option("--na", cls=Several, metavar="TEXT...", help="What means missing, beside NA, NaN, null, ..."),
         click.option("--jobs", type=click.IntRange(1, 1024), metavar="N", help="Threads, if not one for each core."),
