@@ -8,10 +8,8 @@ import pytest
 import scipy
 from exact import least_squares, powers
 from helpers import SAMPLES, answer, close, codes, column, table
-from scipy import special, stats
 
 from lmcli.core.tails import f_p_value
-from lmcli.core.tukey import tukey_p_values, tukey_quantile
 
 NIST = Path(scipy.__file__).parent / "stats" / "tests" / "data"
 
@@ -147,19 +145,6 @@ def test_products_of_an_aliased_column_keep_their_raw_meaning():
     result = answer("fit -y y -x a b z b:z", stdin=table(y=y, a=a, b=b, z=z))
     assert result["coefficients"].pop(2)["estimate"] is None
     assert_exact(result, [[1] * 30, a, z, [left * right for left, right in zip(b, z)]], y)
-
-
-@pytest.mark.parametrize(("means", "df"), [(2, 1), (3, 2), (5, 12), (40, 7), (300, 900)])
-def test_tukey_tail_matches_scipy(means, df):
-    q = np.array([0.3, 2, 4.5, 7])
-    assert tukey_p_values(q, means, df) == close(stats.studentized_range.sf(q, means, df), 7, floor=1e-10)
-    assert stats.studentized_range.sf(tukey_quantile(0.95, means, df), means, df) == close(0.05, 7)
-
-
-@pytest.mark.parametrize("df", [1, 5, 200, 10**6])
-def test_tukey_for_two_means_is_the_t_test_far_into_the_tail(df):
-    q = np.linspace(0, 45, 1000)
-    assert tukey_p_values(q, 2, df) == close(2 * special.stdtr(df, -q / 2**0.5), 7)
 
 
 def test_far_f_tail_does_not_underflow():

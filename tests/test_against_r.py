@@ -12,7 +12,7 @@ FIGURE = re.compile(r"(?<![\w.])(?<!, )-?\d+(?:\.\d+)?(?:e-?\d+)?")
 # The documented keys that hold no number. Any other needs a reference.
 NOT_NUMBERS = {
     *("formula", "errors", "reference", "hypothesis", "contrast", "conclusion", "command", "terms", "finding"),
-    *("remedy", "advice", "file", "id", "status", "estimable", "p_values_optimistic"),
+    *("remedy", "advice", "file", "id", "status", "estimable", "p_values_optimistic", "within"),
 }
 
 
@@ -46,7 +46,7 @@ def assert_columns_match(tables, reference):
     for table, columns in reference.items():
         for key, expected in columns.items():
             # R finds Tukey's quantile to four digits, and his tail to 1e-9.
-            is_tukey = table == "pairs" and key not in ("estimate", "std_error")
+            is_tukey = table == "pairs" and key not in ("estimate", "std_error", "df")
             digits, floor = (4, 1e-9) if is_tukey else (7 if "p_value" in key else 9, 0)
             expected = [close(each, digits, floor) if type(each) in (int, float) else each for each in expected]
             assert column(tables[table], key) == expected, f"{table}.{key}"

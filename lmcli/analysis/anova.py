@@ -7,27 +7,24 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from lmcli import limits
 from lmcli.analysis.fitting import fit_models
+from lmcli.analysis.means import MeansResult, check_means, means_of
 from lmcli.analysis.warnings import about_model, about_tests
 from lmcli.core.outcomes import Outcomes
 from lmcli.core.types import Cell, Unavailable
 from lmcli.design.coding import Coding
 from lmcli.design.extras import Extras
 from lmcli.design.study import Study
-from lmcli.errors import DataError, Notice, listed, quoted
+from lmcli.errors import Notice
 from lmcli.estimators.model import FittedModel, HasSumsOfSquares
 from lmcli.estimators.solver import solve
+from lmcli.formula.means_spec import MeansSpec
 from lmcli.formula.syntax import Name
 from lmcli.formula.terms import Term
-from lmcli.inference.means import Means, marginal_means
 from lmcli.inference.terms import type_1, type_2, type_3
 from lmcli.inference.wald import Test, overall_test, wald
 from lmcli.inference.welch import welch_tests
 
-EXTRAS = Extras(for_anova=True)
 _HYPOTHESES = {1: type_1, 2: type_2, 3: type_3}
 
 
@@ -52,15 +49,20 @@ class Anova:
     kind: int
     overall: Test
     rows: list[TermRow]
-    means: Means | None
+    means: MeansResult | None
     welch: Test | None
     notices: list[Notice]
 
 
-def anova(study: Study, kind: int, means_of: str | None) -> Outcomes[Anova]:
+def extras(spec: MeansSpec) -> Extras:
+    return Extras(means=spec)
+
+
+def anova(study: Study, kind: int, spec: MeansSpec) -> Outcomes[Anova]:
     formula = study.formulas[0]
     lone = study.schema.one_way_factor(formula)
-    factor = _factor(study, means_of) if means_of else lone
+    if has_means := lone or spec != MeansSpec():
+        check_means(study, spec)
     codings = [Coding.TREATMENT]
     if kind == 3 and (not formula.intercept or any(len(term.parts) > 1 for term in formula.terms)):
         codings.append(Coding.SUM_TO_ZERO)
@@ -69,24 +71,14 @@ def anova(study: Study, kind: int, means_of: str | None) -> Outcomes[Anova]:
 
     def conclude(group: Cell, models: Sequence[FittedModel]) -> Anova:
         model, rows = models[0], [_row(models[-1], term, kind) for term in formula.terms]
-        means = marginal_means(model, factor) if factor else None
+        means = means_of(study, group, model, spec, {row.term: row.test for row in rows}) if has_means else None
         tests = {f"the test of {row.term.label}": row.test for row in rows}
         tests |= {"Welch's test": welch[group]} if welch else {}
         notices = [*model.solution.sums.dropped.notices, *about_model(model), *about_tests(model, tests)]
-        notices += _slopes(study, model.solution.n) + _about_means(means)
+        notices += _slopes(study, model.solution.n) + (means.notices if means else [])
         return Anova(model, kind, overall_test(model), rows, means, welch.get(group), notices)
 
     return fit_models(study, solutions).then(conclude)
-
-
-def _factor(study: Study, name: str) -> str:
-    name = study.data.spell(name if name in study.data.header else name.removeprefix("factor(").removesuffix(")"))
-    if name not in study.schema.recipe.factors:
-        raise DataError(
-            f"--means: {quoted(name)} is not a factor of the model",
-            f"Name it among the terms and, if it is numbers, add --factor {shlex.quote(name)}",
-        )
-    return name
 
 
 def _row(model: FittedModel, term: Term, kind: int) -> TermRow:
@@ -117,16 +109,3 @@ def _slopes(study: Study, n: int) -> list[Notice]:
         for part in parts
         if isinstance(part, Name) and 1 < few_values.get(part, 0) <= n / 2
     ]
-
-
-def _about_means(means: Means | None) -> list[Notice]:
-    if means is None:
-        return []
-    notices = []
-    if lost := [level for level, value in zip(means.levels, means.estimates.estimate) if np.isnan(value)]:
-        message = f"the mean of {means.factor} cannot be estimated for {listed(lost)}: a cell is empty or aliased"
-        notices.append(Notice("not_estimable", message))
-    if len(means.levels) > limits.PAIRED_LEVELS:
-        message = f"{means.factor} has more than {limits.PAIRED_LEVELS:,} levels, so its pairs are not listed"
-        notices.append(Notice("too_many_pairs", message))
-    return notices

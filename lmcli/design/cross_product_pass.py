@@ -36,6 +36,7 @@ class Sums:
     products: Keyed[tuple[Grouping, Grouping], GroupedSums] = field(default_factory=Keyed)
     # "used", by group and fold: rows, the log of the weights, and the extra totals.
     # "dropped", by group: rows with a gap, other rows with no weight, and gaps in each column.
+    # "cells", by group and cell of the marginal means: rows.
     counts: Keyed[str, GroupedSums] = field(default_factory=Keyed)
     screening: Screening = field(default_factory=Screening)
     few_values: Keyed[Node, FewValues] = field(default_factory=Keyed)
@@ -94,7 +95,9 @@ class CrossProductPass:
         for pair in self.pairs:
             self.check_size(pair, len(cells(joint(pair)).keys), len(cells(()).keys))
         sums.counts["used"] = GroupedSums(list(cells(()).keys), cells(()).totals(self._totalled(frame)))
-        if self.extras.for_anova:
+        if self.extras.means:
+            asked = cells(self.extras.means.factors(self.recipe.factors))
+            sums.counts["cells"] = GroupedSums(list(asked.keys), np.bincount(asked.index).astype(float))
             sums.few_values = Keyed(zip(self.recipe.variables, map(FewValues.of, frame.values)))
         weighted, plain = self._columns(frame)
         with np.errstate(over="ignore", invalid="ignore"):

@@ -124,6 +124,11 @@ class CrossProductsByGroup:
             for group, rows in self._rows[(), ()].items()
         }
 
+    def cell_counts(self, group: Cell) -> dict[Cell, int]:
+        """The rows in each cell of the marginal means."""
+        counts = self._sums.counts["cells"]
+        return {counts.keys[row][self._strata :]: int(counts.sums[row]) for row in self._rows["cells"][group]}
+
     def dropped(self, *groups: Cell) -> Dropped:
         rows = [row for group in groups for row in self._rows.get("dropped", {}).get(group, ())]
         if not rows:

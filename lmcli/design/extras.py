@@ -11,6 +11,7 @@ from lmcli.core.factors import Levels
 from lmcli.core.scramble import scrambled
 from lmcli.core.types import Floats
 from lmcli.design.frame import FrameBuilder, ModelFrame
+from lmcli.formula.means_spec import MeansSpec
 from lmcli.formula.scales import Scale
 from lmcli.formula.syntax import Name, Node
 from lmcli.formula.terms import Formula
@@ -32,12 +33,16 @@ class Folds:
 @dataclass(frozen=True)
 class Extras:
     folds: Folds | None = None
-    # The total of each numeric column, for marginal means, and which variables have few values.
-    for_anova: bool = False
+    # For anova: each numeric column's total, the rows in each cell of these means, and which variables have few values.
+    means: MeansSpec | None = None
     # What puts the likelihoods of transformed responses on one scale.
     jacobians: bool = False
     # The command will make a later pass, so the parsed blocks are worth keeping.
     revisits: bool = False
+
+    @property
+    def for_anova(self) -> bool:
+        return self.means is not None
 
     def totals(self, formulas: Sequence[Formula], frames: FrameBuilder) -> tuple[Node, ...]:
         """The expressions to add up over the rows used, unweighted."""

@@ -60,9 +60,8 @@ class _LinearForm:
             row = self._of(parser.arithmetic())
             if parser.accept("=", "=="):
                 row = row - self._of(parser.arithmetic())
-            # A power of two rounds nothing, and keeps later squares in range.
-            row = np.ldexp(row, -np.frexp(np.abs(row[:-1]).max(initial=0))[1])
-        if not (np.abs(row) < limits.MAGNITUDE).all() or not row[:-1].any():
+            is_finite = (np.abs(row) / np.abs(row[:-1]).max(initial=0) < limits.MAGNITUDE).all()
+        if not is_finite:
             raise UsageError(f"{quoted(self.text)} does not restrict a coefficient to a finite value")
         return row
 

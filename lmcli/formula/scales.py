@@ -38,14 +38,18 @@ class Scale:
         line = _line(self.original)
         return line is None or line[1] > 0
 
+    @property
+    def back_name(self) -> str:
+        return columns_in(self.original)[0] if self.is_invertible else str(self.original)
+
     def back(self, values: Floats) -> Floats:
-        """To the scale of the response's own column."""
+        """To the scale of the response's own column or, if there is no such one, of the function's argument."""
         with np.errstate(over="ignore"):
             if self.function == "sqrt":
                 inner = np.maximum(values, 0) ** 2
             else:
                 inner = np.expm1(values) if self.function == "log1p" else np.exp(values * _LOG_OF_BASE[self.function])
-            intercept, slope = _line(self.original) or (np.nan, np.nan)
+            intercept, slope = _line(self.original) or (0, 1)
             return (inner - intercept) / slope
 
     @property

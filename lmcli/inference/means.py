@@ -1,71 +1,102 @@
-"""A factor's marginal means, and their pairs with Tukey's adjustment."""
+"""Marginal means of some factors' cells, and their pairs."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lmcli import limits
-from lmcli.core.tukey import tukey_p_values, tukey_quantile
-from lmcli.core.types import Bools, Floats, Ints
+from lmcli.core.types import Cell
+from lmcli.data.cells import clean
+from lmcli.data.levels import numeral
+from lmcli.design.recipe import Grouping
+from lmcli.errors import DataError, listed, quoted
 from lmcli.estimators.model import FittedModel
-from lmcli.inference.contrasts import Differences, Estimates, estimate
+from lmcli.inference.contrasts import Estimates, estimate
+from lmcli.inference.pairs import Family, MeanPoints
 from lmcli.inference.prediction import LinearPredictor
-from lmcli.inference.reference_grid import marginal_points
+from lmcli.inference.reference_grid import ReferenceGrid
 
 
 @dataclass(frozen=True)
-class Pairs:
-    later: Ints
-    earlier: Ints
-    differences: Estimates
-    means: int
+class MeansRequest:
+    """Each cell of the factors `within` is a family of its own, in which those of `compared` are set side by side."""
+
+    compared: Grouping
+    within: Grouping
+    # Where other factors are held, and every numeric column.
+    levels: Mapping[str, str]
+    values: Mapping[str, float]
+    adjustment: str
+    against: str | None
 
     @property
-    def p_values(self) -> Floats:
-        p_values, ranges = np.full(len(self.later), np.nan), np.abs(self.differences.t) * 2**0.5
-        for df, pairs in self._by_df.items():
-            p_values[pairs] = tukey_p_values(ranges[pairs], self.means, df)
-        return p_values
-
-    def interval(self, level: float) -> tuple[Floats, Floats]:
-        margin = np.full(len(self.later), np.nan)
-        for df, pairs in self._by_df.items():
-            margin[pairs] = self.differences.std_error[pairs] * (tukey_quantile(level, self.means, df) / 2**0.5)
-        return self.differences.estimate - margin, self.differences.estimate + margin
+    def factors(self) -> Grouping:
+        return *self.compared, *self.within, *self.levels
 
     @property
-    def _by_df(self) -> dict[float, Bools]:
-        df = np.broadcast_to(self.differences.df, len(self.later))
-        return {each: df == each for each in np.unique(self.differences.df).tolist() if each > 0}
+    def has_control(self) -> bool:
+        return self.against is not None or self.adjustment == "dunnett"
+
+    def label(self, cell: Cell) -> str:
+        return ":".join(cell[: len(self.compared)])
+
+    def family(self, cell: Cell) -> str | None:
+        return ":".join(cell[len(self.compared) :][: len(self.within)]) or None
 
 
 @dataclass(frozen=True)
 class Means:
-    factor: str
-    levels: list[str]
+    request: MeansRequest
+    # Of the request's factors.
+    cells: list[Cell]
     estimates: Estimates
-    pairs: Pairs | None
+    # None if there are too many pairs.
+    families: list[Family] | None
 
 
-def marginal_means(model: FittedModel, factor: str) -> Means:
-    solution, predictor = model.solution, LinearPredictor.of(model.solution)
-    levels, pairs = solution.design.levels[factor], None
-    points, whole, comparable = marginal_points(solution.design, solution.sums, factor)
-    if 1 < len(levels) <= limits.PAIRED_LEVELS:
-        differences = _differences(predictor, points, comparable)
-        pairs = Pairs(differences.later, differences.earlier, estimate(differences, model.covariance), len(levels))
-    return Means(factor, levels, estimate(predictor.at_points(points, whole), model.covariance), pairs)
+def marginal_means(model: FittedModel, request: MeansRequest) -> Means:
+    design, predictor = model.solution.design, LinearPredictor.of(model.solution)
+    grid, free = ReferenceGrid(design, request.factors), len(request.compared) + len(request.within)
+    held = tuple(request.levels.values())
+    chosen = np.array([at for at, cell in enumerate(grid.cells) if cell[free:] == held], dtype=int)
+    cells = [grid.cells[at] for at in chosen]
+    points, offsets = grid.points(chosen, request.values)
+    means = estimate(predictor.at_points(points, grid.has_data()[chosen]), model.covariance)
+    means = replace(means, estimate=means.estimate + offsets)
+    if len(cells) > limits.PAIRED_LEVELS:
+        return Means(request, cells, means, None)
+
+    at_means = MeanPoints(predictor, model.covariance, points, grid.has_data(request.compared)[chosen])
+    families = [
+        at_means.family(np.array(members), request.adjustment, request.has_control)
+        for members in _families(request, cells, design.references)
+    ]
+    return Means(request, cells, means, families)
 
 
-def _differences(predictor: LinearPredictor, points: Floats, comparable: Bools) -> Differences:
-    earlier, later = np.triu_indices(len(comparable), 1)
-    # What all the points share cancels here, exactly, and not later between large means.
-    points = points - points[:, :1]
-    estimable = comparable[earlier] & comparable[later]
-    for products, tolerance in zip(predictor.constraints.vectors.T @ points, predictor.constraints.tolerances):
-        estimable &= np.abs(products[later] - products[earlier]) <= tolerance
-    values = predictor.coefficients @ points
-    values = np.where(estimable, values[later] - values[earlier], np.nan)
-    return Differences(values, points.T @ predictor.cov_factor, later, earlier)
+def level_named(text: str, levels: list[str], option: str, factor: str) -> str:
+    for level in (clean(text), ":".join(numeral(clean(part)) for part in text.split(":"))):
+        if level in levels:
+            return level
+    raise DataError(
+        f"{option}: {quoted(factor)} has no level {quoted(text)} in the rows used",
+        f"Its levels are {listed(map(quoted, dict.fromkeys(levels)), 12)}",
+    )
+
+
+def _families(request: MeansRequest, cells: list[Cell], references: Mapping[str, str]) -> list[list[int]]:
+    """The positions of each one's means, with the control or the reference first. One that lacks its control is out."""
+    labels = list(map(request.label, cells))
+    if request.against is None:
+        first = ":".join(references[name] for name in request.compared)
+    else:
+        first = level_named(request.against, labels, "--against", ":".join(request.compared))
+    members: dict[Cell, list[int]] = defaultdict(list)
+    for at, cell in enumerate(cells):
+        members[cell[len(request.compared) :]].append(at)
+    families = [sorted(family, key=lambda at: labels[at] != first) for family in members.values()]
+    return [family for family in families if request.against is None or labels[family[0]] == first]

@@ -5,63 +5,94 @@ levels that it has within each of theirs.
 """
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import product
+from math import prod
 
 import numpy as np
 
-from lmcli.core.types import Bools, Cell, Floats
-from lmcli.design.cross_products import CrossProducts
+from lmcli import limits
+from lmcli.core.types import Bools, Cell, Floats, Ints
 from lmcli.design.design import Design
 from lmcli.design.recipe import Grouping
+from lmcli.errors import DataError
 from lmcli.formula.arithmetic import evaluate
-from lmcli.formula.syntax import Name
 
 # Factors that nesting ties together, and the weight of each combination of their levels.
 Nest = tuple[Grouping, dict[Cell, float]]
 
 
-def marginal_points(design: Design, sums: CrossProducts, factor: str) -> tuple[Floats, Bools, Bools]:
-    """(basis, levels): each level's average row. Then whether every cell of that average has data, and whether every
-    cell has that tells the level from the others."""
-    basis, recipe, position = (
-        design.basis,
-        design.basis.recipe,
-        {level: at for at, level in enumerate(design.levels[factor])},
-    )
-    covariates = recipe.variables[: design.schema.covariates]
-    means = [[evaluate(node, lambda name: sums.totals[Name(name)] / sums.n)] for node in covariates]
-    dense = basis.centring.expand(recipe, np.vstack([*means, basis.centring.centres[len(covariates) :]]))
-    points = np.zeros((len(basis), len(position)))
-    points[: len(dense)] = dense
-    whole, comparable = np.ones((2, len(position)), dtype=bool)
-    nests = _nests(design)
-    for grouping, monomials in recipe.groupings.items():
-        cells = list(basis.starts[grouping])
-        weights = np.ones((len(cells), 1))
-        for nest in nests:
-            if set(nest[0]) & set(grouping):
-                weights = weights * _shares(nest, grouping, cells, factor, position)
-        starts = np.array(list(basis.starts[grouping].values()))
-        for at, monomial in enumerate(monomials):
-            points[starts + at] = weights * dense[recipe.position[monomial]]
-        is_full = np.abs(weights.sum(axis=0) - 1) < 1e-9
-        whole &= is_full
-        comparable &= is_full | (weights.shape[1] == 1)
-    return points, whole, comparable
+class ReferenceGrid:
+    """The cells of some factors, each averaged over the other factors. With no factors there is one cell."""
 
+    def __init__(self, design: Design, factors: Grouping) -> None:
+        self.design, self.factors, self._nests = design, factors, _nests(design)
 
-def _shares(nest: Nest, grouping: Grouping, cells: list[Cell], factor: str, position: dict[str, int]) -> Floats:
-    """The weight that a nest gives to each cell: (cells, levels) if it holds the factor, and else (cells, 1)."""
-    names, weights = nest
-    shared = [name for name in grouping if name in names]
-    found: dict[Cell, int] = {}
-    for levels in weights:
-        found.setdefault(_picked(levels, names, shared), len(found))
-    shares = np.zeros((len(found), len(position) if factor in names else 1))
-    for levels, weight in weights.items():
-        column = position[levels[names.index(factor)]] if factor in names else 0
-        shares[found[_picked(levels, names, shared)], column] += weight
-    shares /= shares.sum(axis=0)
-    return shares[[found[_picked(cell, grouping, shared)] for cell in cells]]
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """The first factor varies fastest. A nested factor has only the levels that it has there."""
+        parts = [self._own(nest) for nest in self._nests]
+        choices = [{_picked(cell, nest[0], own) for cell in nest[1]} for nest, own in zip(self._nests, parts)]
+        if prod(map(len, choices)) > limits.LEVELS:
+            raise DataError(
+                f"{':'.join(self.factors)} has more than the limit of {limits.LEVELS:,} cells", "Name fewer factors"
+            )
+        names = tuple(name for own in parts for name in own)
+        ranks = [{level: at for at, level in enumerate(self.design.levels[name])} for name in self.factors]
+        cells = (_picked(sum(choice, ()), names, self.factors) for choice in product(*choices))
+        return sorted(cells, key=lambda cell: [rank[level] for rank, level in zip(ranks, cell)][::-1])
+
+    def points(self, cells: Ints, columns: Mapping[str, Floats | float]) -> tuple[Floats, Floats]:
+        """(basis, n): the average row of each of these cells, where each numeric column has one value or n of them.
+        Then the offsets there."""
+        design, basis, recipe = self.design, self.design.basis, self.design.basis.recipe
+        offsets = list(map(design.schema.position_of, design.formula.offsets))
+        values = np.repeat(basis.centring.centres, len(cells), axis=1)
+        for at in (*range(design.schema.covariates), *offsets):
+            values[at] = evaluate(recipe.variables[at], columns.__getitem__)
+        dense = basis.centring.expand(recipe, values)
+        points = np.zeros((len(basis), len(cells)))
+        points[: len(dense)] = dense
+        for grouping, monomials in recipe.groupings.items():
+            starts, weights = np.array(list(basis.starts[grouping].values())), self._weights[grouping][:, cells]
+            for at, monomial in enumerate(monomials):
+                points[starts + at] = weights * dense[recipe.position[monomial]]
+        return points, values[offsets].sum(axis=0)
+
+    def has_data(self, compared: Sequence[str] | None = None) -> Bools:
+        """For each cell, whether all that it averages has rows; or all of it that tells apart these factors' levels."""
+        tied = {name for names, _ in self._nests if compared is None or set(names) & set(compared) for name in names}
+        has_data = np.ones(len(self.cells), dtype=bool)
+        for grouping, weights in self._weights.items():
+            if tied & set(grouping):
+                has_data &= np.abs(weights.sum(axis=0) - 1) < 1e-9
+        return has_data
+
+    @cached_property
+    def _weights(self) -> dict[Grouping, Floats]:
+        """(its cells that have rows, our cells), for each grouping."""
+        weights = {}
+        for grouping, cells in self.design.basis.cells.items():
+            shares = (self._shares(nest, grouping, cells) for nest in self._nests if set(nest[0]) & set(grouping))
+            weights[grouping] = np.broadcast_to(prod(shares), (len(cells), len(self.cells)))
+        return weights
+
+    def _shares(self, nest: Nest, grouping: Grouping, cells: list[Cell]) -> Floats:
+        """One nest's part in those weights. It has one column if the nest holds none of our factors."""
+        (names, weights), own = nest, self._own(nest)
+        shared = [name for name in grouping if name in names]
+        rows: dict[Cell, int] = {}
+        columns: dict[Cell, int] = {}
+        at_rows = [rows.setdefault(_picked(cell, names, shared), len(rows)) for cell in weights]
+        at_columns = [columns.setdefault(_picked(cell, names, own), len(columns)) for cell in weights]
+        shares = np.zeros((len(rows), len(columns)))
+        np.add.at(shares, (at_rows, at_columns), list(weights.values()))
+        shares = (shares / shares.sum(axis=0))[[rows[_picked(cell, grouping, shared)] for cell in cells]]
+        return shares[:, [columns[_picked(cell, self.factors, own)] for cell in self.cells]] if own else shares
+
+    def _own(self, nest: Nest) -> list[str]:
+        return [name for name in self.factors if name in nest[0]]
 
 
 def _nests(design: Design) -> list[Nest]:
@@ -89,5 +120,5 @@ def _nests(design: Design) -> list[Nest]:
     return nests
 
 
-def _picked(cell: Cell, names: Grouping, wanted: list[str]) -> Cell:
+def _picked(cell: Cell, names: Grouping, wanted: Sequence[str]) -> Cell:
     return tuple(cell[names.index(name)] for name in wanted)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +14,7 @@ from lmcli.estimators.covariance import Covariance, Restrictions
 from lmcli.estimators.model import FittedModel
 from lmcli.estimators.solution import Solution
 from lmcli.formula.hypothesis import Hypothesis
-from lmcli.inference.contrasts import ContrastMatrix
+from lmcli.inference.contrasts import ContrastMatrix, Estimates, estimate
 
 
 @dataclass(frozen=True)
@@ -104,20 +103,26 @@ def overall_test(model: FittedModel) -> Test:
 class HypothesisTest:
     text: str
     test: Test
-    # With its sign, for a single restriction.
-    t: float = math.nan
+    # Of a single restriction: its left side less its right.
+    difference: Estimates | None = None
 
 
 def hypothesis_test(model: FittedModel, hypothesis: Hypothesis) -> HypothesisTest:
-    matrix = _independent_rows(model.solution, hypothesis)
+    # A power of two rounds nothing, and keeps later squares in range.
+    powers = np.frexp(np.abs(hypothesis.weights).max(axis=1))[1]
+    scaled = np.ldexp(hypothesis.weights, -powers[:, None]), np.ldexp(hypothesis.values, -powers)
+    matrix = _independent_rows(model.solution, Hypothesis(hypothesis.text, hypothesis.names, *scaled))
     if isinstance(matrix, Unavailable):
         return HypothesisTest(hypothesis.text, matrix)
     weights, values = matrix
     contrasts = ContrastMatrix.of(weights, model.solution)
     test = wald(RestrictionMatrix.of(contrasts, values), model.covariance)
-    if isinstance(test, Unavailable) or len(values) > 1:
+    if len(values) > 1:
         return HypothesisTest(hypothesis.text, test)
-    return HypothesisTest(hypothesis.text, test, math.copysign(test.statistic**0.5, contrasts.values[0] - values[0]))
+    left = estimate(contrasts, model.covariance)
+    with np.errstate(over="ignore"):
+        difference, error = np.ldexp([left.estimate - values, left.std_error], powers[0])
+    return HypothesisTest(hypothesis.text, test, Estimates(difference, error, left.df))
 
 
 def _independent_rows(solution: Solution, hypothesis: Hypothesis) -> tuple[Floats, Floats] | Unavailable:

@@ -1,5 +1,7 @@
 """The tables and screen of one fitted model."""
 
+import numpy as np
+
 from lmcli.analysis.fit import FitResult
 from lmcli.core.types import Unavailable
 from lmcli.errors import counted
@@ -10,7 +12,7 @@ from lmcli.formula.spec import Roles
 from lmcli.inference.contrasts import coefficients
 from lmcli.inference.estimability import estimable_coefficients
 from lmcli.inference.percents import percent_effects
-from lmcli.inference.wald import Test
+from lmcli.inference.wald import HypothesisTest, Test
 from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
 from lmcli.report.numbers import formatted, is_undefined, p_value, r_squared, significant, two_decimals
 
@@ -87,15 +89,34 @@ def fit_tables(result: FitResult, level: float) -> dict[str, Table]:
     factors = (
         (term.label, design.reference_of(term), *test_fields(test)) for term, test in result.factor_tests.items()
     )
-    tests = ((each.text, each.t, *test_fields(each.test)) for each in result.hypotheses)
     percents = ((each.term, each.step, *each.percents.tolist()) for each in percent_effects(result.model, level))
     return {
         "summary": summary_table(result.model, result.overall),
         "coefficients": coefficient_table(result.model, level),
         "factors": Table.of("term reference f df1 df2 p_value", factors),
         "percents": Table.of("term step percent percent_low percent_high", percents),
-        "tests": Table.of("hypothesis t f df1 df2 p_value", tests),
+        "tests": _hypothesis_table(result.hypotheses, level),
     }
+
+
+def _hypothesis_table(hypotheses: list[HypothesisTest], level: float) -> Table:
+    rows = []
+    for each in hypotheses:
+        one = each.difference
+        t, *estimate = np.r_[one.t, one.estimate, one.std_error, *one.interval(level)].tolist() if one else [None] * 5
+        rows.append((each.text, t, *test_fields(each.test), *estimate))
+    return Table.of("hypothesis t f df1 df2 p_value estimate std_error conf_low conf_high", rows)
+
+
+def _hypotheses(table: Table | None, level: float) -> list[Paragraph]:
+    if table is None:
+        return []
+    single = Table(table.columns, [row for row in table.rows if row[-1] is not None])
+    joint = Table(table.columns, [row for row in table.rows if row[-1] is None])
+    headings = {"hypothesis": "Hypothesis", **interval_headings(level), "t": "t", "p_value": "p"}
+    if any("=" in text and not text.replace(" ", "").endswith("=0") for text in single.column("hypothesis")):
+        headings["estimate"] = "Left - right"
+    return [[View(single, headings)], [View(joint, {"hypothesis": "Hypothesis", **TEST_HEADINGS})]]
 
 
 def fit_report(result: FitResult, roles: Roles, level: float) -> Report:
@@ -129,7 +150,7 @@ def fit_paragraphs(result: FitResult, tables: dict[str, Table], roles: Roles, le
         _coefficients(tables["coefficients"], level),
         [View(tables["percents"], {"term": "Term", "step": "Step", **percents})],
         [View(tables["factors"], {"term": "Factor", "reference": "Reference", **TEST_HEADINGS})],
-        [View(tables.get("tests", Table((), [])), {"hypothesis": "Hypothesis", "t": "t", **TEST_HEADINGS})],
+        *_hypotheses(tables.get("tests"), level),
         goodness(tables["summary"]),
     ]
 

@@ -59,14 +59,16 @@ percent_table <- function(coefficients, steps) {
   if (length(steps)) with(coefficients, list(
     percent = percent(estimate), percent_low = percent(conf_low), percent_high = percent(conf_high)))
 }
-hypothesis_row <- function(restrictions, m, errors) {
-  gap <- attr(linearHypothesis(m, restrictions), "value"); test <- wald(m, errors, restrictions)
-  c(t = if (length(gap) == 1) sign(gap[1]) * sqrt(test$f) else NA, test)
+hypothesis_row <- function(restrictions, m, errors, level) {
+  h <- linearHypothesis(m, restrictions, vcov. = errors(m)$V); test <- wald(m, errors, restrictions)
+  gap <- if (test$df1 == 1) attr(h, "value")[1] else NA; error <- if (test$df1 == 1) sqrt(attr(h, "vcov")[1]) else NA
+  margin <- qt((1 + level) / 2, errors(m)$df) * error
+  c(t = gap / error, test, estimate = gap, std_error = error, conf_low = gap - margin, conf_high = gap + margin)
 }
 fit_tables <- function(m, errors = classical, level = 0.95, method = "ols", steps = NULL, tests = NULL) {
   coefficients <- coefficient_table(m, errors, level)
   list(summary = summary_table(m, errors, method), coefficients = coefficients, factors = factor_table(m, errors),
-       percents = percent_table(coefficients, steps), tests = stack(lapply(tests, hypothesis_row, m, errors)))
+       percents = percent_table(coefficients, steps), tests = stack(lapply(tests, hypothesis_row, m, errors, level)))
 }
 fit <- function(command, m, ...) case(paste("fit", command), fit_tables(m, ...))
 

@@ -5,12 +5,13 @@ from functools import partial
 import click
 
 from lmcli.cli.command import Command
-from lmcli.cli.options.common import column_option
+from lmcli.cli.options.means import means_options
 from lmcli.cli.options.model import error_options, model_options
 from lmcli.cli.options.output import level_option, output_options
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
+from lmcli.formula.means_spec import MeansSpec
 from lmcli.formula.spec import ModelSpec
 
 
@@ -18,23 +19,26 @@ from lmcli.formula.spec import ModelSpec
     cls=Command,
     examples=(
         "lmcli anova sample_data/warpbreaks.csv -y breaks -x tension",
-        "lmcli anova sample_data/warpbreaks.csv -y breaks -x 'wool*tension' --type 3 --means tension",
+        "lmcli anova sample_data/warpbreaks.csv -y breaks -x 'wool*tension' --type 3 --means 'tension | wool'",
+        "lmcli anova sample_data/penguins.csv -f 'log(mass) ~ species + flipper' --against Adelie --at flipper=200",
     ),
 )
 @model_options()
 @click.option(
     "--type", "kind", type=click.IntRange(1, 3), default=2, metavar="1|2|3", help="Type of sums of squares, if not 2."
 )
-@column_option("--means", metavar="FACTOR", help="Give this factor's marginal means and Tukey pairs.")
+@means_options
 @error_options
 @level_option
 @output_options("terms means pairs tests summary")
 @source_options()
-def anova(source: Source, model: ModelSpec, output: Output, kind: int, means: str | None, level: float) -> None:
+def anova(source: Source, model: ModelSpec, output: Output, kind: int, means: MeansSpec, level: float) -> None:
     """Test whole terms, and compare group means."""
     from lmcli.analysis import anova as analysis
     from lmcli.design.study import Study
     from lmcli.report.anova import anova_report
+    from lmcli.report.commands import Invocation
 
-    with Study.of(source, model, analysis.EXTRAS) as study:
-        output.report(analysis.anova(study, kind, means), partial(anova_report, roles=study.roles, level=level))
+    with Study.of(source, model, analysis.extras(means)) as study:
+        report = partial(anova_report, invocation=Invocation(source, study.roles, model.covariance), level=level)
+        output.report(analysis.anova(study, kind, means), report)

@@ -1,0 +1,64 @@
+"""Which marginal means the user asked for, and how to compare them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+ADJUSTMENTS = ("tukey", "dunnett", "holm", "bonferroni", "none")
+
+
+@dataclass(frozen=True)
+class MeansSpec:
+    # a, a:b or a | b. A model of one factor needs none.
+    text: str | None = None
+    # Columns, each with the value to hold it at.
+    at: tuple[tuple[str, str], ...] = ()
+    against: str | None = None
+    adjust: str | None = None
+
+    @property
+    def adjustment(self) -> str:
+        return self.adjust or ("tukey" if self.against is None else "dunnett")
+
+    def names(self, factors: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Those whose levels are compared, and those within which. Each is spelled as in `factors`, if it is there."""
+        if self.text is None:
+            return list(factors) * (len(factors) == 1), []
+        if (whole := spelled(self.text, factors)) in factors:
+            return [whole], []
+        compared, *within = ([spelled(name, factors) for name in _split(side, ":")] for side in _split(self.text, "|"))
+        return compared, [name for names in within for name in names]
+
+    def factors(self, factors: Sequence[str]) -> tuple[str, ...]:
+        """All of them that the means tell apart or hold at a level."""
+        compared, within = self.names(factors)
+        named = [*compared, *within, *(spelled(name, factors) for name, _ in self.at)]
+        return tuple(name for name in dict.fromkeys(named) if name in factors)
+
+
+def written(compared: Sequence[str], within: Sequence[str]) -> str:
+    """As --means takes them."""
+    sides = ([name if _split(name, ":|") == [name] else f"`{name}`" for name in side] for side in (compared, within))
+    return " | ".join(":".join(side) for side in sides if side)
+
+
+def spelled(name: str, known: Sequence[str]) -> str:
+    """An exact match wins; else case, spaces, backticks and factor() are ignored."""
+
+    def folded(text: str) -> str:
+        return re.sub(r"^(?:factor|c)\((.*)\)$", r"\1", re.sub(r"[\s`]", "", text).casefold())
+
+    name = name.strip()
+    return name if name in known else next((each for each in known if folded(each) == folded(name)), name)
+
+
+def _split(text: str, separators: str) -> list[str]:
+    """Not inside backticks or brackets."""
+    parts, depth = [""], 0
+    for piece in re.findall("`[^`]*`|.", text, re.DOTALL):
+        depth += (piece == "(") - (piece == ")")
+        if piece in separators and not depth:
+            parts.append("")
+        else:
+            parts[-1] += piece
+    return parts
