@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from lmcli.warning_codes import WarningCode
+
 
 class LmcliError(Exception):
     """A fault that the user can mend. The message gives place and value, the hint the remedy."""
@@ -30,9 +32,9 @@ class OutputError(LmcliError):
 
 @dataclass(frozen=True)
 class Notice:
-    """A warning. Scripts match the code; people read the message."""
+    """A warning. Scripts match the code; people read the message. A new code goes in warning_codes.py."""
 
-    code: str
+    code: WarningCode
     message: str
 
 

@@ -21,10 +21,11 @@ from lmcli.errors import Notice, UsageError, counted
 from lmcli.formula.scales import Scale
 from lmcli.formula.syntax import columns_in
 from lmcli.inference.contrasts import estimate
+from lmcli.warning_codes import WarningCode
 
 STATUSES = ["ok", "extrapolation", "missing", "unseen_level", "not_estimable"]
 _OK, _EXTRAPOLATION, _MISSING, _UNSEEN, _NOT_ESTIMABLE = range(5)
-_EXPLANATIONS = {
+_EXPLANATIONS: dict[WarningCode, str] = {
     "extrapolation": "outside the training data; the numbers are given",
     "missing": "a value that the model needs is missing",
     "unseen_level": "a level or group that the model was not fitted to",

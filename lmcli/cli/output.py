@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 import click
 
 from lmcli.cli.files import STANDARD_OUTPUT, Files, send
+from lmcli.cli.gates import Gates, RowCounts
 from lmcli.cli.overwriting import check_are_not_data
 from lmcli.cli.progress import ProgressBar
 from lmcli.errors import Notice
@@ -21,6 +22,7 @@ from lmcli.render.escape import visible
 if TYPE_CHECKING:
     from lmcli.core.outcomes import Outcomes
     from lmcli.data.dataset import Dataset
+    from lmcli.design.study import Study
     from lmcli.report.model import Document, Report
 
 T = TypeVar("T")
@@ -32,10 +34,11 @@ _MOST_WARNINGS = 20
 
 
 class Output:
-    def __init__(self, format: str, table: str | None, path: str | None, strict: bool, is_report: bool) -> None:
+    def __init__(self, format: str, table: str | None, path: str | None, gates: Gates, is_report: bool) -> None:
         """A report is written even when a gate trips, since it says why. Predictions are not."""
-        self.format, self.table, self.path, self.strict, self.is_report = format, table, path, strict, is_report
+        self.format, self.table, self.path, self.gates, self.is_report = format, table, path, gates, is_report
         self.files = Files()
+        self.rows: RowCounts | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -49,6 +52,10 @@ class Output:
 
     def protect_data(self, data: Dataset) -> None:
         check_are_not_data(self.files.replaced, data)
+
+    def count_rows(self, study: Study) -> None:
+        dropped = study.sums.all_dropped.total
+        self.rows = RowCounts(dropped, dropped + study.sums.rows_used)
 
     def report(self, results: Outcomes[T], describe: Callable[[T], Report], save: Save | None = None) -> None:
         from lmcli.report.model import document
@@ -74,8 +81,8 @@ class Output:
 
     def finish(self, notices: Sequence[Notice], save: Save | None = None, failure: str = "") -> None:
         """Warns, and puts files in place: reports always, a model or predictions only if no gate trips."""
-        if self.strict and notices:
-            failure = failure or "--strict, and there are warnings"
+        failure = failure or self.gates.failure(notices, self.rows)
+        notices = self.gates.unaccepted(notices, self.rows)
         if save and not failure:
             self.write(save[0], [save[1]()])
         if self.is_report or not failure:

@@ -74,7 +74,7 @@ class CrossProductPass:
         return list(combinations_with_replacement([(), *self.recipe.groupings], 2))
 
     def __call__(self, block: Block) -> Sums:
-        notices = {notice.code: notice for notice in block.notices}
+        notices: dict[str, Notice] = {notice.code: notice for notice in block.notices}
         sums = Sums(self, missing_spellings=block.missing_spellings, notices=notices)
         frame = self.frames.frame(block)
         if self.means is None:

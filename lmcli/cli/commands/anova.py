@@ -40,5 +40,6 @@ def anova(source: Source, model: ModelSpec, output: Output, kind: int, means: Me
     from lmcli.report.commands import Invocation
 
     with Study.of(source, model, analysis.extras(means)) as study:
+        output.count_rows(study)
         report = partial(anova_report, invocation=Invocation(source, study.roles, model.covariance), level=level)
         output.report(analysis.anova(study, kind, means), report)

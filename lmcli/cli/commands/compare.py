@@ -32,4 +32,5 @@ def compare(source: Source, model: ModelSpec, output: Output) -> None:
     from lmcli.report.compare import compare_report
 
     with Study.of(source, model, analysis.EXTRAS) as study:
+        output.count_rows(study)
         output.report(analysis.compare(study), partial(compare_report, roles=study.roles))

@@ -94,6 +94,7 @@ def diagnose(
     from lmcli.report.model import document
 
     with Study.of(source, model, Extras(revisits=True)) as study:
+        output.count_rows(study)
         results = diagnosis.diagnose(study, top, ordered)
         invocation = Invocation(source, study.roles, model.covariance)
         verdicts = document(

@@ -45,5 +45,6 @@ def fit(
     from lmcli.report.fit import fit_report
 
     with Study.of(source, model, Extras(revisits=bool(save))) as study:
+        output.count_rows(study)
         results = analysis.fit(study, tests)
         output.report(results, partial(fit_report, roles=study.roles, level=level), saving(save, study, results.done))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from lmcli.cli.command import Command
+from lmcli.cli.gates import RowCounts
 from lmcli.cli.options.common import column_option, given
 from lmcli.cli.options.output import level_option, output_options
 from lmcli.cli.options.source import source_options
@@ -55,6 +56,8 @@ def predict(model_file: str, source: Source, output: Output, level: float, weigh
         table = rows.collected_rows(stream)
         view = View(table, dict(zip(table.columns, table.columns)))
         output.show(Document((), {(): Report({"rows": table}, "rows", lambda: [[view]], [])}))
+    if not output.files.reader_left:
+        output.rows = RowCounts(stream.label_counts["missing"], stream.label_counts.total())
     output.finish([] if output.files.reader_left else notices())
 
 

@@ -39,6 +39,7 @@ def select(
     from lmcli.report.select import select_report
 
     with Study.of(source, model, selection.extras(search, saves=bool(save))) as study:
+        output.count_rows(study)
         results = selection.select(study, search)
         report = partial(
             select_report, invocation=Invocation(source, study.roles, model.covariance), spec=search, level=level

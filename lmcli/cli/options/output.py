@@ -1,14 +1,22 @@
 """Options that say what to write, and where."""
 
-from typing import Any
+import re
+from difflib import get_close_matches
+from fractions import Fraction
+from typing import Any, get_args
 
 import click
 
-from lmcli.cli.options.common import FILE, Decorator, Share, bundle, given
+from lmcli.cli.command import Several
+from lmcli.cli.gates import Gates
+from lmcli.cli.options.common import FILE, Decorator, Share, bundle, given, together
 from lmcli.cli.output import Output
 from lmcli.cli.overwriting import check_is_model
 from lmcli.data.source import STANDARD_INPUT
+from lmcli.errors import UsageError, quoted
+from lmcli.warning_codes import WarningCode
 
+_CODES = get_args(WarningCode)
 FORMATS = ("table", "json", "csv", "tsv", "markdown", "latex")
 level_option = click.option(
     "--level", type=Share(), default=0.95, show_default=True, metavar="SHARE", help="Confidence level."
@@ -16,10 +24,47 @@ level_option = click.option(
 save_option = click.option("--save", type=FILE, metavar="FILE", help="Save the model for lmcli predict.")
 
 
+def _known_codes(ctx: click.Context, param: click.Parameter, codes: tuple[str, ...]) -> tuple[str, ...]:
+    for code in (code for code in codes if code not in _CODES and not ctx.resilient_parsing):
+        near = get_close_matches(code, _CODES)
+        hint = f"Did you mean {' or '.join(near)}?" if near else f"The codes are {', '.join(_CODES)}"
+        raise UsageError(f"--allow: no warning has the code {quoted(code)}", hint)
+    return codes
+
+
+def _share_of_rows(text: str) -> Fraction:
+    """A bare 1 could be 1% or all, and so is refused."""
+    if match := re.fullmatch(r"(\d{1,9}(?:\.\d{0,20})?|\.\d{1,20}) ?(%?)", text):
+        share = Fraction(match[1]) / (100 if match[2] else 1)
+        if share < 1 or (share == 1 and match[2]):
+            return share
+    raise ValueError("write a share of the rows, such as 5% or 0.05.")
+
+
+_gate_options = together(
+    click.option("--strict", is_flag=True, help="Exit with 3, and replace no model or predictions, on any warning."),
+    click.option(
+        "--allow",
+        cls=Several,
+        metavar="CODE...",
+        callback=_known_codes,
+        shell_complete=lambda ctx, param, typed: [code for code in _CODES if code.startswith(typed)],
+        help="Warnings that neither print nor trip --strict.",
+    ),
+    click.option(
+        "--max-dropped",
+        type=_share_of_rows,
+        metavar="SHARE",
+        help="Accept dropped rows up to a share such as 5%, and exit with 3 beyond it.",
+    ),
+)
+
+
 def output_options(tables: str, default: str = "table") -> Decorator:
     def build(values: dict[str, Any]) -> Output:
-        format, table, path, strict = (values.pop(name, None) for name in ("format", "table", "path", "strict"))
-        output = Output(format, table, path, strict, is_report=bool(tables))
+        format, table, path = (values.pop(name, None) for name in ("format", "table", "path"))
+        gates = Gates(*(values.pop(name) for name in ("strict", "allow", "max_dropped") if name in values))
+        output = Output(format, table, path, gates, is_report=bool(tables))
         inputs = [*(given("data") or [STANDARD_INPUT]), *filter(None, [given("model_file")])]
         others = [given(name) for name in ("save", "plot", "report", "rows")]
         output.files.check([output.path, *others], inputs)
@@ -45,7 +90,5 @@ def output_options(tables: str, default: str = "table") -> Decorator:
         click.option(
             "-o", "--output", "path", type=FILE, metavar="FILE", help="Write to this file, whole or not at all."
         ),
-        click.option(
-            "--strict", is_flag=True, help="Exit with 3, and replace no model or predictions, on any warning."
-        ),
+        _gate_options,
     )
