@@ -1,0 +1,158 @@
+"""Newton's method on the profiled deviance, with derivatives by central differences.
+
+With gradient g and Hessian H, the step is -H⁻¹g, and the decrement g'H⁻¹g is twice the fall that it promises. The
+search ends where that is negligible and no direction curves downwards. H is kept from step to step while it serves.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from lmcli.core.types import Floats
+from lmcli.estimators.mixed.deviance import Profile
+from lmcli.estimators.mixed.parameters import Theta, moved
+
+Criterion = Callable[[Theta], Profile]
+
+_MOST_STEPS = 200
+_LONGEST_STEP = 1.5
+_LEAST_DIFFERENCE = 5e-4
+# Past this much rounding in the deviance, its differences mean nothing.
+_MOST_ROUNDING = 1e-3
+
+
+@dataclass(frozen=True)
+class Point:
+    theta: Theta
+    profile: Profile
+
+    @property
+    def deviance(self) -> float:
+        return self.profile.deviance
+
+    @property
+    def tolerance(self) -> float:
+        """A fall in the deviance that is not worth having."""
+        return 1e-11 * self.profile.n + 20 * self.profile.rounding
+
+
+@dataclass(frozen=True)
+class Derivatives:
+    centre: Point
+    # The length of the differences, and the points that far ahead and behind along each parameter.
+    difference: float
+    sides: list[tuple[Point, Point]]
+    hessian: Floats
+
+    @staticmethod
+    def at(criterion: Criterion, centre: Point, hessian: Floats | None = None) -> Derivatives:
+        """Given a Hessian, only the gradient is new."""
+        size, h = sum(block.size for block in centre.theta), max(_LEAST_DIFFERENCE, centre.profile.rounding**0.25 / 2)
+        axes, pairs = np.eye(size), list(combinations(range(size), 2)) if hessian is None else []
+        directions = [*axes, *(axes[i] + axes[j] for i, j in pairs)]
+        steps = [sign * h * direction for direction in directions for sign in (1, -1)]
+        deviances, on_axes = np.zeros(len(steps)), {}
+        # In this order neighbours share their first blocks, which cost the most.
+        for at in sorted(range(len(steps)), key=lambda at: [(each != 0, each) for each in steps[at].tolist()]):
+            point = _step(criterion, centre, steps[at])
+            deviances[at] = point.deviance
+            if at < 2 * size:
+                on_axes[at] = point
+        if hessian is None:
+            curvatures = (deviances[::2] + deviances[1::2] - 2 * centre.deviance) / h**2
+            hessian = np.diag(curvatures[:size])
+            for (i, j), both in zip(pairs, curvatures[size:]):
+                hessian[i, j] = hessian[j, i] = (both - curvatures[i] - curvatures[j]) / 2
+        return Derivatives(centre, h, [(on_axes[2 * at], on_axes[2 * at + 1]) for at in range(size)], hessian)
+
+    def slopes(self, function: Callable[[Point], Floats | float]) -> Floats:
+        """Of any function of the point, with a first axis for the parameters."""
+        return np.array([function(ahead) - function(behind) for ahead, behind in self.sides]) / (2 * self.difference)
+
+    @cached_property
+    def gradient(self) -> Floats:
+        return self.slopes(lambda point: point.deviance)
+
+    @property
+    def least_curvature(self) -> float:
+        """Any less may be an error of the differences."""
+        return 1e-6 + 20 * self.centre.profile.rounding / self.difference**2
+
+    @cached_property
+    def curvatures(self) -> tuple[Floats, Floats]:
+        """Rising, and their directions in columns."""
+        return np.linalg.eigh(self.hessian)
+
+    @cached_property
+    def step(self) -> Floats:
+        """It goes downhill along a downward curve too, even from the top."""
+        curvatures, directions = self.curvatures
+        slopes = self.gradient @ directions
+        lengths = np.abs(slopes) / np.maximum(np.abs(curvatures), self.least_curvature)
+        lengths = np.where(curvatures < -self.least_curvature, np.maximum(lengths, 0.25), lengths)
+        return directions @ np.copysign(np.minimum(lengths, _LONGEST_STEP), -slopes)
+
+    @property
+    def decrement(self) -> float:
+        return -float(self.gradient @ self.step) - min(float(self.step @ self.hessian @ self.step), 0)
+
+
+@dataclass(frozen=True)
+class Search:
+    point: Point
+    # The last that could be taken. After a search that converged, they are as good as at the point.
+    derivatives: Derivatives | None
+    converged: bool
+
+
+def minimize(criterion: Criterion, start: Theta) -> Search:
+    point, here, hessian, before = Point(start, criterion(start)), None, None, np.inf
+    for _ in range(_MOST_STEPS):
+        if point.profile.rounding > _MOST_ROUNDING:
+            break
+        try:
+            here = Derivatives.at(criterion, point, hessian)
+        except np.linalg.LinAlgError:
+            break
+        is_near = here.decrement <= point.tolerance
+        better = _along(criterion, point, here.step, here.decrement, tries=1 if is_near else 25)
+        if hessian is None and (is_near or better is point):
+            # Where no step helps, a small decrement is only the error of the differences.
+            return Search(better, here, here.decrement <= max(1e-5, 1e3 * point.tolerance))
+        # While each decrement is a small part of the last, the next should be too. The last Hessian must be fresh.
+        gain = here.decrement / before
+        serves = better is not point and 0 < gain < 0.05 and here.decrement * gain > point.tolerance
+        point, hessian, before = better, here.hessian if serves else None, here.decrement or np.inf
+    return Search(point, here, converged=False)
+
+
+def _along(criterion: Criterion, start: Point, step: Floats, decrement: float, tries: int) -> Point:
+    """A lower point, or else the start."""
+
+    def tried(length: float) -> Point:
+        try:
+            point = _step(criterion, start, length * step)
+        except np.linalg.LinAlgError:
+            return start
+        return point if point.deviance < start.deviance else start
+
+    for length in 0.5 ** np.arange(tries):
+        if (point := tried(length)) is not start:
+            break
+    else:
+        return start
+    # Far below a variance, the deviance falls faster than a parabola.
+    if tries > 1 and length == 1 and start.deviance - point.deviance > 0.56 * decrement:
+        while np.abs(length * step).max() < _LONGEST_STEP and (further := tried(2 * length)).deviance < point.deviance:
+            point, length = further, 2 * length
+    return point
+
+
+def _step(criterion: Criterion, start: Point, step: Floats) -> Point:
+    theta = moved(start.theta, step)
+    return Point(theta, criterion(theta))
