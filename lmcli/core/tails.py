@@ -41,6 +41,10 @@ def t_multiplier(level: float, df: Floats | float) -> Floats:
     return -scipy.special.stdtrit(df, (1 - level) / 2)
 
 
+def chi2_quantile(p: Floats, df: float) -> Floats:
+    return scipy.special.chdtri(df, 1 - p)
+
+
 def normal_quantile(p: Floats) -> Floats:
     return scipy.special.ndtri(p)
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from lmcli.data.dataset import Dataset
 from lmcli.errors import LmcliError, UsageError, quoted
+from lmcli.formula.compatibility import check_compatible
 from lmcli.formula.parser import Parser, parse
+from lmcli.formula.random_terms import split_random
 from lmcli.formula.spec import ModelSpec, ModelText, Roles
 from lmcli.formula.syntax import DOT, PLAIN_NAME, Call, Chain, Literal, Name, Node, columns_in, walk
 from lmcli.formula.terms import Formula, Term, expand
@@ -14,7 +16,10 @@ from lmcli.formula.terms import Formula, Term, expand
 def bind(spec: ModelSpec, data: Dataset) -> tuple[list[Formula], Roles]:
     sides = [_sides(model, data) for model in spec.models]
     roles = _spelled(spec.roles, data)
+    intercepts = [("+", Call("", (Chain(Literal("1"), (("|", _node(text, data)),)),))) for text in spec.random]
+    sides = [(response, Chain(right, tuple(intercepts)) if intercepts else right) for response, right in sides]
     formulas = [_formula(response, right, spec.intercept, roles, data) for response, right in sides]
+    check_compatible(spec, formulas)
     return [_with_terms(formula, kept_terms(formula, spec.keep, data)) for formula in formulas], roles
 
 
@@ -87,11 +92,14 @@ def _comma_separated(text: str) -> Iterator[str]:
 
 
 def _formula(response: Node, right: Node, intercept: bool, roles: Roles, data: Dataset) -> Formula:
+    right, random = split_random(response, right)
     offsets = [node for node in walk(right) if isinstance(node, Call) and node.function == "offset"]
-    formula = expand(response, right, lambda: data.other_columns([*columns_in(response, *offsets), *roles.taken]))
+    taken = [*columns_in(response, *offsets), *roles.taken, *(name for term in random for name in term.grouping)]
+    formula = expand(response, right, lambda: data.other_columns(taken))
     return replace(
         formula,
         intercept=formula.intercept and intercept,
+        random=tuple(dict.fromkeys(random)),
         offsets=tuple(dict.fromkeys((*formula.offsets, *([Name(roles.offset)] if roles.offset else [])))),
     )
 

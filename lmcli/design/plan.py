@@ -16,6 +16,8 @@ from lmcli.formula.terms import Formula
 
 
 def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles) -> tuple[TermSchema, FrameBuilder]:
+    groupings = [name for formula in formulas for term in formula.random for name in term.grouping]
+    formulas = [each for formula in formulas for each in formula.with_random]
     parts = [part for formula in formulas for term in formula.terms for part in term.parts]
     computed: list[Node] = [part for part in parts if not isinstance(part, Name) and not factor_named(part, bool)]
     computed += [node for formula in formulas for node in (formula.response, *formula.offsets)]
@@ -43,7 +45,7 @@ def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles) -> tuple[Term
                 f"--ref: {quoted(name)} is not a factor of the model", "Name it among the terms and in --factor"
             )
     numbers = [*columns_in(*schema.recipe.variables), *filter(None, [roles.weights])]
-    factors = [*schema.recipe.factors, *roles.by, *filter(None, [roles.cluster])]
+    factors = [*schema.recipe.factors, *roles.by, *groupings, *filter(None, [roles.cluster])]
     reading = Reading(
         data.source.spelling,
         {name: guessed.get(name, Kind.NUMBERS) for name in numbers},

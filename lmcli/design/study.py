@@ -127,7 +127,8 @@ def _read(data: Dataset, spec: ModelSpec, formulas: list[Formula], extras: Extra
     centring, looks_collinear = _centring(data, formulas, schema, frames)
     first_pass = CrossProductPass(frames, schema.recipe, centring, None, extras, extras.totals(formulas, frames))
     is_one_way = extras.for_anova and schema.one_way_factor(formulas[0]) and not frames.weights
-    keep = bool(extras.revisits or spec.revisits or is_one_way or looks_collinear)
+    has_random = any(formula.random for formula in formulas)
+    keep = bool(extras.revisits or spec.revisits or has_random or is_one_way or looks_collinear)
     sums = data.scan(frames.reading, first_pass, _cut(first_pass), keep) or Sums(first_pass)
     sums.notices |= sums.screening.check(data, frames.reading, frames.by)
     by_group = CrossProductsByGroup(sums, first_pass)

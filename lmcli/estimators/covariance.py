@@ -48,6 +48,10 @@ class Restrictions(Protocol):
         """(r, count): those columns."""
 
     @property
+    def cov_factor(self) -> Floats:
+        """(count, r): LF, for L as it was written."""
+
+    @property
     def distances(self) -> Floats:
         """Lb - c."""
 
@@ -61,6 +65,9 @@ class Covariance(Protocol):
 
     @property
     def label(self) -> str: ...
+
+    @property
+    def residual_variance(self) -> float: ...
 
     def variances(self, contrasts: Contrasts) -> Floats:
         """NaN where undefined."""

@@ -1,7 +1,9 @@
 """What every estimator gives, and what else some can do. Commands ask for these protocols, never for a class."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
-from typing import Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, Self, runtime_checkable
 
 from lmcli.core.outcomes import Outcomes
 from lmcli.design.study import Study
@@ -10,6 +12,11 @@ from lmcli.estimators.likelihood import Likelihood
 from lmcli.estimators.rows import RowModel
 from lmcli.estimators.solution import Solution
 from lmcli.estimators.sums_of_squares import SumsOfSquares
+
+if TYPE_CHECKING:
+    from lmcli.estimators.mixed.level_effects import LevelEffects
+    from lmcli.estimators.mixed.level_predictor import LevelPredictor
+    from lmcli.estimators.mixed.variances import Variances
 
 
 class FittedModel(Protocol):
@@ -47,6 +54,22 @@ class HasScores(FittedModel, Protocol):
     def row_model(self) -> RowModel: ...
 
     def with_covariance(self, covariance: Covariance) -> Self: ...
+
+
+@runtime_checkable
+class HasVariances(FittedModel, Protocol):
+    """The covariance of the response has parameters beyond σ: random effects, or errors of some structure."""
+
+    @property
+    def variances(self) -> Variances: ...
+
+    @property
+    def least_squares(self) -> Solution:
+        """The solution without them."""
+
+    def level_effects(self) -> list[LevelEffects]: ...
+
+    def level_predictor(self) -> LevelPredictor | None: ...
 
 
 # From each group's least-squares solutions, which settle the columns and their aliases, to its fitted models.

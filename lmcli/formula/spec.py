@@ -58,6 +58,9 @@ class ModelSpec:
     method: str | None = None
     # Terms that a search may not drop. They join the model if it lacks them.
     keep: tuple[str, ...] = ()
+    # Groupings that give every model a random intercept.
+    random: tuple[str, ...] = ()
+    command: str = "fit"
 
     @property
     def revisits(self) -> bool:
@@ -68,6 +71,7 @@ class ModelSpec:
     def hints(self) -> set[str]:
         """Everything in it that may be a column's name."""
         texts = [text for model in self.models for text in (model.formula, model.response, *model.terms) if text]
+        texts += self.random
         pieces = [piece for text in texts for piece in [text, *text.split(","), *text.split("`")[1::2]]]
         unquoted = (" ".join(text.split("`")[::2]) for text in texts)
         words = [word for text in unquoted for word in re.findall(r"(?<![\w.])[^\W\d][\w.]*+(?!\()", text)]

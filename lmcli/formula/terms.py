@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from lmcli import limits
 from lmcli.errors import DataError, UsageError
@@ -21,6 +22,9 @@ from lmcli.formula.syntax import (
     operator_of,
     walk,
 )
+
+if TYPE_CHECKING:
+    from lmcli.formula.random_terms import RandomTerm
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,16 @@ class Formula:
     terms: tuple[Term, ...]
     intercept: bool = True
     offsets: tuple[Node, ...] = ()
+    random: tuple[RandomTerm, ...] = ()
+
+    @property
+    def with_random(self) -> list[Formula]:
+        """This, and a formula for the columns of each random term."""
+        return [self, *(term.formula(self.response) for term in self.random)]
 
     def __str__(self) -> str:
         right = [] if self.intercept else ["0"]
-        right += [*map(str, self.terms), *(f"offset({offset})" for offset in self.offsets)]
+        right += [*map(str, self.terms), *(f"offset({offset})" for offset in self.offsets), *map(str, self.random)]
         return f"{self.response} ~ {' + '.join(right) or '1'}"
 
 

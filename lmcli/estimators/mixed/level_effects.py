@@ -1,0 +1,37 @@
+"""One random term's predicted effects, level by level."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmcli.core.types import Floats
+from lmcli.data.dictionary import Dictionary
+from lmcli.data.levels import in_order
+from lmcli.estimators.mixed.random_structure import Block
+
+
+@dataclass(frozen=True)
+class LevelEffects:
+    """On the term's orthonormal columns."""
+
+    block: Block
+    levels: Dictionary
+    # Λ, and σ
+    factor: Floats
+    sigma: float
+    # (J, q, r + 1), and the conditional covariances over σ², (J, q, q).
+    modes: Floats
+    covariances: Floats
+
+    def in_order(self) -> Iterator[tuple[str, list[float], list[float]]]:
+        """Each level, with its effects on the raw columns and their conditional SDs."""
+        cells, to_raw = self.levels.cells, self.block.to_raw
+        estimates = (self.modes[:, :, -1] @ to_raw.T + 0.0).tolist()
+        variances = np.einsum("ab,jbc,ac->ja", to_raw, self.covariances, to_raw)
+        errors = (self.sigma * np.sqrt(np.maximum(variances, 0))).tolist()
+        ranks = [{label: at for at, label in enumerate(in_order(set(each)))} for each in zip(*cells)]
+        for at in sorted(range(len(cells)), key=lambda at: [rank[label] for rank, label in zip(ranks, cells[at])]):
+            yield ":".join(cells[at]), estimates[at], errors[at]

@@ -1,0 +1,116 @@
+"""A fitted mixed or generalized least-squares model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lmcli.core.double_double import DoubleDouble
+from lmcli.core.qr import QR, Residuals, RInverse
+from lmcli.core.types import Floats
+from lmcli.data.dictionary import Dictionary
+from lmcli.estimators.likelihood import Likelihood
+from lmcli.estimators.mixed.columns import ModelColumns
+from lmcli.estimators.mixed.criterion import Deviance
+from lmcli.estimators.mixed.deviance import Profile
+from lmcli.estimators.mixed.level_effects import LevelEffects
+from lmcli.estimators.mixed.level_predictor import LevelPredictor, RandomPart
+from lmcli.estimators.mixed.newton import Derivatives, Point
+from lmcli.estimators.mixed.satterthwaite import Satterthwaite
+from lmcli.estimators.mixed.variances import Variances
+from lmcli.estimators.ols import OLS
+from lmcli.estimators.solution import Solution
+
+if TYPE_CHECKING:
+    from lmcli.estimators.mixed.random_effects import RandomEffects
+
+
+@dataclass(frozen=True)
+class MixedModel:
+    least_squares: Solution
+    method: str
+    columns: ModelColumns
+    levels: list[Dictionary]
+    deviance: Deviance
+    point: Point
+    derivatives: Derivatives
+
+    @cached_property
+    def solution(self) -> Solution:
+        return _generalized(self.least_squares, self.point.profile)
+
+    @cached_property
+    def covariance(self) -> Satterthwaite:
+        return Satterthwaite.of(self.derivatives, self.solution.rss / self.point.profile.df)
+
+    @cached_property
+    def variances(self) -> Variances:
+        return Variances(self.deviance, self.point, self.derivatives, self.least_squares, self.columns.groupings)
+
+    @property
+    def sigma(self) -> float:
+        return self.variances.sigma(self.point)
+
+    @property
+    def likelihood(self) -> Likelihood:
+        """For BIC under REML, lme4 counts the rows, and nlme the rows less the coefficients."""
+        plain, size = OLS.of(self.least_squares, self.method).likelihood, len(self.derivatives.hessian)
+        n = self.solution.n if self.levels else plain.n
+        return Likelihood(plain.log - self.point.deviance / 2, plain.parameters + size, n)
+
+    @cached_property
+    def to_own(self) -> Floats:
+        """From A to this model's own Q and residuals."""
+        profile, length = self.point.profile, self.least_squares.rss**0.5
+        shift = -length * profile.shift[:, None]
+        return np.block([[profile.r_inverse, shift], [np.zeros(shift.T.shape), length]])
+
+    @cached_property
+    def factors(self) -> list[Floats]:
+        """Each grouping's Λ."""
+        return self.deviance.random.factors(self.deviance.split(self.point.theta)[1])
+
+    def level_effects(self) -> list[LevelEffects]:
+        sigma = self.covariance.residual_variance**0.5
+        return [
+            LevelEffects(
+                block,
+                self.levels[block.grouping],
+                self.factors[block.grouping][block.columns, block.columns],
+                sigma,
+                *self._random_effects.by_level(block.grouping, block.columns),
+            )
+            for block in self.deviance.random.blocks
+        ]
+
+    def level_predictor(self) -> LevelPredictor | None:
+        columns = (z.T for z in self.columns.parts(self.columns.matrix.T))
+        parts = list(map(RandomPart, self.columns.groupings, self.levels, columns, self.factors))
+        return LevelPredictor(parts, self._random_effects) if parts else None
+
+    @cached_property
+    def _random_effects(self) -> RandomEffects:
+        from lmcli.estimators.mixed.random_effects import RandomEffects  # a plain report needs no sparse matrices
+
+        elimination, _ = self.deviance.whitened(self.deviance.split(self.point.theta)[0])
+        return RandomEffects.of(elimination, self.factors, self.to_own)
+
+
+def _generalized(plain: Solution, profile: Profile) -> Solution:
+    """The regression of e on Q under V⁻¹ corrects the least-squares solution, whose digits and aliases it keeps."""
+    length, response, old = plain.rss**0.5, plain.design.response_column, plain.qr
+    r = profile.r[:-1, :-1] @ old.r
+    r[:, response] += length * profile.r[:-1, -1]
+    inverse = old.r_inverse
+    inverse = RInverse(inverse.plain @ profile.r_inverse, inverse.refined, inverse.rows_of_refined @ profile.r_inverse)
+    is_response = np.flatnonzero(~old.kept) == response
+    change = np.outer(old.r_inverse.rounded @ (-length * profile.shift), is_response)
+    residuals = Residuals(
+        old.residuals.combinations + DoubleDouble.of(change),
+        np.where(is_response, plain.rss * profile.rss, old.residuals.sum_of_squares),
+        old.residuals.noise,
+    )
+    return replace(plain, qr=QR(old.kept, r, inverse, residuals))
