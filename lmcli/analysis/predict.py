@@ -23,19 +23,20 @@ from lmcli.formula.syntax import columns_in
 from lmcli.inference.contrasts import estimate
 from lmcli.warning_codes import WarningCode
 
-STATUSES = ["ok", "extrapolation", "missing", "unseen_level", "not_estimable"]
-_OK, _EXTRAPOLATION, _MISSING, _UNSEEN, _NOT_ESTIMABLE = range(5)
+STATUSES = ["ok", "extrapolation", "missing", "unseen_level", "not_estimable", "new_level"]
+_OK, _EXTRAPOLATION, _MISSING, _UNSEEN, _NOT_ESTIMABLE, _NEW_LEVEL = range(6)
 _EXPLANATIONS: dict[WarningCode, str] = {
     "extrapolation": "outside the training data; the numbers are given",
     "missing": "a value that the model needs is missing",
     "unseen_level": "a level or group that the model was not fitted to",
     "not_estimable": "the training data cannot identify the point, or a function is undefined there",
+    "new_level": "a level with no effect of its own gets the population's value, and a wider prediction interval",
 }
 _BOUNDS = ("conf_low", "conf_high", "pred_low", "pred_high")
 _ROUNDING = 1e-8
 
 
-def predictions(saved: SavedModel, data: Dataset, level: float, weights: str | None) -> RowStream:
+def predictions(saved: SavedModel, data: Dataset, level: float, weights: str | None, population: bool) -> RowStream:
     """`weights` is the new rows' weight: a column, or one number."""
     weights_column = weights if weights and (weights in data.header or not number_in(weights)) else None
     weight = float(number_in(weights) or 1) if weights and not weights_column else 1.0
@@ -43,14 +44,20 @@ def predictions(saved: SavedModel, data: Dataset, level: float, weights: str | N
         raise UsageError(f"--weights {weights} is not a positive number", "Give a column, or a number such as 1")
     numbers = saved.numeric_columns
     kinds = dict.fromkeys([*numbers, *filter(None, [weights_column])], Kind.NUMBERS)
-    reading = Reading(data.source.spelling, kinds, saved.kinds, checks_guesses=False)
+    if population and not saved.grouping_columns:
+        raise UsageError("--population is for a model with random effects", "Leave it out")
+    needed = {*saved.by, *(name for recipe in saved.recipes for name in recipe.factors)}
+    unread = set(saved.grouping_columns) - needed if population else set()
+    factors = {name: kind for name, kind in saved.kinds.items() if name not in unread}
+    reading = Reading(data.source.spelling, kinds, factors, checks_guesses=False)
     for file in data.files:
         reading.positions(file)
     scale = Scale.of(saved.response)
     scale = scale if scale and scale.is_invertible else None
-    work = _Prediction(saved, reading, level, weight, weights_column, scale)
+    work = _Prediction(saved, reading, level, weight, weights_column, scale, population)
     originals = [f"{name}_original" for name in ("fitted", *_BOUNDS)] if scale else []
     width = max(recipe.width for recipe in saved.recipes)
+    width += max(len(model.predictor.coefficients) if model.levels else 0 for model in saved.groups.values())
     return RowStream(
         data, reading, ["fitted", "std_error", *_BOUNDS, "status", *originals], work, 3 * width, bool(saved.by)
     )
@@ -83,6 +90,7 @@ class _Prediction:
     weight: float
     weights_column: str | None
     scale: Scale | None
+    population: bool
 
     def __call__(self, block: Block) -> list[Floats | Levels]:
         numbers = np.full((6, len(block.lines)), np.nan)
@@ -111,7 +119,7 @@ class _Prediction:
         """Only the columns of this group's model must have values."""
         rows = [list(self.reading.numbers).index(name) for name in columns_in(*recipe.variables)]
         gaps = np.isnan(frame.values[rows]).any(axis=0) if frame.block.has_gaps else np.zeros(len(frame), dtype=bool)
-        for name in recipe.factors:
+        for name in (*recipe.factors, *(() if self.population else self.saved.grouping_columns)):
             gaps |= frame.factors[name].codes < 0
         frame = frame[np.flatnonzero(~gaps)] if gaps.any() else frame
         return FrameBuilder(self.reading, recipe.variables, self.weights_column).evaluated(frame)
@@ -125,11 +133,18 @@ class _Prediction:
             offsets = [basis.recipe.variables.index(offset) for offset in self.saved.offsets]
             mean = replace(mean, estimate=mean.estimate + frame.values[offsets].sum(axis=0))
             own_variance = model.residual_variance / (self.weight if frame.weights is None else frame.weights)
+            if model.levels:
+                random = model.levels.at_rows(frame, rows, model.predictor.cov_factor, self.population)
+                error = np.sqrt(model.residual_variance * random.error_variance)
+                mean = replace(mean, estimate=mean.estimate + random.shift, std_error=error)
+                own_variance += model.residual_variance * random.new_variance
             new_row = replace(mean, std_error=np.sqrt(mean.std_error**2 + own_variance))
             numbers = [mean.estimate, mean.std_error, *mean.interval(self.level), *new_row.interval(self.level)]
             estimable = np.isfinite(mean.estimate + contrasts.squared_lengths)
 
         statuses = np.where(contrasts.squared_lengths > model.max_leverage * (1 + _ROUNDING), _EXTRAPOLATION, _OK)
+        if model.levels and not self.population:
+            statuses[random.is_new] = _NEW_LEVEL
         if frame.weights is not None:
             statuses[np.isnan(frame.weights)] = _MISSING
         statuses[~estimable] = _NOT_ESTIMABLE

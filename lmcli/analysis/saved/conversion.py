@@ -8,7 +8,7 @@ import numpy as np
 
 from lmcli.analysis.saved import schema
 from lmcli.analysis.saved.model import GroupModel, SavedModel
-from lmcli.analysis.saved.schema import File, Model, packed, unpacked
+from lmcli.analysis.saved.schema import File, Model, finite, matrix_of, packed, require
 from lmcli.core.types import Cell, Floats
 from lmcli.data.kinds import Kind
 from lmcli.data.source import Spelling
@@ -17,6 +17,7 @@ from lmcli.design.centring import Centring
 from lmcli.design.recipe import Recipe
 from lmcli.errors import LmcliError
 from lmcli.estimators.covariance import Classical, Covariance, Sandwich
+from lmcli.estimators.mixed.satterthwaite import Satterthwaite
 from lmcli.formula.parser import parse
 from lmcli.formula.syntax import Node
 from lmcli.formula.terms import check_arithmetic
@@ -25,10 +26,11 @@ from lmcli.inference.prediction import LinearPredictor
 
 
 class Description(NamedTuple):
-    """Two tables of `fit`, as its JSON has them. Prediction does not read them."""
+    """Some tables of `fit`, as its JSON has them. Prediction does not read them."""
 
     summary: dict[str, Any]
     coefficients: list[dict[str, Any]]
+    variance_components: list[dict[str, Any]]
 
 
 def to_file(saved: SavedModel, descriptions: Mapping[Cell, Description]) -> File:
@@ -50,18 +52,24 @@ def from_file(file: File) -> SavedModel:
     offsets, spelling = tuple(map(_expression, file.offsets)), Spelling(file.decimal, file.thousands, file.missing)
     groups = {model.group: _from_model(model) for model in file.models}
     saved = SavedModel(_expression(file.response), offsets, kinds, file.by, file.weights, spelling, groups)
-    _require(all(len(group) == len(file.by) for group in groups), "a group has the wrong number of levels")
+    require(all(len(group) == len(file.by) for group in groups), "a group has the wrong number of levels")
     for recipe in saved.recipes:
         is_declared = {*file.by, *recipe.factors} <= set(kinds) and set(offsets) <= set(recipe.variables)
-        _require(is_declared, "a column is not declared")
+        require(is_declared, "a column is not declared")
+    require(set(saved.grouping_columns) <= set(kinds), "a grouping is not declared")
     return saved
 
 
 def _to_model(group: Cell, model: GroupModel, description: Description) -> Model:
     predictor, basis, covariance = model.predictor, model.predictor.basis, model.covariance
-    assert isinstance(covariance, Classical | Sandwich)
+    assert isinstance(covariance, Classical | Sandwich | Satterthwaite)
     sandwich = covariance if isinstance(covariance, Sandwich) else None
     directions = sandwich.unit_leverage_directions if sandwich else None
+    random = None
+    if model.levels:
+        from lmcli.analysis.saved.random_effects import to_random
+
+        random = to_random(model.levels)
     return Model(
         group=group,
         summary=description.summary,
@@ -79,26 +87,37 @@ def _to_model(group: Cell, model: GroupModel, description: Description) -> Model
         meat=packed(sandwich.meat) if sandwich else None,
         unit_leverage_directions=[] if directions is None else packed(directions.T),
         constraints=packed(predictor.constraints.vectors.T),
+        variance_components=description.variance_components,
+        df_slopes=list(map(packed, covariance.slopes)) if isinstance(covariance, Satterthwaite) else [],
+        random=random,
     )
 
 
 def _from_model(model: Model) -> GroupModel:
     basis, variance = _basis(model), math.nan if model.variance is None else model.variance
-    vectors = _matrix(model.constraints, len(basis)).T
+    vectors = matrix_of(model.constraints, len(basis)).T
     constraints = Constraints(vectors, _vector(model.tolerances, vectors.shape[1]))
     predictor = LinearPredictor(
-        basis, _vector(model.fitted, len(basis)), _matrix(model.cov_factor, len(basis)).T, constraints
+        basis, _vector(model.fitted, len(basis)), matrix_of(model.cov_factor, len(basis)).T, constraints
     )
-    return GroupModel(predictor, _covariance(model, variance), variance, model.max_leverage)
+    levels = None
+    if model.random:
+        from lmcli.analysis.saved.random_effects import from_random
+
+        levels = from_random(model.random, len(basis), len(model.cov_factor))
+    return GroupModel(predictor, _covariance(model, variance), variance, model.max_leverage, levels)
 
 
 def _covariance(model: Model, variance: float) -> Covariance:
+    rank = len(model.cov_factor)
+    if model.df_slopes:
+        require(model.df > 0 and {len(each) for each in model.df_slopes} == {rank}, "its covariance is not square")
+        return Satterthwaite(variance, model.df, np.array([matrix_of(each, rank) for each in model.df_slopes]))
     if model.meat is None:
         return Classical(variance, model.df)
-    rank = len(model.cov_factor)
-    _require(len(model.meat) == rank, "its covariance is not square")
-    directions = _matrix(model.unit_leverage_directions, rank).T
-    return Sandwich(variance, model.df, "saved", _matrix(model.meat, rank), directions if directions.size else None)
+    require(len(model.meat) == rank, "its covariance is not square")
+    directions = matrix_of(model.unit_leverage_directions, rank).T
+    return Sandwich(variance, model.df, "saved", matrix_of(model.meat, rank), directions if directions.size else None)
 
 
 def _basis(model: Model) -> Basis:
@@ -110,11 +129,11 @@ def _basis(model: Model) -> Basis:
         for at, monomial in enumerate(monomials[len(plain) :], start=len(plain))
     )
     is_in_order = monomials[: len(plain)] == plain and len(position) == len(monomials) and products_follow_their_parts
-    _require(is_in_order, "its monomials are out of order")
+    require(is_in_order, "its monomials are out of order")
     for each in model.groupings:
-        _require(set(each.monomials) <= position.keys(), "a grouping has an unknown monomial")
+        require(set(each.monomials) <= position.keys(), "a grouping has an unknown monomial")
         cells = {cell for cell in each.cells if len(cell) == len(each.factors)}
-        _require(len(cells) == len(each.cells), "a cell is repeated, or has the wrong number of levels")
+        require(len(cells) == len(each.cells), "a cell is repeated, or has the wrong number of levels")
     recipe = Recipe(variables, monomials, {each.factors: each.monomials for each in model.groupings})
     centring = Centring(_vector(model.centres, len(variables))[:, None])
     return Basis(recipe, centring, {each.factors: each.cells for each in model.groupings})
@@ -129,18 +148,4 @@ def _expression(text: str) -> Node:
 
 
 def _vector(values: Sequence[float], length: int) -> Floats:
-    return _finite(np.array(values, dtype=float).reshape(length))
-
-
-def _matrix(rows: schema.Packed, width: int) -> Floats:
-    return _finite(unpacked(rows, width))
-
-
-def _finite(values: Floats) -> Floats:
-    _require(bool(np.isfinite(values).all()), "a number is missing")
-    return values
-
-
-def _require(holds: bool, otherwise: str) -> None:
-    if not holds:
-        raise ValueError(otherwise)
+    return finite(np.array(values, dtype=float).reshape(length))

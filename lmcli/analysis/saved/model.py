@@ -14,7 +14,8 @@ from lmcli.design.design import Design
 from lmcli.design.recipe import Recipe, schema_of
 from lmcli.design.study import Study
 from lmcli.estimators.covariance import Covariance
-from lmcli.estimators.model import FittedModel
+from lmcli.estimators.mixed.level_predictor import LevelPredictor
+from lmcli.estimators.model import FittedModel, HasVariances
 from lmcli.estimators.rows import RowModel, Rows
 from lmcli.formula.syntax import Name, Node, columns_in
 from lmcli.inference.prediction import LinearPredictor
@@ -29,6 +30,7 @@ class GroupModel:
     residual_variance: float
     # The largest x'(X'WX)⁻¹x in training. A new row beyond it is an extrapolation.
     max_leverage: float
+    levels: LevelPredictor | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,12 @@ class SavedModel:
     @property
     def recipes(self) -> list[Recipe]:
         return [model.predictor.basis.recipe for model in self.groups.values()]
+
+    @property
+    def grouping_columns(self) -> list[str]:
+        """Of the random effects."""
+        parts = (part for model in self.groups.values() if model.levels for part in model.levels.parts)
+        return list(dict.fromkeys(name for part in parts for name in part.grouping))
 
     @property
     def numeric_columns(self) -> list[str]:
@@ -70,17 +78,15 @@ def saved_model(study: Study, models: Mapping[Cell, FittedModel]) -> SavedModel:
     leverage = study.revisit(
         {group: RowModel.of(each.solution).then(_MaxLeverage.of) for group, each in models.items()}
     )
-    groups = {
-        group: GroupModel(_predictor(model), model.covariance, model.solution.residual_variance, leverage[group].value)
-        for group, model in models.items()
-    }
+    groups = {group: _group_model(model, leverage[group].value) for group, model in models.items()}
     factors = [*study.roles.by, *(name for model in groups.values() for name in model.predictor.basis.recipe.factors)]
     reading, formula, roles = study.frames.reading, study.formulas[0], study.roles
+    factors += [name for term in formula.random for name in term.grouping]
     kinds = {name: Kind.NUMERALS if reading.factors[name] is Kind.NUMERALS else Kind.LABELS for name in factors}
     return SavedModel(formula.response, formula.offsets, kinds, roles.by, roles.weights, study.data.spelling, groups)
 
 
-def _predictor(model: FittedModel) -> LinearPredictor:
+def _group_model(model: FittedModel, max_leverage: float) -> GroupModel:
     """Over a smaller basis, without the response or any candidate that was not chosen."""
     whole, recipe = LinearPredictor.of(model.solution), _recipe(model.solution.design)
     old = whole.basis
@@ -92,11 +98,16 @@ def _predictor(model: FittedModel) -> LinearPredictor:
         for grouping, cell, monomial in basis.keys
     ]
     constraints = replace(whole.constraints, vectors=whole.constraints.vectors[rows])
-    return LinearPredictor(basis, whole.coefficients[rows], whole.cov_factor[rows], constraints)
+    predictor = LinearPredictor(basis, whole.coefficients[rows], whole.cov_factor[rows], constraints)
+    saved = GroupModel(predictor, model.covariance, model.covariance.residual_variance, max_leverage)
+    if isinstance(model, HasVariances) and (levels := model.level_predictor()):
+        parts = [replace(part, in_basis=part.in_basis[rows]) for part in levels.parts]
+        saved = replace(saved, levels=replace(levels, parts=parts))
+    return saved
 
 
 def _recipe(design: Design) -> Recipe:
-    schema, formula = design.schema, design.formula
-    pairs = (pair for term in formula.terms for pair in zip(term.parts, schema.parts[term]))
+    schema, formulas = design.schema, design.formula.with_random
+    pairs = (pair for formula in formulas for term in formula.terms for pair in zip(term.parts, schema.parts[term]))
     factors = {node.text for node, part in pairs if isinstance(node, Name) and isinstance(part, str)}
-    return schema_of([formula], factors.__contains__, with_responses=False).recipe
+    return schema_of(formulas, factors.__contains__, with_responses=False).recipe

@@ -26,6 +26,21 @@ class Grouping(Struct):
     cells: Annotated[list[tuple[str, ...]], Meta(min_length=1)]
 
 
+class RandomGrouping(Struct):
+    factors: Annotated[tuple[str, ...], Meta(min_length=1)]
+    levels: Annotated[list[tuple[str, ...]], Meta(min_length=1)]
+    start: Count
+    columns: Annotated[Packed, Meta(min_length=1)]
+    cov_factor: Packed
+
+
+class Random(Struct):
+    groupings: Annotated[list[RandomGrouping], Meta(min_length=1)]
+    modes: Packed
+    carrier: Packed
+    crossed: Packed
+
+
 class Described(Struct):
     """What every version holds of a group's model."""
 
@@ -48,6 +63,9 @@ class Model(Described):
     meat: Packed | None
     unit_leverage_directions: Packed
     constraints: Packed
+    variance_components: list[dict[str, Any]] = []
+    df_slopes: list[Packed] = []
+    random: Random | None = None
 
 
 class Header(Struct):
@@ -76,3 +94,17 @@ def unpacked(rows: Packed, width: int) -> Floats:
     for row, values in zip(matrix, rows):
         row[: len(values) // 8] = np.frombuffer(values, "<f8")
     return matrix
+
+
+def matrix_of(rows: Packed, width: int) -> Floats:
+    return finite(unpacked(rows, width))
+
+
+def finite(values: Floats) -> Floats:
+    require(bool(np.isfinite(values).all()), "a number is missing")
+    return values
+
+
+def require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise ValueError(otherwise)

@@ -32,9 +32,12 @@ if TYPE_CHECKING:
 @click.argument("model_file", metavar="MODEL", type=click.Path(readable=False))
 @level_option
 @column_option("--weights", metavar="COLUMN|N", help="The new rows' weights, for prediction intervals.")
+@click.option("--population", is_flag=True, help="Treat every level of the random effects as new.")
 @output_options("", default="csv")
 @source_options(cluster=False)
-def predict(model_file: str, source: Source, output: Output, level: float, weights: str | None) -> None:
+def predict(
+    model_file: str, source: Source, output: Output, level: float, weights: str | None, population: bool
+) -> None:
     """Predict new rows from a saved model."""
     from lmcli.analysis.predict import prediction_notices, predictions
     from lmcli.analysis.saved.file import load
@@ -46,7 +49,7 @@ def predict(model_file: str, source: Source, output: Output, level: float, weigh
     saved = load(model_file)
     missing = missing_spellings(given("na"), saved.spelling.missing)
     source = replace(source, spelling=replace(source.spelling, missing=missing), trained=saved.spelling)
-    stream = predictions(saved, Dataset(source, [*saved.numeric_columns, *saved.kinds]), level, weights)
+    stream = predictions(saved, Dataset(source, [*saved.numeric_columns, *saved.kinds]), level, weights, population)
     notices = partial(prediction_notices, saved, stream, weights)
     if output.format in DELIMITERS:
         output.write(output.path, rows.delimited_rows(stream, DELIMITERS[output.format]))
@@ -71,7 +74,7 @@ def saving(path: str | None, study: Study, results: dict[tuple[str, ...], FitRes
 
         tables = {group: fit_tables(result, LEVEL) for group, result in results.items()}
         described = {
-            group: Description(json_value(its["summary"]), json_value(its["coefficients"]))
+            group: Description(*(json_value(its[name]) for name in Description._fields))
             for group, its in tables.items()
         }
         return dumps(saved_model(study, {group: result.model for group, result in results.items()}), described)
