@@ -21,11 +21,9 @@ from lmcli.estimators.solver import solve
 from lmcli.formula.means_spec import MeansSpec
 from lmcli.formula.syntax import Name
 from lmcli.formula.terms import Term
-from lmcli.inference.terms import type_1, type_2, type_3
+from lmcli.inference.terms import term_restrictions
 from lmcli.inference.wald import Test, overall_test, wald
 from lmcli.inference.welch import welch_tests
-
-_HYPOTHESES = {1: type_1, 2: type_2, 3: type_3}
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,9 @@ def anova(study: Study, kind: int, spec: MeansSpec) -> Outcomes[Anova]:
     if kind == 3 and (not formula.intercept or any(len(term.parts) > 1 for term in formula.terms)):
         codings.append(Coding.SUM_TO_ZERO)
     solutions = solve(study, lambda solver: [solver.solve(formula, coding) for coding in codings])
-    welch = welch_tests(study, {group: its[0] for group, its in solutions.done.items()}, lone) if lone else {}
+    fitted = fit_models(study, solutions)
+    plain = {group: its[0].solution for group, its in fitted.done.items() if isinstance(its[0], HasSumsOfSquares)}
+    welch = welch_tests(study, plain, lone) if lone else {}
 
     def conclude(group: Cell, models: Sequence[FittedModel]) -> Anova:
         model, rows = models[0], [_row(models[-1], term, kind) for term in formula.terms]
@@ -78,11 +78,11 @@ def anova(study: Study, kind: int, spec: MeansSpec) -> Outcomes[Anova]:
         notices += _slopes(study, model.solution.n) + (means.notices if means else [])
         return Anova(model, kind, overall_test(model), rows, means, welch.get(group), notices)
 
-    return fit_models(study, solutions).then(conclude)
+    return fitted.then(conclude)
 
 
 def _row(model: FittedModel, term: Term, kind: int) -> TermRow:
-    restrictions = _HYPOTHESES[kind](model.solution, term)
+    restrictions = term_restrictions(model, term, kind)
     if isinstance(restrictions, Unavailable):
         return TermRow(term, None, restrictions)
     if not restrictions.count:

@@ -12,18 +12,18 @@ import numpy as np
 from lmcli.analysis.fitting import fit_models
 from lmcli.analysis.warnings import about_model, about_tests
 from lmcli.core.outcomes import Outcomes
-from lmcli.core.tails import chi2_p_value
 from lmcli.core.types import Cell, Unavailable
 from lmcli.design.design import Design
 from lmcli.design.extras import Extras
 from lmcli.design.study import Study
 from lmcli.errors import DataError, Notice, listed
 from lmcli.estimators.likelihood import Likelihood
-from lmcli.estimators.model import FittedModel
+from lmcli.estimators.model import FittedModel, HasVariances
 from lmcli.estimators.solution import Solution
 from lmcli.estimators.solver import Solver, solve, solve_without_proof
 from lmcli.formula.scales import Scale
 from lmcli.formula.syntax import Node
+from lmcli.inference.likelihood_ratio import LikelihoodRatio
 from lmcli.inference.wald import RestrictionMatrix, Test, complement, wald
 
 EXTRAS = Extras(jacobians=True)
@@ -44,9 +44,11 @@ class Pair:
     full: int
     # nested, same or not_nested
     relation: str
-    test: Test = Unavailable("the models are not nested")
-    likelihood_ratio: float = math.nan
-    likelihood_p_value: float = math.nan
+    # Only nested least-squares fits have an F test.
+    test: Test | None = None
+    ratio: LikelihoodRatio | None = None
+    # Of the test that decides between them.
+    p_value: float = math.nan
 
 
 @dataclass(frozen=True)
@@ -80,10 +82,10 @@ def compare(study: Study) -> Outcomes[Comparison]:
         sums = models[0].solution.sums
         jacobians = [scale.log_jacobian(sums.totals[scale.logged], sums.n) if scale else 0.0 for scale in scales]
         candidates = [Candidate(model, model.likelihood.plus(jacobian)) for model, jacobian in zip(models, jacobians)]
-        pairs = [_tested(neighbours, models[neighbours.full]) for neighbours in solved.done[group][1]]
+        pairs = [_tested(neighbours, models) for neighbours in solved.done[group][1]]
         return Comparison(candidates, pairs, common if any(scales) else None, _notices(models, jacobians, pairs))
 
-    return fit_models(study, solved.then(lambda _, result: result[0])).then(conclude)
+    return fit_models(study, solved.then(lambda _, result: result[0]), "ml").then(conclude)
 
 
 def _common_scale(responses: Sequence[Node]) -> Node:
@@ -115,14 +117,23 @@ def _restrictions(reduced: Solution, full: Solution) -> RestrictionMatrix | None
     return RestrictionMatrix(directions, both.projections([response])[:, 0] @ directions)
 
 
-def _tested(neighbours: Neighbours, full: FittedModel) -> Pair:
-    restrictions, solution = neighbours.restrictions, full.solution
-    if restrictions is None or not restrictions.count:
-        return Pair(neighbours.reduced, neighbours.full, "same" if restrictions else "not_nested")
+def _tested(neighbours: Neighbours, models: Sequence[FittedModel]) -> Pair:
+    a, b, restrictions = neighbours.reduced, neighbours.full, neighbours.restrictions
+    if restrictions is None:
+        return Pair(a, b, "not_nested")
+    if isinstance(models[a], HasVariances) or isinstance(models[b], HasVariances):
+        if not restrictions.count:
+            a, b = sorted((a, b), key=lambda at: models[at].likelihood.parameters)
+        if (ratio := LikelihoodRatio.of(models[a], models[b])) is None or not ratio.df:
+            return Pair(a, b, "same" if ratio else "not_nested")
+        return Pair(a, b, "nested", None, ratio, ratio.p_value)
+    if not restrictions.count:
+        return Pair(a, b, "same")
     # This is 2(log L1 - log L0), without the digits that the subtraction would lose.
-    ratio = solution.n * math.log1p(restrictions.sum_of_squares / solution.rss) if solution.rss else math.nan
-    test = wald(restrictions, full.covariance)
-    return Pair(neighbours.reduced, neighbours.full, "nested", test, ratio, chi2_p_value(ratio, restrictions.count))
+    full, test = models[b].solution, wald(restrictions, models[b].covariance)
+    statistic = full.n * math.log1p(restrictions.sum_of_squares / full.rss) if full.rss else math.nan
+    p_value = math.nan if isinstance(test, Unavailable) else test.p_value
+    return Pair(a, b, "nested", test, LikelihoodRatio(statistic, restrictions.count), p_value)
 
 
 def _notices(models: Sequence[FittedModel], jacobians: list[float], pairs: list[Pair]) -> list[Notice]:
@@ -135,9 +146,9 @@ def _notices(models: Sequence[FittedModel], jacobians: list[float], pairs: list[
     for pair in pairs:
         names = f"models {min(pair.reduced, pair.full) + 1} and {max(pair.reduced, pair.full) + 1}"
         if pair.relation == "not_nested":
-            notices.append(Notice("not_nested", f"{names} are not nested, so no F test applies: go by AIC and BIC"))
+            notices.append(Notice("not_nested", f"{names} are not nested, so no test applies: go by AIC and BIC"))
         elif pair.relation == "same":
             notices.append(Notice("same_model", f"{names} are the same model, spelled in two ways"))
-        else:
+        elif pair.test:
             notices += about_tests(models[pair.full], {f"the test of {names}": pair.test})
     return notices

@@ -11,8 +11,8 @@ from lmcli.errors import Notice
 from lmcli.estimators.model import FittedModel
 from lmcli.formula.hypothesis import Hypothesis, parse_hypothesis
 from lmcli.formula.terms import Term
-from lmcli.inference.terms import type_2
-from lmcli.inference.wald import HypothesisTest, Test, hypothesis_test, overall_test, wald
+from lmcli.inference.terms import term_test
+from lmcli.inference.wald import HypothesisTest, Test, hypothesis_test, overall_test
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def summarize(model: FittedModel, hypotheses: Sequence[Hypothesis] = ()) -> FitR
     solution, design = model.solution, model.solution.design
     overall = overall_test(model)
     factors = [term for term in design.formula.terms if design.schema.factors_of(term)]
-    factor_tests = {term: wald(type_2(solution, term), model.covariance) for term in factors}
+    factor_tests = {term: term_test(model, term) for term in factors}
     tested = [hypothesis_test(model, hypothesis) for hypothesis in hypotheses]
 
     named = {"the overall F test": overall} if solution.df_model else {}

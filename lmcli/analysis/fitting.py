@@ -1,6 +1,7 @@
 """From the user's options to fitted models: the one sequence that every command follows."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from lmcli.core.outcomes import Outcomes
 from lmcli.design.study import Study
@@ -8,17 +9,24 @@ from lmcli.estimators.model import Estimator, FittedModel
 from lmcli.estimators.ols import ols
 from lmcli.estimators.solution import Solution
 from lmcli.estimators.solver import solve
-from lmcli.formula.spec import ModelSpec
 from lmcli.inference.sandwich import with_sandwiches
 
 
-def estimator_for(spec: ModelSpec) -> Estimator:
+def estimator_for(study: Study, method: str) -> Estimator:
+    if any(formula.random for formula in study.formulas):
+        from lmcli.estimators.mixed.estimator import mixed
+
+        return partial(mixed, method=study.spec.method or method)
     return ols
 
 
-def fit_models(study: Study, solutions: Outcomes[Sequence[Solution]]) -> Outcomes[Sequence[FittedModel]]:
-    """A model for each solution, by the estimator and with the errors that the options ask for."""
-    return with_sandwiches(study, estimator_for(study.spec)(study, solutions))
+def fit_models(
+    study: Study, solutions: Outcomes[Sequence[Solution]], method: str = "reml"
+) -> Outcomes[Sequence[FittedModel]]:
+    """A model for each solution, by the estimator and with the errors that the options ask for.
+
+    `method` estimates any variance parameters, if the options do not say."""
+    return with_sandwiches(study, estimator_for(study, method)(study, solutions))
 
 
 def fit_formula(study: Study) -> Outcomes[FittedModel]:

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 from lmcli.analysis.compare import Comparison, Pair
-from lmcli.inference.wald import FTest
 
 _SIGNIFICANCE = 0.05
 # Criteria closer than this are commonly read as a tie.
@@ -52,7 +51,7 @@ def ranking(comparison: Comparison, criterion: str) -> Ranking:
 def choice_by_tests(pairs: list[Pair]) -> ChoiceByTests | None:
     """None unless each model is nested in the next, or each in the one before."""
     rising = pairs if pairs[0].full > pairs[0].reduced else pairs[::-1]
-    p_values = [pair.test.p_value for pair in rising if isinstance(pair.test, FTest)]
+    p_values = [pair.p_value for pair in rising if not math.isnan(pair.p_value)]
     if len(p_values) < len(pairs) or len({pair.full - pair.reduced for pair in pairs}) > 1:
         return None
     climbed = max((at + 1 for at, p in enumerate(p_values) if p < _SIGNIFICANCE), default=0)

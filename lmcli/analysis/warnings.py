@@ -8,7 +8,7 @@ import numpy as np
 from lmcli.core.types import Unavailable
 from lmcli.errors import Notice, counted, listed, quoted
 from lmcli.estimators.covariance import Sandwich
-from lmcli.estimators.model import FittedModel
+from lmcli.estimators.model import FittedModel, HasVariances
 from lmcli.estimators.solution import Solution
 from lmcli.inference.contrasts import ContrastMatrix, estimate
 from lmcli.inference.estimability import NEARLY_ALIASED, dependencies, near_dependencies
@@ -20,7 +20,14 @@ _FEW_CLUSTERS = 20
 
 def about_model(model: FittedModel) -> list[Notice]:
     solution, covariance = model.solution, model.covariance
-    return _about_design(solution) + (_about_sandwich(solution, covariance) if isinstance(covariance, Sandwich) else [])
+    notices = _about_design(solution)
+    if isinstance(model, HasVariances) and (simpler := model.variances.simpler):
+        message = (
+            "the fit is singular: some variance is 0, or some correlation is ±1. The estimates are valid, "
+            f"but the data support no more than a simpler model, such as {simpler}"
+        )
+        notices.append(Notice("singular_fit", message))
+    return notices + (_about_sandwich(solution, covariance) if isinstance(covariance, Sandwich) else [])
 
 
 def about_tests(model: FittedModel, tests: dict[str, Test]) -> list[Notice]:

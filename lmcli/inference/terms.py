@@ -4,9 +4,26 @@ import numpy as np
 
 from lmcli.core.types import Floats, Ints, Unavailable, all_positions
 from lmcli.estimators.covariance import NEGLIGIBLE
+from lmcli.estimators.model import FittedModel, HasVariances
 from lmcli.estimators.solution import Solution
 from lmcli.formula.terms import Term
-from lmcli.inference.wald import RestrictionMatrix, complement
+from lmcli.inference.design_hypotheses import carried, containing_by_factors
+from lmcli.inference.wald import RestrictionMatrix, Test, complement, wald
+
+
+def term_restrictions(model: FittedModel, term: Term, kind: int) -> RestrictionMatrix | Unavailable:
+    of_kind = type_1 if kind == 1 else type_2 if kind == 2 else type_3
+    if not isinstance(model, HasVariances):
+        return of_kind(model.solution, term)
+    plain = model.least_squares
+    found = type_2(plain, term, containing_by_factors(plain.design, term)) if kind == 2 else of_kind(plain, term)
+    return found if isinstance(found, Unavailable) or not found.count else carried(model, found, term, kind)
+
+
+def term_test(model: FittedModel, term: Term) -> Test:
+    """Of type 2."""
+    restrictions = term_restrictions(model, term, 2)
+    return restrictions if isinstance(restrictions, Unavailable) else wald(restrictions, model.covariance)
 
 
 def type_1(solution: Solution, term: Term) -> RestrictionMatrix:
@@ -17,10 +34,12 @@ def type_1(solution: Solution, term: Term) -> RestrictionMatrix:
     return RestrictionMatrix.along(directions, solution)
 
 
-def type_2(solution: Solution, term: Term) -> RestrictionMatrix:
-    """After all the terms that do not contain it."""
+def type_2(solution: Solution, term: Term, wider: list[Term] | None = None) -> RestrictionMatrix:
+    """After all the terms that do not contain it, or all but the `wider` ones."""
     columns = solution.design.columns_by_term
-    containing = all_positions(columns[other] for other in columns if term.is_margin_of(other))
+    containing = all_positions(
+        columns[other] for other in (filter(term.is_margin_of, columns) if wider is None else wider)
+    )
     lost = _lost_without(solution, np.union1d(columns[term], containing))
     if len(containing) and (lost_anyway := _lost_without(solution, containing)).shape[1]:
         lost = lost @ complement(lost.T @ lost_anyway)

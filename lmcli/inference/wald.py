@@ -50,12 +50,16 @@ class RestrictionMatrix:
 
     directions: Floats
     distances: Floats
+    # LF, where L is more than its span.
+    written: Floats | None = None
 
     @staticmethod
     def of(contrasts: ContrastMatrix, values: Floats | float = 0.0) -> RestrictionMatrix:
         """Lb = values, for independent rows of L."""
         directions, triangle = np.linalg.qr(contrasts.cov_factor.T)
-        return RestrictionMatrix(directions, np.linalg.solve(triangle.T, contrasts.values - values))
+        return RestrictionMatrix(
+            directions, np.linalg.solve(triangle.T, contrasts.values - values), contrasts.cov_factor
+        )
 
     @staticmethod
     def along(directions: Floats, solution: Solution) -> RestrictionMatrix:
@@ -65,6 +69,10 @@ class RestrictionMatrix:
     @property
     def count(self) -> int:
         return len(self.distances)
+
+    @property
+    def cov_factor(self) -> Floats:
+        return self.directions.T if self.written is None else self.written
 
     @property
     def sum_of_squares(self) -> float:
@@ -89,6 +97,11 @@ class _NoSlopes:
     def directions(self) -> Floats:
         constant = self.solution.constant
         return np.eye(self.solution.rank) if constant is None else complement(constant[:, None])
+
+    @property
+    def cov_factor(self) -> Floats:
+        solution = self.solution
+        return solution.cov_factor[solution.kept][1:] if solution.design.formula.intercept else self.directions.T
 
     @property
     def distances(self) -> Floats:

@@ -21,14 +21,16 @@ def anova_report(anova: Anova, invocation: Invocation, level: float) -> Report:
     scale = Scale.of(solution.design.formula.response)
     terms: list[tuple[Value, ...]] = []
     for row in anova.rows:
-        f, _, _, p = test_fields(row.test)
+        f, _, df2, p = test_fields(row.test)
         shares = row.partial_eta_squared, row.eta_squared
-        terms.append((row.term.label, row.df, row.sum_of_squares, row.mean_square, f, p, *shares))
+        terms.append((row.term.label, row.df, row.sum_of_squares, row.mean_square, f, p, *shares, df2))
+    keys = "term df sum_sq mean_sq f p_value partial_eta_sq eta_sq df2"
     if isinstance(anova.model, HasSumsOfSquares):
+        keys, terms = keys.removesuffix(" df2"), [row[:-1] for row in terms]
         terms.append(("Residuals", solution.df_residual, solution.rss, solution.residual_variance, *[None] * 4))
     tables = {
         "summary": summary_table(anova.model, anova.overall, type=anova.kind),
-        "terms": Table.of("term df sum_sq mean_sq f p_value partial_eta_sq eta_sq", terms),
+        "terms": Table.of(keys, terms),
         "means": means_table(anova.means, scale, level),
         "pairs": pairs_table(anova.means, scale, level),
         "tests": Table.of("test f df1 df2 p_value", [("welch", *test_fields(anova.welch))] if anova.welch else []),
@@ -40,7 +42,10 @@ def anova_report(anova: Anova, invocation: Invocation, level: float) -> Report:
 def _paragraphs(anova: Anova, tables: dict[str, Table], roles: Roles, level: float) -> list[Paragraph]:
     terms = {"term": "Term", "df": "df", "sum_sq": "Sum of squares", "mean_sq": "Mean square"}
     terms |= {"f": "F", "p_value": "p", "partial_eta_sq": "Partial η²"}
-    squares = [Text(f"Type {anova.kind} sums of squares: {_SQUARES[anova.kind]}")] * (len(anova.rows) > 1)
+    if "df2" in tables["terms"].columns:
+        terms = {"term": "Term", "f": "F", "df": "df1", "df2": "df2", "p_value": "p"}
+    tested = "tests" if "df2" in terms else "sums of squares"
+    squares = [Text(f"Type {anova.kind} {tested}: {_SQUARES[anova.kind]}")] * (len(anova.rows) > 1)
     welch = Table(
         tables["tests"].columns,
         [("Welch, for unequal spreads", *row[1:]) for row in tables["tests"].rows if row[1] is not None],

@@ -4,14 +4,28 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lmcli.analysis.compare import Comparison
+from lmcli.analysis.compare import Comparison, Pair
 from lmcli.analysis.model_choice import ChoiceByTests, Ranking, choice_by_tests, ranking
+from lmcli.estimators.model import HasVariances
 from lmcli.formula.spec import Roles
 from lmcli.inference.contrasts import coefficients
 from lmcli.inference.estimability import estimable_coefficients
-from lmcli.report.fit import NOT_ESTIMABLE, NOT_ESTIMABLE_NOTE, TEST_HEADINGS, heading, squares_fields, test_fields
-from lmcli.report.model import Paragraph, Report, Table, Text, View
+from lmcli.report.fit import (
+    NOT_ESTIMABLE,
+    NOT_ESTIMABLE_NOTE,
+    TEST_HEADINGS,
+    heading,
+    residual_df,
+    squares_fields,
+    test_fields,
+)
+from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
 from lmcli.report.numbers import beside_error, is_undefined, p_is, significant
+
+_REFERENCES = {
+    "mixture": "A variance cannot be below 0, so the p of adding one comes from a mixture of two χ².",
+    "conservative": "The p of adding several variances is conservative: the true one is smaller.",
+}
 
 
 def compare_report(comparison: Comparison, roles: Roles) -> Report:
@@ -20,30 +34,28 @@ def compare_report(comparison: Comparison, roles: Roles) -> Report:
     models = []
     for at, candidate in enumerate(comparison.candidates):
         solution = candidate.model.solution
-        size = str(solution.design.formula), solution.rank, solution.df_residual
+        size = str(solution.design.formula), solution.rank, residual_df(candidate.model)
         criteria = candidate.likelihood.log, aic.values[at], bic.values[at], aic.ranks[at], bic.ranks[at]
         models.append((at + 1, *size, *squares_fields(candidate.model).values(), *criteria))
-    tests = (
-        (
-            pair.reduced + 1,
-            pair.full + 1,
-            *test_fields(pair.test),
-            pair.likelihood_ratio,
-            pair.likelihood_p_value,
-            pair.relation,
-        )
-        for pair in comparison.pairs
-    )
     tables = {
         "summary": Table.record(n=sums.n, n_dropped=sums.dropped.total, conclusion=_conclusion(comparison)),
         "models": Table.of(
             "model formula rank df_residual rss r_squared adj_r_squared log_likelihood aic bic aic_rank bic_rank",
             models,
         ),
-        "tests": Table.of("reduced full f df1 df2 p_value lr lr_p_value relation", tests),
+        "tests": Table.of(
+            "reduced full f df1 df2 p_value lr lr_p_value relation lr_reference", map(_test, comparison.pairs)
+        ),
         "coefficients": _side_by_side(comparison),
     }
     return Report(tables, "models", lambda: _paragraphs(comparison, tables, roles), comparison.notices)
+
+
+def _test(pair: Pair) -> tuple[Value, ...]:
+    ratio = pair.ratio
+    f = test_fields(pair.test) if pair.test else (None, ratio.df if ratio else None, None, None)
+    lr = (ratio.statistic, ratio.p_value) if ratio else (None, None)
+    return pair.reduced + 1, pair.full + 1, *f, *lr, pair.relation, ratio.reference if ratio else None
 
 
 def _side_by_side(comparison: Comparison) -> Table:
@@ -90,12 +102,16 @@ def _paragraphs(comparison: Comparison, tables: dict[str, Table], roles: Roles) 
     scale = [Text(f"AIC and BIC are on the scale of {comparison.common_scale}; RSS and R² are each model's own.")]
     tests = {"reduced": "Reduced", "full": "Full", **TEST_HEADINGS}
     tests |= {"f": "Wald F"} if is_robust else {"lr": "LR", "lr_p_value": "LR p"}
-    nested = Table(tables["tests"].columns, [row for row in tables["tests"].rows if row[-1] == "nested"])
+    if any(isinstance(each.model, HasVariances) for each in comparison.candidates):
+        models = {key: name for key, name in models.items() if key not in ("rss", "r_squared", "adj_r_squared")}
+        tests = {"reduced": "Reduced", "full": "Full", "lr": "LR", "df1": "df", "lr_p_value": "p"}
+    nested = Table(tables["tests"].columns, [row for row in tables["tests"].rows if "nested" in row])
+    notes = [Text(note) for name, note in _REFERENCES.items() if name in nested.column("lr_reference")]
     return [
-        [*formulas, *heading(first, roles)[1:]],
+        [*formulas, heading(first, roles)[1]],
         _as_in_papers(comparison, tables["coefficients"]),
         [View(tables["models"], models), *scale * bool(comparison.common_scale)],
-        [View(nested, tests)],
+        [View(nested, tests), *notes],
         [Text(tables["summary"].fields["conclusion"])],
     ]
 
@@ -115,7 +131,7 @@ def _by_tests(choice: ChoiceByTests) -> str:
     reasons = []
     if choice.smaller:
         model, p = choice.smaller
-        reasons.append(f"it solutions better than model {model + 1} ({p_is(p)})")
+        reasons.append(f"it fits better than model {model + 1} ({p_is(p)})")
     if choice.larger:
         model, p = choice.larger
         reasons.append(f"model {model + 1} adds no more than chance might ({p_is(p)})")

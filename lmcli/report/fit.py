@@ -6,7 +6,7 @@ from lmcli.analysis.fit import FitResult
 from lmcli.core.types import Unavailable
 from lmcli.errors import counted
 from lmcli.estimators.covariance import Sandwich
-from lmcli.estimators.model import FittedModel, HasSumsOfSquares
+from lmcli.estimators.model import FittedModel, HasSumsOfSquares, HasVariances
 from lmcli.formula.scales import Scale
 from lmcli.formula.spec import Roles
 from lmcli.inference.contrasts import coefficients
@@ -15,6 +15,14 @@ from lmcli.inference.percents import percent_effects
 from lmcli.inference.wald import HypothesisTest, Test
 from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
 from lmcli.report.numbers import formatted, is_undefined, p_value, r_squared, significant, two_decimals
+from lmcli.report.variances import (
+    how_grouped,
+    random_effects_table,
+    spread_line,
+    variance_fields,
+    variance_paragraphs,
+    variance_tables,
+)
 
 LEVEL = 0.95
 TEST_HEADINGS = {"f": "F", "df1": "df1", "df2": "df2", "p_value": "p"}
@@ -41,6 +49,10 @@ def squares_fields(model: FittedModel) -> dict[str, float | None]:
     return {"rss": squares.residual, "r_squared": squares.r_squared, "adj_r_squared": squares.adj_r_squared}
 
 
+def residual_df(model: FittedModel) -> int | None:
+    return None if isinstance(model, HasVariances) else model.solution.df_residual
+
+
 def summary_table(model: FittedModel, overall: Test, **more: Value) -> Table:
     solution, likelihood, squares = model.solution, model.likelihood, squares_fields(model)
     return Table.record(
@@ -48,7 +60,7 @@ def summary_table(model: FittedModel, overall: Test, **more: Value) -> Table:
         n=solution.n,
         n_dropped=solution.sums.dropped.total,
         rank=solution.rank,
-        df_residual=solution.df_residual,
+        df_residual=residual_df(model),
         rss=squares.pop("rss"),
         sigma=model.sigma,
         **squares,
@@ -60,6 +72,7 @@ def summary_table(model: FittedModel, overall: Test, **more: Value) -> Table:
         n_clusters=_clusters(model),
         method=model.method,
         errors=model.covariance.label,
+        **variance_fields(model),
         **more,
     )
 
@@ -72,15 +85,19 @@ def coefficient_table(model: FittedModel, level: float) -> Table:
     solution, estimates = model.solution, coefficients(model)
     columns = (estimates.estimate, estimates.std_error, estimates.t, estimates.p_value, *estimates.interval(level))
     rows = zip(solution.design.names, *(column.tolist() for column in (*columns, estimable_coefficients(solution))))
-    return Table.of("term estimate std_error t p_value conf_low conf_high estimable", rows)
+    table = Table.of("term estimate std_error t p_value conf_low conf_high estimable", rows)
+    if np.isscalar(estimates.df):
+        return table
+    return Table((*table.columns, "df"), [(*row, df) for row, df in zip(table.rows, np.ravel(estimates.df).tolist())])
 
 
 def _coefficients(table: Table, level: float) -> Paragraph:
     rows = [
-        (term if estimable or is_undefined(estimate) else f"{term} {NOT_ESTIMABLE}", estimate, *rest, estimable)
-        for term, estimate, *rest, estimable in table.rows
+        (term if estimable or is_undefined(estimate) else f"{term} {NOT_ESTIMABLE}", estimate, *rest)
+        for (term, estimate, *rest), estimable in zip(table.rows, table.column("estimable"))
     ]
-    view = View(Table(table.columns, rows), {"term": "Term", **interval_headings(level), "t": "t", "p_value": "p"})
+    headings = {"term": "Term", **interval_headings(level), "df": "df", "t": "t", "p_value": "p"}
+    view = View(Table(table.columns, rows), {key: name for key, name in headings.items() if key in table.columns})
     return [view, NOT_ESTIMABLE_NOTE] if view.table.column("term") != table.column("term") else [view]
 
 
@@ -96,6 +113,7 @@ def fit_tables(result: FitResult, level: float) -> dict[str, Table]:
         "factors": Table.of("term reference f df1 df2 p_value", factors),
         "percents": Table.of("term step percent percent_low percent_high", percents),
         "tests": _hypothesis_table(result.hypotheses, level),
+        **variance_tables(result.model, level),
     }
 
 
@@ -119,8 +137,11 @@ def _hypotheses(table: Table | None, level: float) -> list[Paragraph]:
     return [[View(single, headings)], [View(joint, {"hypothesis": "Hypothesis", **TEST_HEADINGS})]]
 
 
-def fit_report(result: FitResult, roles: Roles, level: float) -> Report:
+def fit_report(result: FitResult, roles: Roles, level: float, table: str | None = None) -> Report:
+    """Tables with a row for each level are made only if they are asked for."""
     tables = fit_tables(result, level)
+    if table == "random_effects":
+        tables[table] = random_effects_table(result.model)
     return Report(tables, "coefficients", lambda: fit_paragraphs(result, tables, roles, level), result.notices)
 
 
@@ -137,7 +158,7 @@ def heading(model: FittedModel, roles: Roles, title: str = "") -> Paragraph:
     if model.covariance.is_robust:
         clusters = _clusters(model)
         remarks.append(f"errors: {model.covariance.label}" + (f" ({clusters:,} clusters)" if clusters else ""))
-    return [Text(title or str(solution.design.formula), "title"), Text("; ".join(remarks))]
+    return [Text(title or str(solution.design.formula), "title"), Text("; ".join(remarks)), *how_grouped(model)]
 
 
 def fit_paragraphs(result: FitResult, tables: dict[str, Table], roles: Roles, level: float) -> list[Paragraph]:
@@ -151,6 +172,7 @@ def fit_paragraphs(result: FitResult, tables: dict[str, Table], roles: Roles, le
         [View(tables["percents"], {"term": "Term", "step": "Step", **percents})],
         [View(tables["factors"], {"term": "Factor", "reference": "Reference", **TEST_HEADINGS})],
         *_hypotheses(tables.get("tests"), level),
+        *variance_paragraphs(result.model, tables, {key: intervals[key] for key in ("conf_low", "conf_high")}),
         goodness(tables["summary"]),
     ]
 
@@ -159,13 +181,15 @@ def goodness(table: Table) -> Paragraph:
     summary = table.fields
     uncentred = "" if summary["centred"] else " (uncentred)"
     lines = [
-        f"σ {significant(summary['sigma'])} on {summary['df_residual']:,} df   "
+        f"σ {significant(summary['sigma'])} on {significant(summary['df_residual'])} df   "
         f"R² {r_squared(summary['r_squared'])}{uncentred}   adjusted R² {r_squared(summary['adj_r_squared'])}"
     ]
+    if summary["df_residual"] is None:
+        lines = [spread_line(table)]
     if summary["f"] is not None:
         lines.append(
-            f"F {two_decimals(summary['f'])} on {summary['f_df1']:,} and {summary['f_df2']:,} df{uncentred}   "
-            f"p {p_value(summary['f_p_value'])}"
+            f"F {two_decimals(summary['f'])} on {summary['f_df1']:,} and {significant(summary['f_df2'])} df"
+            f"{uncentred}   p {p_value(summary['f_p_value'])}"
         )
     likelihood, aic, bic = (formatted(table, name)[0] for name in ("log_likelihood", "aic", "bic"))
     restricted = "Restricted log" if summary["method"] == "reml" else "Log"

@@ -6,7 +6,7 @@ import click
 
 from lmcli.cli.command import Command
 from lmcli.cli.options.means import means_options
-from lmcli.cli.options.model import error_options, model_options
+from lmcli.cli.options.model import error_options, method_option, model_options, variance_options
 from lmcli.cli.options.output import level_option, output_options
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
@@ -29,6 +29,8 @@ from lmcli.formula.spec import ModelSpec
 )
 @means_options
 @error_options
+@variance_options
+@method_option
 @level_option
 @output_options("terms means pairs tests summary")
 @source_options()

@@ -6,7 +6,7 @@ import click
 
 from lmcli.cli.command import Command
 from lmcli.cli.commands.predict import saving
-from lmcli.cli.options.model import error_options, model_options
+from lmcli.cli.options.model import error_options, method_option, model_options, variance_options
 from lmcli.cli.options.output import level_option, output_options, save_option
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
@@ -25,15 +25,14 @@ from lmcli.formula.spec import ModelSpec
 )
 @model_options()
 @error_options
-@click.option(
-    "--method",
-    type=click.Choice(["ols", "ml", "reml"], case_sensitive=False),
-    help="How σ and the likelihood are estimated.",
-)
+@variance_options
+@method_option
 @click.option("--test", "tests", multiple=True, metavar="HYPOTHESIS", help="Test 'a = 1', or jointly 'a = b, c = 0'.")
 @level_option
 @save_option
-@output_options("coefficients summary factors percents tests")
+@output_options(
+    "coefficients summary factors percents tests variance_components correlations error_parameters random_effects"
+)
 @source_options()
 def fit(
     source: Source, model: ModelSpec, output: Output, tests: tuple[str, ...], level: float, save: str | None
@@ -47,4 +46,8 @@ def fit(
     with Study.of(source, model, Extras(revisits=bool(save))) as study:
         output.count_rows(study)
         results = analysis.fit(study, tests)
-        output.report(results, partial(fit_report, roles=study.roles, level=level), saving(save, study, results.done))
+        output.report(
+            results,
+            partial(fit_report, roles=study.roles, level=level, table=output.table),
+            saving(save, study, results.done),
+        )

@@ -1,6 +1,7 @@
 """Options that define a model, its errors, and a search among its terms."""
 
 import csv
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -58,7 +59,8 @@ def _model(values: dict[str, Any]) -> ModelSpec:
     }
     roles = Roles(**columns, cluster=values.pop("cluster", None), id=values.pop("id", None))
     covariance, method = _covariance(values, roles.cluster), values.pop("method", None)
-    return ModelSpec(_models(values), not values.pop("no_intercept"), roles, covariance, method, values.pop("keep", ()))
+    spec = ModelSpec(_models(values), not values.pop("no_intercept"), roles, covariance, method, values.pop("keep", ()))
+    return replace(spec, random=values.pop("random", ()), command=str(click.get_current_context().command.name))
 
 
 def model_options(several: bool = False) -> Decorator:
@@ -114,6 +116,16 @@ error_options = together(
     click.option(
         "--lags", type=click.IntRange(0, limits.LAGS), metavar="N", help="Lags for hac, if not 4(n/100)^(2/9)."
     ),
+)
+
+
+variance_options = together(
+    column_option("--random", cls=Several, metavar="GROUPING...", help="Random intercepts, as (1 | GROUPING) gives.")
+)
+method_option = click.option(
+    "--method",
+    type=click.Choice(["ols", "ml", "reml"], case_sensitive=False),
+    help="How variances are estimated: by default ols, or reml for mixed models.",
 )
 
 
