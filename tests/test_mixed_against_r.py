@@ -1,0 +1,47 @@
+"""Mixed models and generalized least squares against lme4, lmerTest, nlme and mmrm. reference/ holds the R side."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import FIXTURES, answer, close, column, lmcli
+
+CASES = json.loads((FIXTURES / "mixed.json").read_text())
+TRIAL = FIXTURES / "trial.csv"
+
+
+def predicted(model, options=""):
+    rows = answer("predict", model, TRIAL, options)["rows"][:12]
+    for row in rows:
+        # What the prediction interval implies of a new row's own SD.
+        widening = (row["pred_high"] - row["fitted"]) / (row["conf_high"] - row["fitted"])
+        row["spread"] = row["std_error"] * np.sqrt(widening**2 - 1)
+    return {"rows": rows}
+
+
+def tables_of(case, **settings):
+    command, options = case.split(" ", 1)
+    if command == "predict":
+        model, _, options = f"{options} ".partition(" -- ")
+        assert lmcli("fit", TRIAL, model, "--save m.json", **settings).status == 0
+        return predicted("m.json", options)
+    if command == "diagnose":
+        rows = lmcli("diagnose", TRIAL, options, "--rows -", **settings).rows[:12]
+        return {"rows": [{key: float(row[key]) for key in CASES[case]["rows"]} for row in rows]}
+    result = answer(command, TRIAL, options, **settings)
+    return {name: [table] if isinstance(table, dict) else table for name, table in result.items()}
+
+
+def assert_matches(tables, reference):
+    """R's optimizers and numerical Hessians are good to about four digits."""
+    for table, columns in reference.items():
+        for key, expected in columns.items():
+            digits = 8 if key in ("log_likelihood", "aic", "bic") else 2 if "p_value" in key else 3.5
+            floor = 0 if "p_value" in key else 1e-6 if digits == 8 else 1e-4
+            expected = [close(each, digits, floor) if type(each) in (int, float) else each for each in expected]
+            assert column(tables[table], key) == expected, f"{table}.{key}"
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if not any(map(case.count, ("--var", "--corr", "diagnose")))])
+def test_matches_r(case):
+    assert_matches(tables_of(case, block_bytes=2000), CASES[case])
