@@ -2,9 +2,7 @@
 
 import base64
 import html
-import io
 import math
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,20 +11,10 @@ import numpy as np
 from lmcli.analysis.diagnose.measures import cook_contour
 from lmcli.analysis.diagnose.plot_data import PlotData, running_means
 from lmcli.core.types import Floats
+from lmcli.render.drawing import new_sheet, saved, short
 from lmcli.render.escape import visible
-from lmcli.render.plain_matplotlib import Figure, matplotlib
 
 _POINTS, _TREND, _GUIDE = "#2b6a99", "#c8442c", "#888888"
-_SETTINGS: Any = {
-    "text.parse_math": False,
-    "svg.hashsalt": "lmcli",
-    "font.size": 9,
-    "axes.titlesize": 10,
-    "axes.titlelocation": "left",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-}
-_UNDATED: dict[str, Any] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _MOST_TICKS = 12
 
 
@@ -34,16 +22,13 @@ def draw(groups: Mapping[str, PlotData], format: str) -> bytes:
     """One sheet, with the panels of each named group."""
     shapes = [_grid(4 + len(each.covariates) + len(each.factors)) for each in groups.values()]
     heights = [3 * rows + 0.6 for rows, _ in shapes]
-    with warnings.catch_warnings(action="ignore"), matplotlib.rc_context(_SETTINGS):
-        sheet = Figure((3.7 * max(columns for _, columns in shapes), sum(heights)), layout="constrained")
+    with new_sheet(3.7 * max(columns for _, columns in shapes), sum(heights)) as sheet:
         parts = sheet.subfigures(len(groups), 1, squeeze=False, height_ratios=heights)[:, 0]
         for part, shape, (name, pictures) in zip(parts, shapes, groups.items()):
-            title = "   ".join(_short(text, 90) for text in (name, pictures.title) if text)
+            title = "   ".join(short(text, 90) for text in (name, pictures.title) if text)
             part.suptitle(title + f"\n{pictures.note}" * bool(pictures.note), fontsize=11)
             _panels((part.add_subplot(*shape, at + 1) for at in range(math.prod(shape))), pictures)
-        file = io.BytesIO()
-        sheet.savefig(file, format=format, dpi=110, metadata=_UNDATED[format])
-    return file.getvalue()
+        return saved(sheet, format, dpi=110)
 
 
 def as_image_tag(pictures: PlotData) -> str:
@@ -76,21 +61,21 @@ def _panels(axes: Iterator[Any], pictures: PlotData) -> None:
     against("Scale-location", "Fitted value", pictures.fitted, "√|studentized residual|", np.sqrt(np.abs(studentized)))
     _leverage(next(axes), pictures)
     for name, values in pictures.covariates.items():
-        against(f"Residuals against {_short(name, 24)}", name, values, residual, errors)
+        against(f"Residuals against {short(name, 24)}", name, values, residual, errors)
     for name, (levels, labels) in pictures.factors.items():
         position = {level: at for at, level in enumerate(levels)}
         # The golden ratio spreads points evenly across each level's strip.
         x = np.array([position[label] for label in labels]) + (np.arange(len(labels)) * 0.618 % 1 - 0.5) * 0.4
-        panel = against(f"Residuals by {_short(name, 24)}", name, x, residual, errors, trend=False)
+        panel = against(f"Residuals by {short(name, 24)}", name, x, residual, errors, trend=False)
         ticks = range(0, len(levels), math.ceil(len(levels) / _MOST_TICKS))
-        panel.set_xticks(ticks, [_short(levels[at], 12) for at in ticks], rotation=45 if len(levels) > 4 else 0)
+        panel.set_xticks(ticks, [short(levels[at], 12) for at in ticks], rotation=45 if len(levels) > 4 else 0)
 
 
 def _scatter(panel: Any, title: str, x_name: str, x: Floats, y_name: str, y: Floats) -> Any:
     is_crowded = len(x) > 1000
     style = {"markersize": 2.2 if is_crowded else 4, "alpha": 0.35 if is_crowded else 0.65, "rasterized": is_crowded}
     panel.plot(x, y, "o", color=_POINTS, markeredgewidth=0, **style)
-    panel.set(title=title, xlabel=_short(x_name, 40), ylabel=y_name)
+    panel.set(title=title, xlabel=short(x_name, 40), ylabel=y_name)
     panel.locator_params(axis="x", nbins=5)
     return panel
 
@@ -132,7 +117,7 @@ def _label(panel: Any, points: list[tuple[str, float, float]]) -> None:
     (left, right), (bottom, top) = panel.get_xlim(), panel.get_ylim()
     taken: list[tuple[float, float, float]] = []
     for name, x, y in points:
-        name, across, up = _short(name, 20), (x - left) / (right - left), (y - bottom) / (top - bottom)
+        name, across, up = short(name, 20), (x - left) / (right - left), (y - bottom) / (top - bottom)
         leftward, length = across > 0.5, 0.03 + 0.022 * len(name)
         start, end = (across - length, across) if leftward else (across, across + length)
         if math.isnan(up) or any(start < b and a < end and abs(up - c) < 0.05 for a, b, c in taken):
@@ -140,8 +125,3 @@ def _label(panel: Any, points: list[tuple[str, float, float]]) -> None:
         taken.append((start, end, up))
         side = {"xytext": (-4, 0), "ha": "right"} if leftward else {"xytext": (4, 0), "ha": "left"}
         panel.annotate(name, (x, y), textcoords="offset points", va="center", fontsize=8, in_layout=False, **side)
-
-
-def _short(text: str, longest: int) -> str:
-    text = visible(text)
-    return text if len(text) <= longest else text[: longest - 1] + "…"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -13,7 +12,7 @@ from lmcli.cli.command import Command, Several
 from lmcli.cli.files import STANDARD_OUTPUT
 from lmcli.cli.options.common import FILE, column_option, typed
 from lmcli.cli.options.model import error_options, model_options
-from lmcli.cli.options.output import output_options
+from lmcli.cli.options.output import figure_format, output_options, plot_option
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
@@ -24,12 +23,6 @@ if TYPE_CHECKING:
     from lmcli.analysis.diagnose.diagnosis import Diagnosis
     from lmcli.core.outcomes import Outcomes
     from lmcli.report.commands import Invocation
-
-
-def _figure_path(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
-    if path is not None and Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise click.BadParameter("the name must end in .png, .svg or .pdf.")
-    return path
 
 
 @click.command(
@@ -57,9 +50,7 @@ def _figure_path(ctx: click.Context, param: click.Parameter, path: str | None) -
     metavar="CHECK...",
     help=f"Exit with 3 if one of these fails: {', '.join(CHECKS)}, or any.",
 )
-@click.option(
-    "--plot", type=FILE, metavar="FILE", callback=_figure_path, help="Draw the figures as .png, .svg or .pdf."
-)
+@plot_option("the figures")
 @click.option("--report", type=FILE, metavar="FILE", help="Write the fit, verdicts and figures as one HTML page.")
 @click.option(
     "--rows", type=FILE, metavar="FILE", help="Write each row's measures as CSV; - prints them in place of the report."
@@ -132,7 +123,7 @@ def _draw(
     pictures = {group: PlotData(drawn[group]) for group in results.done if group in drawn}
     if plot:
         named = {group_name(results.by, group): each for group, each in pictures.items()}
-        output.write(plot, [draw(named, Path(plot).suffix[1:].lower())])
+        output.write(plot, [draw(named, figure_format(plot))])
     if report:
         whole = document(results, partial(diagnose_report, invocation=invocation, plots=False, with_fit=True))
         output.write(report, [page(whole, pictures, listed(invocation.source.paths, 3))])

@@ -3,6 +3,7 @@
 import re
 from difflib import get_close_matches
 from fractions import Fraction
+from pathlib import Path
 from typing import Any, get_args
 
 import click
@@ -22,6 +23,21 @@ level_option = click.option(
     "--level", type=Share(), default=0.95, show_default=True, metavar="SHARE", help="Confidence level."
 )
 save_option = click.option("--save", type=FILE, metavar="FILE", help="Save the model for lmcli predict.")
+
+
+def figure_format(path: str) -> str:
+    return Path(path).suffix[1:].lower()
+
+
+def plot_option(subject: str) -> Decorator:
+    def checked(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
+        if path is not None and figure_format(path) not in ("png", "svg", "pdf"):
+            raise click.BadParameter("the name must end in .png, .svg or .pdf.")
+        return path
+
+    return click.option(
+        "--plot", type=FILE, metavar="FILE", callback=checked, help=f"Draw {subject} as .png, .svg or .pdf."
+    )
 
 
 def _known_codes(ctx: click.Context, param: click.Parameter, codes: tuple[str, ...]) -> tuple[str, ...]:
