@@ -92,6 +92,9 @@ def test_every_key_and_warning_is_documented():
 
 # How each row of the table of limits begins, and what it must state, in terms of limits.py.
 LIMIT_ROWS = {
+    "Cells of a sheet": "{HELD_CELLS}",
+    "What a workbook": "{WORKBOOK_BYTES}",
+    "What an archive": "{ZIPPED_BYTES}; {UNPACKED_BYTES}",
     "Model columns": "{MODEL_COLUMNS}",
     "Levels of a factor": "{LEVELS}",
     "Levels whose Tukey pairs": "{PAIRED_LEVELS}",
@@ -108,9 +111,13 @@ LIMIT_ROWS = {
 }
 
 
+def size(count):
+    return f"{count / 2**30:g} GB" if count >= 2**30 else f"{count / 2**20:g} MB"
+
+
 def test_each_limit_is_stated_in_its_own_row():
     values = {
-        name: f"{value / 2**20:g} MB" if name.endswith("BYTES") else f"{value:,}".replace("e+", "e")
+        name: size(value) if name.endswith("BYTES") else f"{value:,}".replace("e+", "e")
         for name, value in vars(limits).items()
         if name.isupper()
     }

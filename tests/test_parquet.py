@@ -78,5 +78,5 @@ def test_a_uuid_names_clusters_and_rows():
 def test_long_texts_are_read_a_few_rows_at_a_time(distinct):
     parquet.write_table(pa.table({"note": [f"{at % distinct:2000}" for at in range(6000)]}), "d.parquet")
     (file,) = Dataset(Source(("d.parquet",)), []).files
-    sizes = [batch.nbytes for _, _, (_, batch) in file.chunks(2**22, [0])]
+    sizes = [rows.columns[0].nbytes for _, _, rows in file.chunks(2**22, [0])]
     assert (sum(sizes), max(sizes) < 5e6) == (close(6000 * 2004, 2), True)

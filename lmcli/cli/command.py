@@ -6,9 +6,11 @@ from typing import Any
 
 import click
 
+from lmcli.data.formats import has_data_extension
+
 # No argument can hold this, so it can join the values of one option.
 JOINER = "\0"
-_DATA_FILE = re.compile(r".+\.(csv|tsv|txt|parquet|json|gz|bz2|zst)|/dev/.+", re.IGNORECASE)
+_MODEL_OR_DEVICE = re.compile(r".+\.json|/dev/.+", re.IGNORECASE)
 
 
 class Several(click.Option):
@@ -59,7 +61,10 @@ class Command(click.Command):
 def _is_value(word: str, option: click.Option) -> bool:
     if word.startswith("-"):
         return bool(re.match(r"-[\d.]", word)) or (word == "-" and option.name == "na")
+    if has_data_extension(word) or _MODEL_OR_DEVICE.fullmatch(word):
+        return False
     try:
-        return not (_DATA_FILE.fullmatch(word) or (re.search("[./]", word) and Path(word).is_file()))
+        # In a formula, . is the other columns.
+        return not (re.search("[./]", word) and word.strip(".") and Path(word).exists())
     except OSError:
         return True

@@ -7,6 +7,7 @@ import shlex
 import click
 from click.shell_completion import BashComplete, CompletionItem, add_completion_class
 
+from lmcli.data.omitted import line_ranges
 from lmcli.data.source import Source
 from lmcli.errors import LmcliError
 
@@ -54,15 +55,18 @@ def column_names(ctx: click.Context, param: click.Parameter, incomplete: str) ->
     words = list(map(os.path.expanduser, ctx.meta.get("words", [])))
     # Reading a pipe here would use it up.
     paths = [word for word in words if os.path.isfile(word) and not word.endswith(".json")]
+    paths += [word for word in words if os.path.isdir(word) and word.strip(".")]
     if not paths:
         return []
     from lmcli.data.dataset import Dataset
 
-    source = Source(
-        (paths[0],), ctx.params.get("delimiter"), encoding=ctx.params.get("encoding"), skip=ctx.params.get("skip") or 0
-    )
+    options = {name: ctx.params.get(name) for name in ("delimiter", "encoding", "sheet", "skip")}
     try:
-        names = Dataset(source, ()).header.named_columns().values()
+        omitted = line_ranges(ctx.params.get("omit_lines") or (), paths)
+        source = Source((paths[0],), omitted=omitted, **{name: value for name, value in options.items() if value})
+        # The names typed so far help to find the sheet and the header.
+        hints = [word for word in (*words, incomplete) if word]
+        names = Dataset(source, hints).header.named_columns().values()
     except LmcliError:
         return []
     return [name for name in names if name.startswith(incomplete) and name.isprintable()]

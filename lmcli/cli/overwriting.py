@@ -28,7 +28,7 @@ def check_is_model(path: str) -> None:
 def check_are_not_data(paths: Sequence[str], data: Dataset) -> None:
     for path in paths:
         try:
-            source = replace(data.source, paths=(path,), scheduler=None, on_open=None)
+            source = replace(data.source, paths=(path,), sheet=None, omitted=(), scheduler=None, on_open=None)
             (old,) = type(data)(source, data.header.names).files
         except LmcliError:
             continue

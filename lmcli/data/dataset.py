@@ -6,14 +6,15 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any, Self, TypeVar
 
 from lmcli.core.types import Keyed
 from lmcli.data.block_cache import BlockCache
 from lmcli.data.blocks import Block, BlockReader, Reading
 from lmcli.data.cells import clean
-from lmcli.data.delimited import DelimitedFile
 from lmcli.data.files import DataFile
+from lmcli.data.formats import FORMATS
 from lmcli.data.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel, guess_factor_kind, guess_kind
 from lmcli.data.marks import judge_together, mark_shown_by
 from lmcli.data.one_pass import attempt, in_one_pass
@@ -33,6 +34,8 @@ class Dataset:
             source = replace(source, spelling=replace(source.spelling, thousands=source.trained.thousands))
         self.source = source
         self.files = [_open(path, source, hints) for path in source.paths]
+        if source.sheet and all(file.input.format != "workbook" for file in self.files):
+            raise UsageError(f"--sheet is for workbooks, and {self.name} is not one", "Leave it out")
         self._judge_marks()
         self.header = self.files[0].header
         self._spellings: dict[int, str] = {}
@@ -238,8 +241,4 @@ def _with_evidence(reading: Reading, work: Callable[[Block], M], block: Block) -
 
 def _open(path: str, source: Source, hints: Collection[str]) -> DataFile:
     file = Input(path, source)
-    if file.format == "parquet":
-        from lmcli.data.parquet import ParquetFile
-
-        return ParquetFile(file, source)
-    return DelimitedFile(file, source, hints)
+    return resolve_name(FORMATS[file.format].reader)(file, source, hints)

@@ -11,13 +11,14 @@ import pyarrow as pa
 from pyarrow import csv
 
 from lmcli.data import arrow
+from lmcli.data.aligned import squeezed
 from lmcli.data.cells import clean, number_in
 from lmcli.data.files import Piece
 from lmcli.data.layout import find_layout
 from lmcli.data.marks import Marks, marks_in
 from lmcli.data.names import folded
 from lmcli.data.records import Chunk, Records, split
-from lmcli.data.source import Source, Spelling
+from lmcli.data.source import ALIGNED, Source, Spelling
 from lmcli.data.streams import Input
 from lmcli.data.tables import Table
 from lmcli.errors import DataError, Notice, counted, quoted
@@ -40,11 +41,17 @@ class DelimitedFile:
     def sample(self, position: int) -> list[str]:
         return [row[position] for row in self._layout.sample]
 
+    def text_columns(self) -> list[int]:
+        return list(range(len(self.header.names)))
+
     def declared_kind(self, position: int) -> None:
         return None
 
+    def declared_levels(self, position: int) -> list[str]:
+        return []
+
     def check_one_table(self, chunk: Chunk) -> None:
-        self._table.check_is_alone(chunk)
+        self._table.check_is_alone(self._delimited(chunk))
 
     def place(self, line: int, column: str | None = None) -> str:
         return f"{self.input.name}, line {line}"
@@ -72,6 +79,7 @@ class DelimitedFile:
         self.input.omitted.check_within(self.input.name, line - 1, "line")
 
     def read(self, chunk: Chunk, types: Mapping[int, Any]) -> Piece:
+        chunk = self._delimited(chunk)
         as_text = {position: arrow.TEXT if kind == arrow.NUMBERS else kind for position, kind in types.items()}
         typed = as_text if self._spelling.thousands else types
         batch = self._parse(chunk.data, typed)
@@ -96,6 +104,9 @@ class DelimitedFile:
         # A chunk ends with a line end, so every zero has a byte after it.
         after_zeros = np.append(array[np.flatnonzero(starts_field) + 2], array[1:2] if array[0] == ord("0") else [])
         return bool(((after_zeros >= ord("0")) & (after_zeros <= ord("9"))).any())
+
+    def _delimited(self, chunk: Chunk) -> Chunk:
+        return squeezed(chunk) if self._layout.is_aligned else chunk
 
     def _parse(self, data: Any, types: Mapping[int, Any]) -> Any:
         """A record batch, or None if some row has the wrong width or some cell the wrong type."""
@@ -138,7 +149,9 @@ class DelimitedFile:
         if records.spans[record] > 1:
             hint = f"A quote there runs on for {records.spans[record]} lines: close it or remove it"
         elif found < expected:
-            hint = f"Complete the row or, {leave_out}"
+            hint = f"Complete the row{', with NA for a gap,' * self._layout.is_aligned} or, {leave_out}"
+        elif delimiter == " " and "  " in text and not self._layout.is_aligned:
+            hint = f"If spaces pad the columns, add --delimiter {ALIGNED}"
         else:
             hint = (
                 f"Put quotes round a cell that holds {delimiter!r}, add the missing name to the header or, {leave_out}"

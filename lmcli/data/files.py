@@ -35,8 +35,14 @@ class DataFile(Protocol):
     def sample(self, position: int) -> list[str]:
         """The column's first cells."""
 
+    def text_columns(self) -> list[int]:
+        """Those that can hold a word."""
+
     def declared_kind(self, position: int) -> Kind | None:
         """If the file says that the column is a factor."""
+
+    def declared_levels(self, position: int) -> list[str]:
+        """In the order that the file gives them, if it gives one."""
 
     def check_one_table(self, chunk: Any) -> None:
         """Refuses a chunk that holds a second header."""

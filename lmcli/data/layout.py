@@ -1,7 +1,6 @@
-"""Finding the header, the delimiter and the width of rows from the start of a text file."""
+"""What the start of a text file shows: its names, its delimiter and the width of its rows."""
 
 import codecs
-import csv
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -9,30 +8,25 @@ from dataclasses import dataclass
 from itertools import islice
 
 from lmcli import limits
+from lmcli.data import aligned
 from lmcli.data.cells import not_utf8
-from lmcli.data.names import Header, folded
-from lmcli.data.omitted import END
+from lmcli.data.header_line import find_header, rows_in, split_lines
+from lmcli.data.names import Header
 from lmcli.data.records import overlong
-from lmcli.data.source import Source
+from lmcli.data.source import ALIGNED, Source
 from lmcli.data.streams import Input
-from lmcli.data.tables import has_table_above, title_start
 from lmcli.errors import DataError
 
 _SAMPLE_LINES = 100
 _SAMPLE_BYTES = 2**17
-_FOREIGN = {
-    b"PK\x03\x04": "a workbook or zip archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"\xfd7zXZ": "an xz archive",
-    b"%PDF-": "a PDF document",
-    b"SQLite format": "a database",
-}
+_FOREIGN = {b"%PDF-": "a PDF document", b"SQLite format": "a database"}
 
 
 @dataclass(frozen=True)
 class Layout:
     header: Header
     delimiter: str
+    is_aligned: bool
     # Fields in a row: more than the names where a separator ends each row.
     width: int
     start: int
@@ -45,42 +39,26 @@ class Layout:
 
 def find_layout(file: Input, source: Source, hints: Collection[str]) -> Layout:
     """`hints` are names that the header probably holds."""
-    csv.field_size_limit(2 * limits.RECORD_BYTES)
     skip = file.omitted.skipped(source.skip)
     skipped, raw_lines = _first_lines(file, skip)
     lines = [line.decode(errors="surrogateescape") for line in raw_lines]
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
-    top = 0
-    delimiters = source.delimiter or "\t;|" + ("" if source.spelling.decimal == "," and not source.header else ",")
-    if declared := re.fullmatch(r'"?sep=([ -~\t])"?\W*', "".join(lines[top : top + 1])):
-        top, delimiters = top + 1, source.delimiter or declared[1]
-    filled = [index for index in range(top, len(lines)) if lines[index].strip(' \t\r\n"' + delimiters)]
-    if not filled:
-        after = " but for the lines left out" if skip or file.omitted.ranges else ""
-        raise DataError(f"{file.name} is empty{after}", "It needs a header line and rows of data")
-
-    wanted = {folded(hint) for hint in hints}
-    top, delimiter = _find_header(lines, filled, delimiters, source, wanted)
-    if source.header and has_table_above(lines, top, delimiter, wanted):
-        first = skip + 1 + title_start(lines, top, delimiter)
-        raise DataError(
-            f"{file.name}, line {skip + top + 1} is a header below rows of data, so a second table starts there",
-            f"Read the first alone with {file.omitted.option(first, END)} or the second with --skip {skip + top}",
-        )
-    reader = csv.reader(lines[top:], delimiter=delimiter)
+    top, delimiter = find_header(lines, skip, source, hints, file, lambda line: f"{file.name}, line {line}")
+    reader = split_lines(lines[top:], delimiter)
     names = next(reader)
     body = top + (reader.line_num if source.header else 0)
-    sample = _rows(lines[body:], delimiter)
+    sample = rows_in(lines[body:], delimiter)
     if source.header:
         names[0] = re.sub(r"^# (?=\S)", "", names[0])
     else:
         names = [f"V{number + 1}" for number in range(len(names)) if not _ends_every_row(number, len(names), sample)]
-    if source.header and _has_row_names(names, sample, lines[body:], delimiter):
+    if source.header and _has_row_names(names, sample, lines[top], lines[body:], delimiter):
         names.insert(0, "")
     width = _row_width(names, sample)
     return Layout(
         Header(names[:width], file.name, skip + top + 1),
-        delimiter,
+        " " if delimiter == ALIGNED else delimiter,
+        delimiter == ALIGNED,
         width,
         start=skipped + sum(map(len, raw_lines[:body])),
         first_line=skip + body + 1,
@@ -122,47 +100,6 @@ def _check_is_text(name: str, head: bytes) -> None:
         raise DataError(f"{name} is {foreign or 'a binary file'}, not delimited text", "Save it as CSV or Parquet")
 
 
-def _find_header(
-    lines: list[str], filled: list[int], delimiters: str, source: Source, hints: set[str]
-) -> tuple[int, str]:
-    """The line and delimiter that show most of the names asked for; failing that, the plainest reading."""
-    # With no header to find, `#1,2.5` must not be taken for a comment and lost.
-    comment = "#" if source.header else ("# ", "#\n", "#\r", "##")
-    usual = next((index for index in filled if not lines[index].startswith(comment)), filled[0])
-    some_hints = sorted(sorted(hints), key=len)[:8] if source.header else []
-    tops = [usual, *(at for at in filled if at != usual and any(map(lines[at].casefold().__contains__, some_hints)))]
-    if len(delimiters) > 1:
-        delimiters += " "
-
-    def names_found(top: int, delimiter: str) -> int:
-        names = next(csv.reader(islice(lines, top, None), delimiter=delimiter))
-        names[0] = names[0].removeprefix("# ")
-        # Words of a title are no header.
-        if delimiter == " " != source.delimiter and (top != usual or evenness(top, delimiter) < 1):
-            return -1
-        return len(hints.intersection(map(folded, names)))
-
-    def evenness(top: int, delimiter: str) -> float:
-        header, *rows = map(len, _rows(lines[top : top + 12], delimiter) or [[""]])
-        return (header > 1) * (1 + sum(row - header in (0, 1) for row in rows)) / (1 + len(rows))
-
-    choices = [(top, mark) for top in tops for mark in delimiters if mark in lines[top]]
-    # A file of one column shows no delimiter.
-    spellings = filter(None, [source.spelling, source.trained])
-    lone = ";" if any("," in (each.decimal, each.thousands) for each in spellings) else ","
-    choices += [(top, source.delimiter or lone) for top in tops]
-    found = {choice: names_found(*choice) for choice in choices}
-    most = max(found.values())
-    return max(
-        (choice for choice in found if found[choice] == most),
-        key=lambda choice: (not lines[choice[0]].startswith("#"), evenness(*choice)),
-    )
-
-
-def _rows(lines: list[str], delimiter: str) -> list[list[str]]:
-    return [row for row in csv.reader(lines, delimiter=delimiter) if "".join(row).strip()]
-
-
 def _without_empty_end(fields: list[str]) -> list[str]:
     return fields[: max((at + 1 for at, field in enumerate(fields) if field.strip()), default=1)]
 
@@ -178,8 +115,10 @@ def _row_width(names: list[str], sample: list[list[str]]) -> int:
     return widths.most_common(1)[0][0] if widths else len(names)
 
 
-def _has_row_names(names: list[str], sample: list[list[str]], lines: list[str], delimiter: str) -> bool:
+def _has_row_names(names: list[str], sample: list[list[str]], header: str, lines: list[str], delimiter: str) -> bool:
     """R's write.table puts a quoted name before each row and nothing above it."""
+    if delimiter == ALIGNED:
+        return bool(sample) and len(sample[0]) == len(names) + 1 and aligned.has_row_names(header, lines[:3])
     first = next(filter(str.strip, lines), "")
     return (
         bool(sample)

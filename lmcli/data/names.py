@@ -17,10 +17,10 @@ def folded(name: str) -> str:
 
 
 class Header:
-    def __init__(self, names: Sequence[str], file: str, line: int = 1) -> None:
+    def __init__(self, names: Sequence[str], file: str, line: int = 1, noun: str = "line") -> None:
         self.names = list(names)
         self._file = file
-        self._line = line
+        self._line = f"{noun} {line}"
         self._alike: dict[str, list[int]] = defaultdict(list)
         for position, name in enumerate(names):
             self._alike[folded(name)].append(position)
@@ -28,9 +28,13 @@ class Header:
     def __contains__(self, name: str) -> bool:
         return folded(name) in self._alike
 
+    def positions(self, name: str) -> list[int]:
+        """Of the columns that may be meant."""
+        return self._alike.get(folded(name), [])
+
     def position(self, name: str) -> int:
         """An exact match wins; else case and outer spaces are ignored."""
-        alike = self._alike.get(folded(name), [])
+        alike = self.positions(name)
         found = (
             [position for position in alike if self.names[position] == name]
             or [position for position in alike if clean(self.names[position]) == name]
@@ -41,7 +45,7 @@ class Header:
         if len(found) > 1:
             columns = listed(str(position + 1) for position in found)
             raise DataError(
-                f"{self._file}, line {self._line}: more than one column is named {quoted(name)} (columns {columns})",
+                f"{self._file}, {self._line}: more than one column is named {quoted(name)} (columns {columns})",
                 "Rename all but one of them",
             )
         return found[0]
@@ -63,7 +67,7 @@ class Header:
             return DataError(problem, f"Did you mean {' or '.join(map(quoted, near))}?")
         if 2 * len(numbers) >= len(self.names):
             return DataError(
-                f"{problem}, and seems to have no header: line {self._line} holds {listed(numbers, 3)}",
+                f"{problem}, and seems to have no header: {self._line} holds {listed(numbers, 3)}",
                 "Add --no-header and call the columns V1, V2, ...",
             )
         hint = f"Its columns are {listed(map(quoted, self.names), 12)}"
@@ -72,4 +76,4 @@ class Header:
     def _check_encoding(self) -> None:
         for name in self.names:
             if not is_utf8(name):
-                raise not_utf8(f"{self._file}, line {self._line}", name)
+                raise not_utf8(f"{self._file}, {self._line}", name)

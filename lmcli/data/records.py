@@ -125,6 +125,11 @@ def _quote_states(array: Any, delimiter: str) -> tuple[Ints, Bools, int]:
     return positions, np.r_[False, inside], int(positions[~toggles].min(initial=len(array)))
 
 
+def quoted_bytes(array: Any, delimiter: str) -> Bools:
+    positions, inside, _ = _quote_states(array, delimiter)
+    return np.repeat(inside, np.diff(positions, prepend=0, append=len(array)))
+
+
 class Records:
     """A close look at a chunk, for when its lines are not simply its rows."""
 

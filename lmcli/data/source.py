@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 DEFAULT_MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", ".")
 STANDARD_INPUT = "-"
+# As a delimiter: any run of spaces or tabs.
+ALIGNED = "aligned"
 
 # Told what is being done and what share of it is finished, if that is known.
 Progress = Callable[[str, float | None], None]
@@ -58,6 +60,7 @@ class Source:
     # How a saved model's data was read. It settles what neither the options nor the file do.
     trained: Spelling | None = None
     encoding: str | None = None
+    sheet: str | None = None
     skip: int = 0
     omitted: tuple[LineRange, ...] = ()
     header: bool = True

@@ -31,12 +31,12 @@ class Table:
 
     def check_is_alone(self, chunk: Chunk) -> None:
         """Refuses a second header, or notes at the end that are as wide as the rows."""
-        if line := repeated_header(chunk, self.names):
+        if line := _repeated_header(chunk, self.names, self.delimiter):
             first = chunk.first_line + title_start(_lines(chunk), line - chunk.first_line, self.delimiter)
             raise second_table(self.place(line), self.omitted.option(first, END))
         footer = None
         for at, text in reversed(list(enumerate(_lines(chunk)))) if chunk.is_last and self.width > 1 else ():
-            if (note := _note(text, self.delimiter)) is None:
+            if (note := _note(text, self.delimiter, max(self.width // 2, 1))) is None:
                 break
             if re.search(r"\w[ :]", note):
                 footer = chunk.first_line + at, note
@@ -79,31 +79,32 @@ def has_table_above(lines: list[str], top: int, delimiter: str, hints: set[str])
     return False
 
 
-def repeated_header(chunk: Chunk, names: list[str]) -> int | None:
+def _repeated_header(chunk: Chunk, names: list[str], delimiter: str) -> int | None:
     """The first line on which most of the header's names stand again, whatever separates them."""
     wanted = list(dict.fromkeys(folded(name) for name in names if name.strip() and not _is_number(name)))[:_MOST_NAMES]
     needed = max(2, len(wanted) // 2)
     if len(wanted) < needed:
         return None
     text = chunk.data.decode(errors="surrogateescape").casefold().replace("\r\n", "\n").replace("\r", "\n")
+    marks = _DELIMITERS + delimiter
     # Each search is for a plain string, which is quick. A line with enough names has one of these.
     starts = {
         text.rfind("\n", 0, found.start()) + 1
         for name in wanted[: len(wanted) - needed + 1]
-        for found in islice(re.finditer(rf'{re.escape(name)}"? *[{_DELIMITERS}\n]', text), _MOST_LINES)
+        for found in islice(re.finditer(rf'{re.escape(name)}"? *[{re.escape(marks)}\n]', text), _MOST_LINES)
     }
     for start in sorted(starts):
         line = text[start : text.find("\n", start)].lstrip("\ufeff")
-        for fields in (_fields(line, mark) for mark in _DELIMITERS):
+        for fields in (_fields(line, mark) for mark in marks):
             if len(set(map(folded, fields)).intersection(wanted)) >= needed and not any(map(_is_number, fields)):
                 return chunk.first_line + text.count("\n", 0, start)
     return None
 
 
-def _note(line: str, delimiter: str) -> str | None:
-    """The text of a line that has at most one cell, and no number."""
+def _note(line: str, delimiter: str, most_cells: int = 1) -> str | None:
+    """The text of a line that has no number, and few cells unless spaces separate them."""
     cells = list(filter(None, map(str.strip, _fields(line, delimiter))))
-    return None if len(cells) > 1 or any(map(_is_number, cells)) else "".join(cells)
+    return None if (len(cells) > most_cells and delimiter != " ") or any(map(_is_number, cells)) else " ".join(cells)
 
 
 def _lines(chunk: Chunk) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,6 @@ from lmcli.core.types import Ints
 from lmcli.data import arrow
 from lmcli.data.cells import clean
 from lmcli.data.files import DataFile
-from lmcli.errors import DataError
 
 _LABEL = (
     r"(?i)(?<![^\W_])(?:(?:sub|grand)?tota(?:l[est]?|al|ux)|sums?|(?:zwischen)?summe|somme|s[uo]ma|(?:ins)?gesamt"
@@ -30,7 +29,7 @@ class Label(NamedTuple):
 def labels_on(lines: Ints, file: DataFile) -> dict[int, Label]:
     """Reads no further than the last of the lines."""
     labels: dict[int, Label] = {}
-    if not len(lines) or not (columns := _text_columns(file)):
+    if not len(lines) or not (columns := file.text_columns()):
         return labels
     with closing(file.chunks(CHUNK_BYTES, columns)) as chunks:
         for _, _, chunk in chunks:
@@ -42,19 +41,6 @@ def labels_on(lines: Ints, file: DataFile) -> dict[int, Label]:
             if present.max(initial=0) >= lines.max():
                 break
     return labels
-
-
-def _text_columns(file: DataFile) -> list[int]:
-    """Any column of a text file can hold a word. A typed file has columns of numbers, and of things such as lists."""
-    names = file.header.names
-    if file.input.format != "parquet":
-        return list(range(len(names)))
-    columns = []
-    for column, name in enumerate(names):
-        with suppress(DataError):
-            if file.sample(column) != ["0"] and (not name or names.count(name) == 1):
-                columns.append(column)
-    return columns
 
 
 def _labelled(cells: Any, rows: Ints) -> Iterator[tuple[int, str]]:

@@ -6,21 +6,27 @@ from collections.abc import Collection, Iterable
 from lmcli.core.types import Cell
 from lmcli.data.blocks import Reading
 from lmcli.data.cells import clean
+from lmcli.data.dataset import Dataset
 from lmcli.data.kinds import Kind
 from lmcli.data.levels import in_order, numeral
 from lmcli.errors import DataError, UsageError, listed, quoted
 from lmcli.formula.spec import Roles, levels_text
 
 
-def level_orders(reading: Reading, roles: Roles) -> dict[str, tuple[str, ...]]:
-    """For each factor that has one, spelled as its levels are."""
-    orders = {}
+def level_orders(data: Dataset, reading: Reading, roles: Roles) -> dict[str, tuple[str, ...]]:
+    """For each factor that has one, spelled as its levels are. --levels overrides the order that a file declares."""
+    orders = {name: order for name in reading.factors if (order := _declared(data, name))}
     for name, given in roles.levels:
         if kind := reading.factors.get(name):
             orders[name] = tuple(numeral(clean(level)) if kind is Kind.NUMERALS else clean(level) for level in given)
             if len(set(orders[name])) < len(given):
                 raise UsageError(f"--levels names a level of {quoted(name)} twice", "Name each once")
     return orders
+
+
+def _declared(data: Dataset, name: str) -> tuple[str, ...]:
+    orders = [file.declared_levels(file.header.position(name)) for file in data.files]
+    return tuple(dict.fromkeys(level for order in orders for level in order)) if all(orders) else ()
 
 
 def check_named(name: str, order: Collection[str], present: Iterable[str]) -> None:

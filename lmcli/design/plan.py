@@ -52,5 +52,5 @@ def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles) -> tuple[Term
         {name: factor_kind(name) for name in factors},
         (roles.id,) if roles.id else (),
     )
-    schema = replace(schema, recipe=replace(schema.recipe, orders=level_orders(reading, roles)))
+    schema = replace(schema, recipe=replace(schema.recipe, orders=level_orders(data, reading, roles)))
     return schema, FrameBuilder(reading, schema.recipe.variables, roles.weights, roles.by)

@@ -46,6 +46,7 @@ class Invocation:
             "--decimal": spelling.decimal,
             "--thousands": spelling.thousands,
             "--encoding": source.encoding,
+            "--sheet": source.sheet,
             "--skip": source.skip,
             "--scheduler": source.scheduler,
         }

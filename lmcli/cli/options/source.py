@@ -11,14 +11,18 @@ from lmcli.cli.completion import data_or_more_values
 from lmcli.cli.options.common import Decorator, bundle
 from lmcli.cli.progress import ProgressBar
 from lmcli.data.omitted import line_ranges
-from lmcli.data.source import STANDARD_INPUT, Source, Spelling, missing_spellings
+from lmcli.data.source import ALIGNED, STANDARD_INPUT, Source, Spelling, missing_spellings
 from lmcli.errors import UsageError
 
 
 def _delimiter(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
     value = {"tab": "\t", "\\t": "\t", "space": " "}.get(value or "", value)
-    if value is not None and (len(value) != 1 or not value.isascii() or value in '"\r\n' or value.isalnum()):
-        raise click.BadParameter("give one sign, such as ';', or the word tab or space.")
+    if (
+        value is not None
+        and value != ALIGNED
+        and (len(value) != 1 or not value.isascii() or value in '"\r\n' or value.isalnum())
+    ):
+        raise click.BadParameter("give one sign, such as ';', or the word tab, space or aligned.")
     return value
 
 
@@ -49,7 +53,7 @@ def _source(values: dict[str, Any]) -> Source:
         scheduler=values.pop("scheduler", None),
         progress=bar.update,
         on_open=values["output"].protect_data,
-        **{name: values.pop(name) for name in ("delimiter", "encoding", "skip", "jobs")},
+        **{name: values.pop(name) for name in ("delimiter", "encoding", "sheet", "skip", "jobs")},
     )
 
 
@@ -59,6 +63,7 @@ def source_options(cluster: bool = True) -> Decorator:
         "source",
         _source,
         click.argument("data", nargs=-1, shell_complete=data_or_more_values),
+        click.option("--sheet", metavar="NAME|N", help="A workbook's sheet, if several hold the columns."),
         click.option("--delimiter", metavar="SIGN", callback=_delimiter, help="Field separator, if not the one found."),
         click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, if not the one found."),
         click.option(

@@ -1,4 +1,4 @@
-"""Parquet's typed columns as the numbers or text that a CSV file would hold."""
+"""Typed columns as the numbers or text that a CSV file would hold."""
 
 import json
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lmcli.core.types import Floats
 from lmcli.data import arrow
 
 _TICKS_IN_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -41,6 +42,8 @@ def as_text(column: Any) -> Any:
     if pa.types.is_duration(column.type):
         column = as_numbers(column, [])
     text = column if column.type == arrow.TEXT else column.cast(pa.string())
+    if column.type == arrow.NUMBERS:
+        text = _without_exponents(text, arrow.values_of(column, float))
     return (pc.ascii_upper(text) if pa.types.is_boolean(column.type) else text).cast(arrow.TEXT)
 
 
@@ -52,6 +55,14 @@ def as_json(column: Any) -> Any:
 
     cells = column.to_pylist()
     return arrow.text_array(["" if cell is None else json.dumps(cell, default=other).strip('"') for cell in cells])
+
+
+def _without_exponents(text: Any, values: Floats) -> Any:
+    """Arrow would write the ID 12345678901 as 1.2345678901e+10."""
+    is_long = (np.abs(values) >= 1e10) & (np.abs(values) < 2**53) & (values == np.floor(values)) & ~arrow.is_null(text)
+    if not is_long.any():
+        return text
+    return pc.coalesce(arrow.float_array(np.where(is_long, values, np.nan)).cast(pa.int64()).cast(pa.string()), text)
 
 
 def _uuids(column: Any) -> Any:
