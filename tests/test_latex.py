@@ -22,9 +22,10 @@ def latex(*words, **settings):
     return result.out
 
 
-def printed(*fragments, size=10):
+def printed(*fragments, size=10, package=""):
     body = "\n".join(fragments)
-    Path("page.tex").write_text(f"\\documentclass[{size}pt]{{article}}\\begin{{document}}\n{body}\\end{{document}}\n")
+    preamble = f"\\documentclass[{size}pt]{{article}}" + f"\\usepackage{{{package}}}" * bool(package)
+    Path("page.tex").write_text(f"{preamble}\\begin{{document}}\n{body}\\end{{document}}\n")
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "page.tex"], capture_output=True, timeout=120)
     assert re.findall(r"^(?:!|Overfull|Missing char).*", Path("page.log").read_text(errors="replace"), re.M) == []
     assert done.returncode == 0

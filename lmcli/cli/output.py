@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from lmcli.core.outcomes import Outcomes
     from lmcli.data.dataset import Dataset
     from lmcli.design.study import Study
+    from lmcli.render.terminal import Terminal
     from lmcli.report.model import Document, Report
 
 T = TypeVar("T")
@@ -50,6 +51,12 @@ class Output:
     def is_screen(self) -> bool:
         return _is_screen(self.path)
 
+    @property
+    def terminal(self) -> Terminal:
+        from lmcli.render.terminal import Terminal
+
+        return Terminal(shutil.get_terminal_size().columns, _takes_colour(), True) if self.is_screen else Terminal()
+
     def protect_data(self, data: Dataset) -> None:
         check_are_not_data(self.files.replaced, data)
 
@@ -66,12 +73,10 @@ class Output:
 
     def show(self, document: Document) -> None:
         from lmcli.render.formats import render
-        from lmcli.render.terminal import Terminal
 
-        terminal = Terminal()
-        if self.is_screen:
-            terminal = Terminal(shutil.get_terminal_size().columns, _takes_colour(), is_screen=True)
-        text = render(document, self.format, self.table, terminal)
+        self.print(render(document, self.format, self.table, self.terminal))
+
+    def print(self, text: str) -> None:
         self.write(self.path, [text.encode(errors="replace")], styled=self.format == "table")
 
     def write(self, path: str | None, pieces: Iterable[bytes], styled: bool = False) -> None:

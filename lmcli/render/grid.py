@@ -1,5 +1,6 @@
 """A document as paragraphs, and a view as columns of text: what all the formats for people share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lmcli.report.model import Document, Paragraph, Text, View
@@ -39,3 +40,14 @@ def paragraphs_of(document: Document, only: str | None) -> list[Paragraph]:
             paragraphs += report.paragraphs()
     shown = ([item for item in each if not isinstance(item, View) or item.table.rows] for each in paragraphs)
     return [paragraph for paragraph in shown if paragraph]
+
+
+def fitting(widths: list[float], room: float) -> Iterator[list[int]]:
+    """As many columns as fit at a time, each time with the first, which names the rows."""
+    part = [0]
+    for at in range(1, len(widths)):
+        if len(part) > 1 and sum(widths[each] for each in (*part, at)) > room:
+            yield part
+            part = [0]
+        part.append(at)
+    yield part

@@ -8,14 +8,14 @@ import math
 import re
 from collections.abc import Iterator
 
-from lmcli.render.grid import GridColumn
+from lmcli.render.grid import GridColumn, fitting
 from lmcli.render.latex_text import FALLBACK, FALLBACK_NAME, escaped, width
 from lmcli.render.markup import pieces
 from lmcli.report.model import Paragraph, Text
 
-_LINE, _SMALL_LINE = 65, 77
+LINE, SMALL_LINE = 65, 77
 # Between columns: as LaTeX has it, and as a small table does.
-_GAP, _SMALL_GAP = 2.4, 1.5
+GAP, SMALL_GAP = 2.4, 1.5
 _NARROWEST_TEXT, _WIDEST_WORD = 16, 24
 _LINES_IN_A_TABLE = 30
 # Ragged lines are not full.
@@ -23,7 +23,10 @@ _FILLED = 0.75
 
 
 def as_latex(paragraphs: list[Paragraph]) -> str:
-    body = "\n\n".join(pieces(paragraphs, _paragraph, _table)) + "\n"
+    return with_fallback("\n\n".join(pieces(paragraphs, _paragraph, _table)) + "\n")
+
+
+def with_fallback(body: str) -> str:
     return f"{FALLBACK}\n{body}" if FALLBACK_NAME in body else body
 
 
@@ -34,9 +37,11 @@ def _paragraph(item: Text) -> str:
 
 
 def _table(columns: list[GridColumn]) -> str:
-    if sum(_natural_width(column) + _GAP for column in columns) <= _LINE:
+    if sum(_natural_width(column) + GAP for column in columns) <= LINE:
         return "\n\n".join(_tabulars(columns, list(map(_natural_width, columns))))
-    tabulars = "\n\n".join(each for part in _side_by_side(columns) for each in _tabulars(part, _shared_widths(part)))
+    least = [_least_width(column) + SMALL_GAP for column in columns]
+    parts = ([columns[at] for at in part] for part in fitting(least, SMALL_LINE))
+    tabulars = "\n\n".join(each for part in parts for each in _tabulars(part, _shared_widths(part)))
     return f"{{\\footnotesize\\setlength{{\\tabcolsep}}{{3pt}}\n{tabulars}\\par}}"
 
 
@@ -53,22 +58,11 @@ def _least_width(column: GridColumn) -> float:
     )
 
 
-def _side_by_side(columns: list[GridColumn]) -> Iterator[list[GridColumn]]:
-    """As many columns as fit at a time, each time with the first, which names the rows."""
-    part = columns[:1]
-    for column in columns[1:]:
-        if len(part) > 1 and sum(_least_width(each) + _SMALL_GAP for each in (*part, column)) > _SMALL_LINE:
-            yield part
-            part = columns[:1]
-        part.append(column)
-    yield part
-
-
 def _shared_widths(columns: list[GridColumn]) -> list[float]:
     """The room that is left goes first to the columns that need least of it."""
     widths = list(map(_least_width, columns))
     needs = [_natural_width(column) - least for column, least in zip(columns, widths)]
-    room = max(_SMALL_LINE - sum(widths) - _SMALL_GAP * len(columns), 0)
+    room = max(SMALL_LINE - sum(widths) - SMALL_GAP * len(columns), 0)
     for served, at in enumerate(sorted(range(len(columns)), key=needs.__getitem__)):
         share = min(needs[at], room / (len(columns) - served))
         widths[at], room = widths[at] + share, room - share
@@ -82,7 +76,8 @@ def _tabulars(columns: list[GridColumn], widths: list[float]) -> Iterator[str]:
     begin = (
         rf"\smallskip\noindent\begin{{tabular}}{{{''.join('r' if column.is_numeric else 'l' for column in columns)}}}"
     )
-    header = " & ".join(_cell(each.heading, its, each.is_numeric) for each, its in zip(columns, limits)) + r" \\"
+    ragged = [r"\raggedleft" if column.is_numeric else r"\raggedright" for column in columns]
+    header = " & ".join(map(wrapped_cell, (column.heading for column in columns), limits, ragged)) + r" \\"
     parts: list[list[str]] = [[]]
     lines = 0
     for row in zip(*(column.cells for column in columns)):
@@ -91,7 +86,8 @@ def _tabulars(columns: list[GridColumn], widths: list[float]) -> Iterator[str]:
             parts.append([])
             lines = 0
         cells = (
-            _number(cell) if each.is_numeric else _cell(cell, its) for cell, each, its in zip(row, columns, limits)
+            _number(cell) if each.is_numeric else wrapped_cell(cell, its)
+            for cell, each, its in zip(row, columns, limits)
         )
         parts[-1].append(" & ".join(cells) + r" \\")
         lines += height
@@ -101,11 +97,13 @@ def _tabulars(columns: list[GridColumn], widths: list[float]) -> Iterator[str]:
         )
 
 
-def _cell(text: str, limit: float | None, to_right: bool = False) -> str:
+def wrapped_cell(
+    text: str, limit: float | None, ragged: str = r"\raggedright", line: float = SMALL_LINE, level: str = "t"
+) -> str:
+    """Its top line, or its bottom one, is level with the rest of the row."""
     if limit is None or width(text) <= limit:
         return escaped(text, math.inf)
-    ragged = r"\raggedleft" if to_right else r"\raggedright"
-    return rf"\parbox[t]{{{limit / _SMALL_LINE:.3f}\linewidth}}{{{ragged} {escaped(text, limit)}\strut}}"
+    return rf"\parbox[{level}]{{{limit / line:.3f}\linewidth}}{{{ragged} {escaped(text, limit)}\strut}}"
 
 
 def _number(cell: str) -> str:

@@ -48,7 +48,7 @@ class Terminal:
     def _table(self, view: View) -> list[str]:
         columns = grid_of(view)
         cells = [[visible(column.heading), *_aligned(column)] for column in columns]
-        widths = [max(map(_width, its)) for its in cells]
+        widths = [max(map(text_width, its)) for its in cells]
         # Only text gives way to a narrow screen: the widest column of it wraps.
         texts = [at for at, column in enumerate(columns) if not column.is_numeric]
         wrapping = max(texts, key=widths.__getitem__, default=None)
@@ -59,8 +59,8 @@ class Terminal:
 
         lines = []
         for number, row in enumerate(zip(*cells)):
-            parts = [[cell] if _width(cell) <= width else _wrapped(cell, width) for cell, width in zip(row, widths)]
-            if _width(parts[0][0]) > widths[0] or len(parts[0]) > 1:
+            parts = [[cell] if text_width(cell) <= width else _wrapped(cell, width) for cell, width in zip(row, widths)]
+            if text_width(parts[0][0]) > widths[0] or len(parts[0]) > 1:
                 lines.append(row[0])
                 parts[0] = [""]
             for pieces in zip_longest(*parts, fillvalue=""):
@@ -69,7 +69,7 @@ class Terminal:
         return lines
 
     def _padded(self, cell: str, width: int, column: GridColumn) -> str:
-        padding = " " * (width - _width(cell))
+        padding = " " * (width - text_width(cell))
         cell = self._styled(cell, cell) if column.heading == "Verdict" else cell
         return padding + cell if column.is_numeric else cell + padding
 
@@ -105,7 +105,7 @@ def _wrapped(text: str, width: int) -> list[str]:
     return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]
 
 
-def _width(text: str) -> int:
+def text_width(text: str) -> int:
     if text.isascii() or max(text) < "\u0300":
         return len(text)
     from rich.cells import cell_len

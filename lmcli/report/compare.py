@@ -1,26 +1,14 @@
 """The tables and screen of `compare`."""
 
-from collections.abc import Iterator
-
-import numpy as np
-
+from lmcli.analysis.coefficient import Coefficient
 from lmcli.analysis.compare import Comparison, Pair
 from lmcli.analysis.model_choice import ChoiceByTests, Ranking, choice_by_tests, ranking
 from lmcli.estimators.model import HasVariances
 from lmcli.formula.spec import Roles
-from lmcli.inference.contrasts import coefficients
-from lmcli.inference.estimability import estimable_coefficients
-from lmcli.report.fit import (
-    NOT_ESTIMABLE,
-    NOT_ESTIMABLE_NOTE,
-    TEST_HEADINGS,
-    heading,
-    residual_df,
-    squares_fields,
-    test_fields,
-)
+from lmcli.report.fit import NOT_ESTIMABLE_NOTE, TEST_HEADINGS, heading, residual_df, squares_fields, test_fields
 from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
-from lmcli.report.numbers import beside_error, is_undefined, p_is, significant
+from lmcli.report.numbers import p_is
+from lmcli.report.side_by_side import Aligned, Style, aligned, is_marked
 
 _REFERENCES = {
     "mixture": "A variance cannot be below 0, so the p of adding one comes from a mixture of two χ².",
@@ -37,6 +25,7 @@ def compare_report(comparison: Comparison, roles: Roles) -> Report:
         size = str(solution.design.formula), solution.rank, residual_df(candidate.model)
         criteria = candidate.likelihood.log, aic.values[at], bic.values[at], aic.ranks[at], bic.ranks[at]
         models.append((at + 1, *size, *squares_fields(candidate.model).values(), *criteria))
+    rows = aligned([Coefficient.all_of(candidate.model) for candidate in comparison.candidates])
     tables = {
         "summary": Table.record(n=sums.n, n_dropped=sums.dropped.total, conclusion=_conclusion(comparison)),
         "models": Table.of(
@@ -46,9 +35,9 @@ def compare_report(comparison: Comparison, roles: Roles) -> Report:
         "tests": Table.of(
             "reduced full f df1 df2 p_value lr lr_p_value relation lr_reference", map(_test, comparison.pairs)
         ),
-        "coefficients": _side_by_side(comparison),
+        "coefficients": _side_by_side(rows, len(models)),
     }
-    return Report(tables, "models", lambda: _paragraphs(comparison, tables, roles), comparison.notices)
+    return Report(tables, "models", lambda: _paragraphs(comparison, tables, rows, roles), comparison.notices)
 
 
 def _test(pair: Pair) -> tuple[Value, ...]:
@@ -58,39 +47,23 @@ def _test(pair: Pair) -> tuple[Value, ...]:
     return pair.reduced + 1, pair.full + 1, *f, *lr, pair.relation, ratio.reference if ratio else None
 
 
-def _side_by_side(comparison: Comparison) -> Table:
-    by_name = []
-    for candidate in comparison.candidates:
-        estimates = coefficients(candidate.model)
-        values = zip(estimates.estimate.tolist(), estimates.std_error.tolist(), estimates.p_value.tolist())
-        by_name.append(dict(zip(candidate.model.solution.design.names, values)))
-    columns = [f"{name}_{at + 1}" for at in range(len(by_name)) for name in ("estimate", "std_error", "p_value")]
-    rows = (
-        (name, *(value for model in by_name for value in model.get(name, (None,) * 3)))
-        for name in dict.fromkeys(name for model in by_name for name in model)
+def _side_by_side(rows: Aligned, models: int) -> Table:
+    keys = ("estimate", "std_error", "p_value")
+    columns = [f"{key}_{at + 1}" for at in range(models) for key in keys]
+    values = [(name, *(each and getattr(each, key) for each in row for key in keys)) for name, row in rows.items()]
+    return Table(("term", *columns), values)
+
+
+def _as_in_papers(rows: Aligned, models: int) -> Paragraph:
+    headings = [f"Model {at + 1}" for at in range(models)]
+    lines = [("" if at else name, *line) for name, row in rows.items() for at, line in enumerate(Style().lines(row))]
+    view = View(
+        Table(("term", *headings), lines), {"term": "Estimate (std. error)", **dict(zip(headings, headings))}, headings
     )
-    return Table.of(" ".join(["term", *columns]), rows)
+    return [view, NOT_ESTIMABLE_NOTE] if any(is_marked(each) for row in rows.values() for each in row) else [view]
 
 
-def _as_in_papers(comparison: Comparison, table: Table) -> Paragraph:
-    solutions = [candidate.model.solution for candidate in comparison.candidates]
-    marked = [
-        {each.design.names[at] for at in np.flatnonzero(each.kept & ~estimable_coefficients(each))}
-        for each in solutions
-    ]
-
-    def lines(name: str, *values: float | None) -> Iterator[tuple[str, ...]]:
-        models = list(zip(values[::3], values[1::3], (NOT_ESTIMABLE * (name in names) for names in marked)))
-        yield name, *("" if value is None else beside_error(value, error) + mark for value, error, mark in models)
-        yield "", *("" if is_undefined(error) else f"({significant(error)})" for _, error, _ in models)
-
-    models = [f"Model {at + 1}" for at in range(len(solutions))]
-    stacked = Table(("term", *models), [line for row in table.rows for line in lines(*row)])
-    view = View(stacked, {"term": "Estimate (std. error)", **dict(zip(models, models))}, numeric=models)
-    return [view, NOT_ESTIMABLE_NOTE] if any(marked) else [view]
-
-
-def _paragraphs(comparison: Comparison, tables: dict[str, Table], roles: Roles) -> list[Paragraph]:
+def _paragraphs(comparison: Comparison, tables: dict[str, Table], rows: Aligned, roles: Roles) -> list[Paragraph]:
     first = comparison.candidates[0].model
     is_robust = any(each.model.covariance.is_robust for each in comparison.candidates)
     formulas = [Text(f"Model {number}: {formula}", "title") for number, formula, *_ in tables["models"].rows]
@@ -109,7 +82,7 @@ def _paragraphs(comparison: Comparison, tables: dict[str, Table], roles: Roles) 
     notes = [Text(note) for name, note in _REFERENCES.items() if name in nested.column("lr_reference")]
     return [
         [*formulas, heading(first, roles)[1]],
-        _as_in_papers(comparison, tables["coefficients"]),
+        _as_in_papers(rows, len(formulas)),
         [View(tables["models"], models), *scale * bool(comparison.common_scale)],
         [View(nested, tests), *notes],
         [Text(tables["summary"].fields["conclusion"])],

@@ -15,6 +15,7 @@ from lmcli.inference.percents import percent_effects
 from lmcli.inference.wald import HypothesisTest, Test
 from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
 from lmcli.report.numbers import formatted, is_undefined, p_value, r_squared, significant, two_decimals
+from lmcli.report.side_by_side import NOT_ESTIMABLE
 from lmcli.report.variances import (
     how_grouped,
     random_effects_table,
@@ -26,7 +27,6 @@ from lmcli.report.variances import (
 
 LEVEL = 0.95
 TEST_HEADINGS = {"f": "F", "df1": "df1", "df2": "df2", "p_value": "p"}
-NOT_ESTIMABLE = "†"
 NOT_ESTIMABLE_NOTE = Text(
     f"{NOT_ESTIMABLE} Not estimable by itself: its value and test depend on which column was left out as aliased."
 )

@@ -2,7 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -23,8 +24,15 @@ def dumps(model: SavedModel, descriptions: Mapping[Cell, Description]) -> bytes:
 
 
 def load(path: str) -> SavedModel:
+    with reading(path) as file:
+        return from_file(file)
+
+
+@contextmanager
+def reading(path: str) -> Iterator[File]:
+    """Whatever the block finds wrong with the file's contents is reported as damage."""
     try:
-        return from_file(_read(path))
+        yield _read(path)
     except OSError as error:
         raise DataError(f"cannot read {path}: {error.strerror}", "Check the path and its permissions") from None
     except (ValueError, OverflowError, RecursionError, msgspec.ValidationError) as error:

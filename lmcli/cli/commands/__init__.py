@@ -1,6 +1,6 @@
 """One module for each command."""
 
-from lmcli.cli.commands import anova, compare, diagnose, fit, manual, predict, select
+from lmcli.cli.commands import anova, compare, diagnose, fit, manual, predict, select, table
 
 ALL = [
     fit.fit,
@@ -9,6 +9,7 @@ ALL = [
     select.select,
     diagnose.diagnose,
     predict.predict,
+    table.table,
     manual.man,
     manual.completion,
 ]

@@ -76,12 +76,14 @@ _gate_options = together(
 )
 
 
-def output_options(tables: str, default: str = "table") -> Decorator:
+def output_options(
+    tables: str, default: str = "table", formats: tuple[str, ...] = FORMATS, gates: bool = True
+) -> Decorator:
     def build(values: dict[str, Any]) -> Output:
         format, table, path = (values.pop(name, None) for name in ("format", "table", "path"))
-        gates = Gates(*(values.pop(name) for name in ("strict", "allow", "max_dropped") if name in values))
-        output = Output(format, table, path, gates, is_report=bool(tables))
-        inputs = [*(given("data") or [STANDARD_INPUT]), *filter(None, [given("model_file")])]
+        chosen = Gates(*map(values.pop, ("strict", "allow", "max_dropped"))) if gates else Gates()
+        output = Output(format, table, path, chosen, is_report=bool(tables))
+        inputs = [*(given("model_files") or given("data") or [STANDARD_INPUT]), *filter(None, [given("model_file")])]
         others = [given(name) for name in ("save", "plot", "report", "rows")]
         output.files.check([output.path, *others], inputs)
         if given("save") in output.files.replaced:
@@ -97,14 +99,14 @@ def output_options(tables: str, default: str = "table") -> Decorator:
         build,
         click.option(
             "--format",
-            type=click.Choice(FORMATS),
+            type=click.Choice(formats),
             default=default,
             metavar="FORMAT",
-            help=f"One of {', '.join(FORMATS)}. The default is {default}.",
+            help=f"One of {', '.join(formats)}. The default is {default}.",
         ),
         *[table] * bool(names),
         click.option(
             "-o", "--output", "path", type=FILE, metavar="FILE", help="Write to this file, whole or not at all."
         ),
-        _gate_options,
+        *[_gate_options] * gates,
     )

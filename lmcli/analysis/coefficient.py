@@ -1,0 +1,24 @@
+"""A coefficient as a table of several models shows it, whether it was just fitted or read from a file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from lmcli.estimators.model import FittedModel
+from lmcli.inference.contrasts import coefficients
+from lmcli.inference.estimability import estimable_coefficients
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    term: str
+    estimate: float | None
+    std_error: float | None
+    p_value: float | None
+    estimable: bool = True
+
+    @staticmethod
+    def all_of(model: FittedModel) -> list[Coefficient]:
+        estimates = coefficients(model)
+        columns = estimates.estimate, estimates.std_error, estimates.p_value, estimable_coefficients(model.solution)
+        return list(map(Coefficient, model.solution.design.names, *(column.tolist() for column in columns)))
