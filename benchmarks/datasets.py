@@ -2,6 +2,7 @@
 
 import gzip
 import shutil
+import subprocess
 from functools import partial
 from pathlib import Path
 
@@ -88,6 +89,11 @@ def _parquet(source, path):
     parquet.write_table(csv.read_csv(source), path)
 
 
+def _saved_by_r(call, path, folder):
+    script = f"paths <- commandArgs(TRUE); d <- read.csv(paths[1], stringsAsFactors = TRUE); {call}(d, paths[2])"
+    subprocess.run(["Rscript", "-e", script, file("short.csv", folder), path], check=True)
+
+
 def _parts(path, folder):
     path.mkdir()
     whole = pa.concat_tables(batches(1_000_000, 20))
@@ -114,6 +120,9 @@ MAKERS = {
     "commas.csv": partial(_derived, _commas),
     "tall.parquet": partial(_derived, _parquet),
     "parts": _parts,
+    "short.csv": plain(200_000, 10, factors={"g": 5}),
+    "short.xlsx": partial(_saved_by_r, "writexl::write_xlsx"),
+    "short.dta": partial(_saved_by_r, "haven::write_dta"),
 }
 
 

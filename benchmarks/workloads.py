@@ -242,6 +242,14 @@ COMMANDS = [
     ),
 ]
 
+FORMATS = [
+    Workload(f"{name}, 200,000 x 10 and a factor", data, FIT, {peer: lm(read=read)["fread + lm"]}, target=2)
+    for name, data, peer, read in (
+        ("workbook", "short.xlsx", "readxl + lm", "readxl::read_excel(path)"),
+        ("Stata", "short.dta", "haven + lm", "haven::as_factor(haven::read_dta(path))"),
+    )
+]
+
 FLOOR = "import floor"
 START_UP = [
     Workload(FLOOR, "tiny.csv", "{own_python} -c 'import click, numpy, pyarrow.csv, scipy.special'", answer=None),
@@ -259,4 +267,4 @@ START_UP = [
     ),
 ]
 
-ALL = [*TARGETS, *INPUTS, *MODELS, *COMMANDS, *START_UP]
+ALL = [*TARGETS, *INPUTS, *FORMATS, *MODELS, *COMMANDS, *START_UP]

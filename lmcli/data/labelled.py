@@ -3,8 +3,9 @@
 import os
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,15 +13,16 @@ import pyarrow.compute as pc
 import pyreadstat
 
 from lmcli import limits
-from lmcli.core.types import Ints
+from lmcli.core.types import Floats, Ints
 from lmcli.data import arrow
 from lmcli.data.archives import encrypted
 from lmcli.data.cells import clean, not_utf8
 from lmcli.data.kinds import Kind
 from lmcli.data.names import Header
 from lmcli.data.source import Source
+from lmcli.data.stata import stata_numbers
 from lmcli.data.streams import Input
-from lmcli.data.typed import Chunks, Rows, TypedFile, without_omitted
+from lmcli.data.typed import SAMPLE_ROWS, Chunks, Rows, TypedFile, without_omitted
 from lmcli.data.typed_cells import as_text, is_number
 from lmcli.errors import DataError
 
@@ -38,11 +40,11 @@ class LabelledFile(TypedFile):
             # Such a file does not state its rows, so nothing else shows that some are lost.
             if file.format == "SAS transport" and size % _TRANSPORT_RECORD_BYTES:
                 raise OSError("it ends within a record")
-        first, metadata = self._read(row_limit=1)
-        names, stored = metadata.column_names, metadata.readstat_variable_types
-        types = [_type(stored[name], metadata.original_variable_types[name], first[name]) for name in names]
+        first, metadata = self._read(row_limit=SAMPLE_ROWS)
+        names, self._stored = metadata.column_names, metadata.readstat_variable_types
+        types = [_type(self._stored[name], first[name]) for name in names]
         super().__init__(file, source, Header(names, file.name), types)
-        self._rows = self._read(metadataonly=True)[1].number_rows or size // self.row_bytes
+        self._rows = self._read(metadataonly=True)[1].number_rows or int(size / self.row_bytes)
         self._labels = {names.index(name): labels for name, labels in metadata.variable_value_labels.items() if labels}
         self._hinted = {at for hint in hints for at in self.header.positions(hint)}
         self._lines: Ints = np.arange(0)
@@ -88,12 +90,10 @@ class LabelledFile(TypedFile):
         wanted = wanted.union(self._hinted, () if wanted <= self._hinted else alike).difference(self._columns)
         if (cells := self._rows * (len(wanted) + len(self._columns))) > limits.HELD_CELLS:
             raise DataError(
-                f"{self.input.name} has {cells:,.0f} cells to read, and the limit is {limits.HELD_CELLS:,}",
+                f"{self.input.name} has {cells:,} cells to read, and the limit is {limits.HELD_CELLS:,}",
                 "Name fewer columns, or save it as Parquet or CSV, which have no limit",
             )
-        names = self.header.names
-        found = self._read(usecols=[names[at] for at in wanted])[0]
-        columns = {at: _array(found.pop(names[at]), self.types[at]) for at in wanted}
+        columns = self._whole_columns(wanted)
         rows = len(columns[min(wanted)])
         self.input.omitted.check_within(self.input.name, rows, "row")
         self._lines, kept = without_omitted(self.input, Rows(np.arange(1, rows + 1), columns))
@@ -101,6 +101,16 @@ class LabelledFile(TypedFile):
             self._columns[at], self.types[at] = column, column.type
             if at in self._labels and (is_number(column.type) or column.type == pa.string()):
                 self._find_levels(at)
+
+    def _whole_columns(self, positions: set[int]) -> dict[int, Any]:
+        names, numeric = self.header.names, [at for at in positions if is_number(self.types[at])]
+        with self._reading() as raw:
+            numbers = stata_numbers(raw, len(names), self._rows, numeric)
+        columns = {at: _array(values, self.types[at]) for at, values in numbers.items()}
+        if others := {names[at]: at for at in positions.difference(columns)}:
+            for name, values in self._read(usecols=list(others))[0].items():
+                columns[others[name]] = _array(values, _type(self._stored[name], values))
+        return columns
 
     def _find_levels(self, position: int) -> None:
         """Labels that no row has count too, so that files with the same labels have the same levels."""
@@ -120,25 +130,30 @@ class LabelledFile(TypedFile):
 
     def _read(self, **options: Any) -> tuple[dict[str, list[Any]], Any]:
         read = getattr(pyreadstat, _READERS[self.input.format])
+        with self._reading() as raw:
+            return read(raw, encoding=self.input.encoding, output_format="dict", **options)
+
+    @contextmanager
+    def _reading(self) -> Iterator[IO[bytes]]:
         with self.input.whole() as raw, warnings.catch_warnings(action="ignore"):
             try:
-                return read(raw, encoding=self.input.encoding, output_format="dict", **options)
+                yield raw
             except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
                 if isinstance(error, UnicodeError) or "encoding" in str(error):
                     raise not_utf8(self.input.name) from None
                 raise OSError(str(error)) from None
 
 
-def _type(stored: str, display: str | None, first: list[Any]) -> Any:
-    """Null where it may be a date or a time, which only its values show."""
+def _type(stored: str, values: list[Any]) -> Any:
+    """Null for dates and times, which are stored as numbers, and where no value shows that they are not."""
     if stored == "string":
         return pa.string()
-    if not first or not isinstance(first[0], int | float):
+    if not isinstance(next((value for value in values if value is not None), None), int | float):
         return pa.null()
     return pa.float32() if stored == "float" else arrow.NUMBERS
 
 
-def _array(values: list[Any], kind: Any) -> Any:
+def _array(values: list[Any] | Floats, kind: Any) -> Any:
     if pa.types.is_floating(kind):
-        return arrow.float_array(np.array(values, dtype=float)).cast(kind)
+        return arrow.float_array(np.asarray(values, dtype=float)).cast(kind)
     return pa.array(values, None if pa.types.is_null(kind) else kind)
