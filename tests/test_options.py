@@ -58,6 +58,7 @@ def test_means_takes_a_factor_as_the_formula_spells_it():
 def test_percentages_and_factors_name_what_they_compare():
     result = answer("fit", PENGUINS, "-f 'log(mass) ~ log(flipper) + year + sex' --ref sex=male")
     assert column(result["percents"], "step") == ["+1% in flipper", "+1", "against the reference"]
+    assert column(result["percents"], "term") == ["log(flipper)", "year", "sex[female]"]
     assert column(result["factors"], "reference") == ["male"]
 
 

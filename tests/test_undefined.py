@@ -171,7 +171,7 @@ def test_a_factor_is_tested_for_what_it_adds_to_a_column_that_it_spans():
     assert [factor["df"], factor["sum_sq"], spanned["df"], spanned["f"]] == close([2, smaller - larger, 0, None])
 
 
-@pytest.mark.parametrize(("values", "warned"), [(5, ["few_values"]), (6, [])])
+@pytest.mark.parametrize(("values", "warned"), [(2, ["few_values"]), (5, ["few_values"]), (6, [])])
 def test_few_values_must_repeat_to_look_like_a_factor(values, warned):
     assert codes(answer("anova -y y", stdin=table(y=Y, x=np.arange(10) % values))) == warned
 
@@ -210,8 +210,14 @@ def test_a_search_by_aicc_leaves_a_model_that_has_none():
 
 def test_a_missing_number_gives_no_prediction():
     lmcli("fit -y y --save m.json", stdin=table(y=Y, x=range(10)))
-    assert column(answer("predict m.json", stdin=b"x\n1\nNA\n")["rows"], "status") == ["ok", "missing"]
+    result = answer("predict m.json", stdin=b"x\n1\nNA\n")
+    assert (column(result["rows"], "status"), codes(result)) == (["ok", "missing"], ["missing"])
 
 
 def test_a_response_of_log1p_has_no_percentages():
     assert answer("fit -f 'log1p(y) ~ x'", stdin=table(y=Y, x=range(10)))["percents"] == []
+
+
+def test_a_cluster_whose_scores_cancel_still_counts():
+    data = table(y=[1, 3, 0, 0, 4, 4], firm="aabbcc")
+    assert answer("fit -f 'y ~ 1' --cluster firm", stdin=data)["summary"]["n_clusters"] == 3

@@ -18,10 +18,10 @@ def by_run(words, **columns):
 
 
 def test_changed_conclusions_are_those_of_deleting_the_row():
-    random, runs, n = np.random.default_rng(0), 60, 14
+    random, runs, n = np.random.default_rng(0), 60, 8
     a, b, e = random.normal(size=(3, runs, n))
-    a[:, 0], e[:, 0] = random.uniform(1, 4, runs), random.choice([-25, 25], runs)
-    data = {"y": 0.7 * a - 0.7 * b + e, "a": a, "b": b, "run": np.arange(runs)[:, None].repeat(n, axis=1)}
+    a[:, 0], e[:, 0] = random.uniform(1, 4, runs), random.choice([-300, 300], runs)
+    data = {"y": a - b + e, "a": a, "b": b, "run": np.arange(runs)[:, None].repeat(n, axis=1)}
     whole = by_run("diagnose -y y", **{name: values.ravel() for name, values in data.items()})
     without = by_run("fit -y y", **{name: values[:, 1:].ravel() for name, values in data.items()})
     seen = set()
@@ -178,3 +178,17 @@ def test_unequal_spread_matters_from_a_quarter_of_the_mean(margin, verdict):
     y = [sign * (level * size) ** 0.5 for level in (1 - d, 1 + d) for size in (0.5, 1.5) for sign in (-1, 1)]
     result = answer("diagnose -y y", stdin=table(y=y * (n // 8), g="ppppqqqq" * (n // 8)))
     assert checks(result)["variance"]["verdict"] == verdict
+
+
+def test_one_inflated_term_is_enough_to_warn():
+    y, e, *parts = np.random.default_rng(0).normal(size=(6, 200))
+    result = answer("diagnose -y y", stdin=table(y=y, total=sum(parts) + e / 2, **dict(zip("abcd", parts))))
+    assert [each > 10 for each in column(result["collinearity"], "gvif")] == [True, False, False, False, False]
+    assert checks(result)["collinearity"]["verdict"] == "warn"
+
+
+def test_a_slope_that_rests_on_one_row_is_the_cause_whatever_else_fails():
+    x = np.arange(30)
+    y = x**2 + np.random.default_rng(0).normal(size=30)
+    result = answer("diagnose -y y", stdin=table(y=y, x=x, lone=3 * (x == 9)))
+    assert (checks(result)["linearity"]["verdict"], result["summary"]["cause"]) == ("fail", "influence")

@@ -130,7 +130,9 @@ diagnosis <- function(command, m, covariates, powers = 2, plain = m, top = 5, er
   case(paste("diagnose", command), list(
     summary = c(summary_table(m, errors), cause = cause), coefficients = coefficient_table(m, errors),
     checks = list(check = names(checks), verdict = unlist(field("verdict"))), figures = field("figures"), words = field("words"),
-    tests = stack(field("tests"))[c("test", "term", "statistic", "p_value")], collinearity = inflation_table(m), influential = row_table(m, top, offset)))
+    tests = c(list(check = rep(names(field("tests")), sapply(field("tests"), function(each) length(each$test)))),
+              stack(field("tests"))[c("test", "term", "statistic", "p_value")]),
+    collinearity = inflation_table(m), influential = row_table(m, top, offset)))
 }
 
 m <- lm(y ~ a + c + group, data)
