@@ -100,6 +100,7 @@ LIMIT_ROWS = {
     "Levels whose Tukey pairs": "{PAIRED_LEVELS}",
     "Groups of `--by`": "{GROUPS}",
     "Columns of the input to": "{PASSED_COLUMNS}",
+    "Panels of a model": "{DRAWN_PANELS}",
     "Groups that get figures": "{DRAWN_GROUPS}",
     "Levels of a grouping outside the design, such as clusters": "{GROUPING_LEVELS}",
     "A line": "{RECORD_BYTES}",

@@ -13,7 +13,6 @@ from lmcli.analysis.warnings import about_model, about_tests
 from lmcli.core.outcomes import Outcomes
 from lmcli.core.types import Cell, Unavailable
 from lmcli.design.coding import Coding
-from lmcli.design.extras import Extras
 from lmcli.design.study import Study
 from lmcli.errors import Notice
 from lmcli.estimators.model import FittedModel, HasSumsOfSquares
@@ -50,10 +49,6 @@ class Anova:
     means: MeansResult | None
     welch: Test | None
     notices: list[Notice]
-
-
-def extras(spec: MeansSpec) -> Extras:
-    return Extras(means=spec)
 
 
 def anova(study: Study, kind: int, spec: MeansSpec) -> Outcomes[Anova]:

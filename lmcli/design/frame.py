@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from lmcli.core.factors import Cells, Levels
+from lmcli.core.scramble import scrambled
 from lmcli.core.types import Bools, Cell, Floats, Ints
 from lmcli.data.blocks import Block, Reading
 from lmcli.errors import DataError, quoted
@@ -38,6 +40,14 @@ class ModelFrame:
         weights = None if self.weights is None else self.weights[index]
         factors = {name: levels[index] for name, levels in self.factors.items()}
         return ModelFrame(self.block, self.rows[index], self.values.take(index, axis=1), weights, factors)
+
+    def sampled(self, share: float) -> Ints:
+        """About this share of the rows, chosen by their lines, so that no block size can change which."""
+        if share >= 1:
+            return np.arange(len(self))
+        file = self.block.file
+        salt = zlib.crc32(repr(file.sample(0)).encode(errors="replace"))
+        return np.flatnonzero(scrambled(self.block.lines[self.rows] - file.first_line, salt) < share * 2**31)
 
     def cells(self, names: tuple[str, ...]) -> Cells:
         return Cells.of([self.factors[name] for name in names], len(self))

@@ -18,6 +18,7 @@ from lmcli.design.design import Design
 from lmcli.design.recipe import Grouping
 from lmcli.errors import DataError
 from lmcli.formula.arithmetic import evaluate
+from lmcli.formula.syntax import label
 
 # Factors that nesting ties together, and the weight of each combination of their levels.
 Nest = tuple[Grouping, dict[Cell, float]]
@@ -45,12 +46,13 @@ class ReferenceGrid:
 
     def points(self, cells: Ints, columns: Mapping[str, Floats | float]) -> tuple[Floats, Floats]:
         """(basis, n): the average row of each of these cells, where each numeric column has one value or n of them.
-        Then the offsets there."""
+        Then the offsets there. A variable such as I(a / b) may be given values of its own."""
         design, basis, recipe = self.design, self.design.basis, self.design.basis.recipe
         offsets = list(map(design.schema.position_of, design.formula.offsets))
         values = np.repeat(basis.centring.centres, len(cells), axis=1)
         for at in (*range(design.schema.covariates), *offsets):
-            values[at] = evaluate(recipe.variables[at], columns.__getitem__)
+            node = recipe.variables[at]
+            values[at] = columns[label(node)] if label(node) in columns else evaluate(node, columns.__getitem__)
         dense = basis.centring.expand(recipe, values)
         points = np.zeros((len(basis), len(cells)))
         points[: len(dense)] = dense

@@ -7,7 +7,7 @@ import click
 from lmcli.cli.command import Command
 from lmcli.cli.options.means import means_options
 from lmcli.cli.options.model import error_options, method_option, model_options, variance_options
-from lmcli.cli.options.output import level_option, output_options
+from lmcli.cli.options.output import level_option, output_options, plot_option
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
@@ -32,16 +32,25 @@ from lmcli.formula.spec import ModelSpec
 @variance_options
 @method_option
 @level_option
+@plot_option("the data and the means")
 @output_options("terms means pairs tests summary")
 @source_options()
-def anova(source: Source, model: ModelSpec, output: Output, kind: int, means: MeansSpec, level: float) -> None:
+def anova(
+    source: Source, model: ModelSpec, output: Output, kind: int, means: MeansSpec, level: float, plot: str | None
+) -> None:
     """Test whole terms, and compare group means."""
     from lmcli.analysis import anova as analysis
+    from lmcli.design.extras import Extras
     from lmcli.design.study import Study
     from lmcli.report.anova import anova_report
     from lmcli.report.commands import Invocation
 
-    with Study.of(source, model, analysis.extras(means)) as study:
+    with Study.of(source, model, Extras(means=means, revisits=bool(plot))) as study:
         output.count_rows(study)
         report = partial(anova_report, invocation=Invocation(source, study.roles, model.covariance), level=level)
-        output.report(analysis.anova(study, kind, means), report)
+        results = analysis.anova(study, kind, means)
+        if plot:
+            from lmcli.cli.plotting import plotted
+
+            results = plotted(results, lambda each: (each.model, each.means), study, level, output, plot)
+        output.report(results, report)
