@@ -30,7 +30,8 @@ _LOOKS = [
 _GUIDE = "#777777"
 # In inches.
 _LONE_PANEL, _PANEL, _LEGEND, _LINE = (4.8, 3.3), (3.3, 2.7), 0.35, 0.2
-_MOST_TICKS, _CROWD = 20, 600
+_LETTER, _TICK = 0.075, 0.12
+_FEW_POINTS, _CROWD = 150, 600
 
 
 def draw(plots: Mapping[str, Plot], format: str) -> bytes:
@@ -40,6 +41,7 @@ def draw(plots: Mapping[str, Plot], format: str) -> bytes:
     columns = most if len(plots) > 1 and 1 < most <= 4 else 2 if len(panels) == 4 else min(len(panels), 3)
     rows, (width, height) = math.ceil(len(panels) / columns), _LONE_PANEL if len(panels) == 1 else _PANEL
     height += _LEGEND * any(panel.legend for _, panel in panels)
+    height += max(_level_ticks(panel.levels or [""], width).height for _, panel in panels)
     note = textwrap.wrap(_note(list(plots.values())), int(18 * width * columns))
     with new_sheet(width * columns, height * rows + _LINE * len(note)) as sheet:
         first: dict[tuple[str, str], Any] = {}
@@ -53,8 +55,10 @@ def draw(plots: Mapping[str, Plot], format: str) -> bytes:
 
 
 def _note(plots: list[Plot]) -> str:
-    note = f"With {100 * plots[0].level:g}% confidence intervals."
-    if not any(series.points.size for plot in plots for panel in plot.panels for series in panel.series):
+    panels = [panel for plot in plots for panel in plot.panels]
+    has_intervals = any(len(_shown(panel)) <= len(_LOOKS) for panel in panels)
+    note = f"With {100 * plots[0].level:g}% confidence intervals." * has_intervals
+    if all(panel.is_event_study for panel in panels):
         return note
     if any(plot.shows_partial_residuals for plot in plots):
         note += " Points are partial residuals. Other covariates are at their means, and other factors averaged."
@@ -62,17 +66,21 @@ def _note(plots: list[Plot]) -> str:
     return note + f" A sample of {sampled:,} of {rows:,} rows is shown." * (sampled < rows)
 
 
+def _shown(panel: Panel) -> list[Series]:
+    return [each for each in panel.series if each.points.size or np.isfinite(each.y[0]).any()]
+
+
 def _panel(axes: Any, panel: Panel, title: str, width: float) -> None:
-    series = [each for each in panel.series if each.points.size or np.isfinite(each.y[0]).any()]
+    series = _shown(panel)
     # Lines too many to tell apart are drawn alike, and without their intervals.
     is_many = len(series) > len(_LOOKS)
-    is_crowded = sum(each.points.shape[1] for each in series) > _CROWD
+    count = sum(each.points.shape[1] for each in series)
     step = 0.0 if is_many or panel.levels is None else min(0.7 / max(len(series), 1), 0.3)
     handles = []
     for at, each in enumerate(series):
         look = _LOOKS[0 if is_many else panel.series.index(each) % len(_LOOKS)]
         shift = step * (at - (len(series) - 1) / 2)
-        _points(axes, each, look if len(series) > 1 else look._replace(colour=_GUIDE), shift, step, is_crowded)
+        _points(axes, each, look if len(series) > 1 else look._replace(colour=_GUIDE), shift, step, count)
         if is_many:
             axes.plot(each.x, each.y[0], color=look.colour, linewidth=0.7, alpha=0.6)
         elif panel.levels is None and not panel.is_event_study:
@@ -91,11 +99,12 @@ def _panel(axes: Any, panel: Panel, title: str, width: float) -> None:
         axes.set_title(textwrap.fill(short(title, 100), int(13 * width)), fontsize=9)
 
 
-def _points(axes: Any, series: Series, look: _Look, shift: float, step: float, is_crowded: bool) -> None:
+def _points(axes: Any, series: Series, look: _Look, shift: float, step: float, count: int) -> None:
     x, y = series.points
     # The golden ratio spreads points evenly across each level's strip.
     x = x + shift + (np.arange(len(x)) * 0.618 % 1 - 0.5) * step * 0.75
-    style = {"markersize": 2 if is_crowded else 3.2, "alpha": 0.25 if is_crowded else 0.4, "rasterized": is_crowded}
+    size, alpha = (3.8, 0.65) if count < _FEW_POINTS else (3.2, 0.45) if count < _CROWD else (2, 0.3)
+    style = {"markersize": size, "alpha": alpha, "rasterized": count >= _CROWD}
     axes.plot(x, y, look.marker, color=look.colour, markeredgewidth=0, zorder=1, **style)
 
 
@@ -123,12 +132,30 @@ def _x_axis(axes: Any, panel: Panel, width: float) -> None:
         else:
             _plain_log_ticks(axes)
         return
-    ticks = range(0, len(panel.levels), math.ceil(len(panel.levels) / _MOST_TICKS))
-    names = [short(panel.levels[at], 20) for at in ticks]
-    is_tight = (max(map(len, names)) + 1) * len(names) > 12 * width
-    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_tight else {}
-    axes.set_xticks(ticks, names, **slanted)
+    ticks = _level_ticks(panel.levels, width)
+    axes.set_xticks(ticks.places, ticks.names, **ticks.style)
     axes.set_xlim(-0.5, len(panel.levels) - 0.5)
+
+
+class _Ticks(NamedTuple):
+    places: range
+    names: list[str]
+    style: dict[str, Any]
+    # In inches, beyond that of one line.
+    height: float
+
+
+def _level_ticks(levels: list[str], width: float) -> _Ticks:
+    """Names stay level if their words fit, and else turn. Of very many, only some are written."""
+    room = width - 0.7
+    places = range(0, len(levels), math.ceil(len(levels) * _TICK / room))
+    names, letters = [short(levels[at], 24) for at in places], int(room / len(places) / _LETTER) - 1
+    if all(len(word) <= letters for name in names for word in name.split()):
+        names = [textwrap.fill(name, max(letters, 1), break_on_hyphens=False) for name in names]
+        return _Ticks(places, names, {}, 0.15 * max(name.count("\n") for name in names))
+    style = {"rotation": 45 if letters > 1 else 90, "fontsize": 9 if letters > 1 else 7, "rotation_mode": "anchor"}
+    style |= {"ha": "right", "va": "top" if letters > 1 else "center"}
+    return _Ticks(places, names, style, 0.7 * _LETTER * max(map(len, names)))
 
 
 def _plain_log_ticks(axes: Any) -> None:
