@@ -113,3 +113,10 @@ def test_a_column_whose_name_has_a_colon():
 def test_refusals(words, status, said):
     result = lmcli("anova", PENGUINS, "-y mass -x species sex log(flipper)", words)
     assert (result.status, said in result.err) == (status, True), result.err
+
+
+def test_each_pair_of_a_mixed_model_has_its_own_degrees_of_freedom():
+    # A balanced split plot: ages are compared within 27 children, on (27 - 2)(4 - 1) df, and sexes between them.
+    model = ("anova", SAMPLES / "growth.csv", "-f 'distance ~ factor(age)*sex + (1 | child)' --means")
+    assert column(answer(*model, "'age | sex' --against 8")["pairs"], "df") == close([75] * 6, 5)
+    assert column(answer(*model, "sex")["pairs"], "df") == close([25], 5)

@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
-from helpers import DATA, FIXTURES, PENGUINS, answer, close, column, lmcli, table
+from helpers import DATA, FIXTURES, PENGUINS, SAMPLES, answer, close, column, lmcli, table
 
 from lmcli.report.side_by_side import Style
 
@@ -102,6 +102,16 @@ def test_aliased_and_uncentred_fits_are_marked():
     answer("fit", DATA, "-f 'y ~ 0 + a + I(2*a)' --save m.json")
     rows = {row[0]: row[1] for row in cells("m.json")}
     assert (rows["a"][-1], rows["I(2 * a)"], "R² (uncentred)" in rows) == ("†", "-", True)
+
+
+def test_rows_of_a_mixed_model():
+    # nlme: VarCorr(lme(distance ~ age * Sex, Orthodont, ~ age | Subject))
+    answer("fit", SAMPLES / "growth.csv", "-f 'distance ~ age*sex' --save a.json")
+    answer("fit", SAMPLES / "growth.csv", "-f 'distance ~ age*sex + (age | child)' --save b.json")
+    rows = {row[0]: row[1:] for row in cells("a.json b.json --digits 2")}
+    expected = {"SD of (Intercept) by child": "2.41", "SD of age by child": "0.18", "Residual SD": "1.31"}
+    assert {name: rows[name] for name in expected} == {name: ["", value] for name, value in expected.items()}
+    assert (rows["Levels of child"], rows["Method"], rows["R²"][1]) == (["", "27"], ["OLS", "REML"], "")
 
 
 def test_html_is_one_table_whose_text_stays_text():

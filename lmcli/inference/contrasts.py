@@ -79,11 +79,11 @@ class Differences:
 
     @cached_property
     def squared_lengths(self) -> Floats:
-        return self._of_pairs(self.cov_factor @ self.cov_factor.T)
+        return np.maximum(self._of_pairs(self.cov_factor @ self.cov_factor.T), 0)
 
     def quadratic_forms(self, matrix: Floats) -> Floats:
         return self._of_pairs(self.cov_factor @ matrix @ self.cov_factor.T)
 
     def _of_pairs(self, products: Floats) -> Floats:
         a, b = self.later, self.earlier
-        return np.maximum(products[a, a] + products[b, b] - 2 * products[a, b], 0)
+        return products[a, a] + products[b, b] - 2 * products[a, b]

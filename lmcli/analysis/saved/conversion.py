@@ -31,6 +31,7 @@ class Description(NamedTuple):
     summary: dict[str, Any]
     coefficients: list[dict[str, Any]]
     variance_components: list[dict[str, Any]]
+    error_parameters: list[dict[str, Any]]
 
 
 def to_file(saved: SavedModel, descriptions: Mapping[Cell, Description]) -> File:
@@ -72,8 +73,7 @@ def _to_model(group: Cell, model: GroupModel, description: Description) -> Model
         random = to_random(model.levels)
     return Model(
         group=group,
-        summary=description.summary,
-        coefficients=description.coefficients,
+        **description._asdict(),
         variables=tuple(map(str, basis.recipe.variables)),
         centres=basis.centring.centres[:, 0].tolist(),
         monomials=basis.recipe.monomials,
@@ -87,7 +87,6 @@ def _to_model(group: Cell, model: GroupModel, description: Description) -> Model
         meat=packed(sandwich.meat) if sandwich else None,
         unit_leverage_directions=[] if directions is None else packed(directions.T),
         constraints=packed(predictor.constraints.vectors.T),
-        variance_components=description.variance_components,
         df_slopes=list(map(packed, covariance.slopes)) if isinstance(covariance, Satterthwaite) else [],
         random=random,
     )

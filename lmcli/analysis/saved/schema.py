@@ -64,6 +64,7 @@ class Model(Described):
     unit_leverage_directions: Packed
     constraints: Packed
     variance_components: list[dict[str, Any]] = []
+    error_parameters: list[dict[str, Any]] = []
     df_slopes: list[Packed] = []
     random: Random | None = None
 
