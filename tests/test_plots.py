@@ -65,6 +65,11 @@ def test_a_ratio_of_columns_is_its_own_axis():
     assert plot.panels[0].series[0].points == close(np.array([b / a, y]))
 
 
+def test_aliased_terms_have_no_panel():
+    _, plot = drawn("fit -y y -x period unit twice", stdin=table(y=UNIT % 7, period=PERIOD, unit=UNIT, twice=2 * UNIT))
+    assert [panel.x_name for panel in plot.panels] == ["period"]
+
+
 def test_an_empty_cell_elsewhere_leaves_a_slope_to_draw():
     result, plot = drawn("fit", PENGUINS, "-y mass -x flipper species*island")
     (series,), slope = plot.panels[0].series, result["coefficients"][1]

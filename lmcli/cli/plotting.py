@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from lmcli import limits
 from lmcli.analysis.means import MeansResult, column_means
-from lmcli.analysis.plots.effects import effects_plot
 from lmcli.analysis.plots.means import means_plot
 from lmcli.analysis.plots.sample import samples
+from lmcli.analysis.plots.terms import terms_plot
 from lmcli.cli.options.output import figure_format
 from lmcli.cli.output import Output
 from lmcli.core.outcomes import Outcomes, group_name
@@ -33,7 +33,7 @@ def plotted(
         plots[group_name(study.roles.by, group)] = (
             means_plot(model, means.means, sampled[group], level)
             if means
-            else effects_plot(model, column_means(study, model), sampled[group], level)
+            else terms_plot(model, column_means(study, model), sampled[group], level)
         )
     output.write(path, [draw(plots, figure_format(path))])
     cuts = [f"the first {len(drawn)} of {len(results.done):,} groups"] * (len(drawn) < len(results.done))

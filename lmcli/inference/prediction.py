@@ -33,8 +33,7 @@ class LinearPredictor:
         )
 
     def at_points(self, points: Floats, known: Bools) -> ContrastMatrix:
-        """`points` is (basis, n). Unlike a row of data, each may have a share in many cells."""
-        rows = BasisRows(points, np.zeros((0, len(known)), dtype=int), points[:0], known)
+        rows = point_rows(points, known)
         return ContrastMatrix(self.values(rows), rows.times(self.cov_factor).T)
 
     def at_rows(self, rows: BasisRows) -> RowContrasts:
@@ -53,6 +52,11 @@ class LinearPredictor:
         if id(matrix) not in self._carried:
             self._carried[id(matrix)] = self.projector.on_coordinates(self.projector.on_coordinates(matrix).T)
         return self._carried[id(matrix)]
+
+
+def point_rows(points: Floats, known: Bools) -> BasisRows:
+    """`points` is (basis, n). Unlike a row of data, each may have a share in many cells."""
+    return BasisRows(points, np.zeros((0, len(known)), dtype=int), points[:0], known)
 
 
 class RowContrasts:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,11 +24,11 @@ class Axis:
 
     name: str
     levels: list[str]
-    # Each sampled row's level, or its nearest, by position.
+    # Each sampled row's value; and its level, or its nearest, by position. For a factor these are the same.
+    data: Floats
     rows: Floats
-    # For a covariate: the value of each level, and of each sampled row.
+    # A covariate's value at each level.
     values: Floats | None = None
-    data: Floats | None = None
     scale: str = "linear"
 
     @staticmethod
@@ -38,15 +39,23 @@ class Axis:
             rounded = (np.quantile(data, _QUANTILES) / step).round() * step
             values = np.unique(rounded.clip(values[0], values[-1]))
         rows = np.abs(data[:, None] - values).argmin(axis=1).astype(float)
-        return Axis(name, [f"{value:z.12g}" for value in values], rows, values, data, scale)
+        return Axis(name, [f"{value:z.12g}" for value in values], data, rows, values, scale)
 
     @property
+    def is_factor(self) -> bool:
+        return self.values is None
+
+    @cached_property
     def is_continuous(self) -> bool:
-        return self.data is not None and len(np.unique(self.data)) > 2
+        return not self.is_factor and len(np.unique(self.data)) > 2
+
+    def places(self, positions: Floats) -> Floats:
+        """Of some levels: a covariate's values, or a factor's positions."""
+        return positions if self.values is None else self.values[positions.astype(int)]
 
 
 def axes_by_panel(design: Design, sample: Sample) -> list[list[Axis]]:
-    """x and x² share a panel, and a and b that of a:b. The first axis runs across, and the second makes lines."""
+    """x and x² share a panel, and a and b that of a:b. The axis with most values comes first."""
     variables = design.basis.recipe.variables[: design.schema.covariates]
     covariates = _covariates(variables)
     sets = []
@@ -60,7 +69,8 @@ def axes_by_panel(design: Design, sample: Sample) -> list[list[Axis]]:
 
     def axis(name: str) -> Axis:
         if name in design.levels:
-            return Axis(name, design.levels[name], sample.positions(name, design.levels[name]))
+            positions = sample.positions(name, design.levels[name])
+            return Axis(name, design.levels[name], positions, positions)
         scales = [Scale.of(node) for node in variables if name in covariates[node]]
         is_logged = all(scale and scale.log_of_base and label(scale.original) == name for scale in scales)
         return Axis.of_covariate(name, sample.numbers[name], "log" if is_logged else "linear")
