@@ -130,7 +130,13 @@ class Elimination:
     def crossed_cholesky(self, factors: Sequence[Floats]) -> Floats:
         from scipy.linalg import cholesky
 
-        m = self.scaled(factors, self.scaled(factors, self.remainder(factors).crossed).T)
+        crossed = self.remainder(factors).crossed
+        if all(len(factors[grouping]) == 1 for grouping in self.crossed):
+            scales = self.scaled(factors, np.ones((len(crossed), 1)))
+            m = crossed * scales
+            m *= scales.T
+        else:
+            m = self.scaled(factors, self.scaled(factors, crossed).T)
         m[np.diag_indices(len(m))] += 1
         return cholesky(m.T, lower=True, overwrite_a=True, check_finite=False)
 
@@ -147,7 +153,7 @@ class Elimination:
         total, crossed, crossed_by_a = self.products.total, self._crossed, self._crossed_by_a
         for at, grouping in enumerate(self.nested):
             q = len(rows[at])
-            w, its_log_det = _whitener(factors[grouping], rows[at][:, :q])
+            w, its_log_det = whitener(factors[grouping], rows[at][:, :q])
             by_outer = rest = np.einsum("abj,bcj->acj", w, rows[at][:, q:])
             its_crossed = block_diagonal(w) @ by_crossed[at] if self.crossed else None
             for outer, parents in enumerate(self.parents[at], start=at + 1):
@@ -177,7 +183,7 @@ class Elimination:
         return hstack(blocks, format="csr")
 
 
-def _whitener(factor: Floats, zz: Floats) -> tuple[Floats, float]:
+def whitener(factor: Floats, zz: Floats) -> tuple[Floats, float]:
     """Each level's W, by Cholesky's steps written out, and the sum of their log|M|."""
     q, levels = len(factor), zz.shape[-1]
     both_sides = np.einsum("ca,db->abcd", factor, factor).reshape(q * q, q * q)

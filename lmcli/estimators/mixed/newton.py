@@ -101,6 +101,13 @@ class Derivatives:
     def decrement(self) -> float:
         return -float(self.gradient @ self.step) - min(float(self.step @ self.hessian @ self.step), 0)
 
+    @property
+    def is_last(self) -> bool:
+        """Whether the step ends the search. Its error is about its square; that of the Hessian, and so of the degrees of
+        freedom, is about the step itself, which matters the less the more there are."""
+        enough = min(5e-7 * self.curvatures[0][0], 2e-3)
+        return self.decrement <= self.centre.tolerance or np.abs(self.step).max() <= enough
+
 
 @dataclass(frozen=True)
 class Search:
@@ -119,14 +126,14 @@ def minimize(criterion: Criterion, start: Theta) -> Search:
             here = Derivatives.at(criterion, point, hessian)
         except np.linalg.LinAlgError:
             break
-        is_near = here.decrement <= point.tolerance
+        is_near = here.is_last
         better = _along(criterion, point, here.step, here.decrement, tries=1 if is_near else 25)
         if hessian is None and (is_near or better is point):
             # Where no step helps, a small decrement is only the error of the differences.
-            return Search(better, here, here.decrement <= max(1e-5, 1e3 * point.tolerance))
+            return Search(better, here, is_near or here.decrement <= max(1e-5, 1e3 * point.tolerance))
         # While each decrement is a small part of the last, the next should be too. The last Hessian must be fresh.
         gain = here.decrement / before
-        serves = better is not point and 0 < gain < 0.05 and here.decrement * gain > point.tolerance
+        serves = better is not point and not is_near and 0 < gain < 0.05 and here.decrement * gain > point.tolerance
         point, hessian, before = better, here.hessian if serves else None, here.decrement or np.inf
     return Search(point, here, converged=False)
 

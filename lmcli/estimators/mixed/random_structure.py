@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from lmcli.core.types import Floats
-from lmcli.estimators.mixed.elimination import LevelProducts
+from lmcli.estimators.mixed.elimination import LevelProducts, whitener
 from lmcli.estimators.mixed.parameters import Semidefinite, Theta
 from lmcli.formula.random_terms import RandomTerm
 from lmcli.formula.terms import Term
@@ -115,29 +115,41 @@ class RandomStructure:
 
     def _by_moments(self, products: LevelProducts, n: int) -> Theta:
         """Each grouping takes what its levels explain beyond chance, and beyond the coarser groupings."""
-        moments = [self._moment(products, block) for block in self.blocks]
+        moments = [_Moments(products.by_level[block.grouping], block.columns) for block in self.blocks]
         for inner, own in sorted(zip(self.blocks, moments), key=lambda pair: pair[0].levels):
             for outer, other in zip(self.blocks, moments):
                 is_inside = outer.levels < inner.levels and products.is_nested(inner.grouping, outer.grouping)
                 if is_inside and outer.names[0] == inner.names[0]:
-                    own[0, 0] -= other[0, 0]
-        left = max(products.total[-1, -1] - sum(map(np.trace, moments)), 1e-2 * products.total[-1, -1])
+                    own.squares[0, 0] -= other.squares[0, 0]
+                    own.explained -= other.squares[0, 0]
+        whole = products.total[-1, -1]
+        left = max(whole - sum(each.explained for each in moments), 1e-2 * whole)
         residual_variance = left / max(n - self._effects, n / 10)
         theta: Theta = ()
-        for block, moment in zip(self.blocks, moments):
-            values, vectors = np.linalg.eigh(moment / (block.levels * residual_variance))
-            theta += block.near(vectors * np.sqrt(np.maximum(values - 1, 0.1)))
+        for block, own in zip(self.blocks, moments):
+            values, vectors = np.linalg.eigh(own.covariance(residual_variance) / (block.levels * residual_variance))
+            theta += block.near(vectors * np.sqrt(np.maximum(values, 0.1)))
         return theta
-
-    @staticmethod
-    def _moment(products: LevelProducts, block: Block) -> Floats:
-        """(q, q): the squares of y that the levels' own regressions on the block explain, roughly."""
-        own = products.by_level[block.grouping][block.columns]
-        zz, zy = own[:, block.columns], own[:, -1]
-        sizes = np.einsum("aaj->j", zz) / len(zz)
-        scaled = zy / np.sqrt(np.where(sizes > 0, sizes, 1))
-        return scaled @ scaled.T
 
     def uniform(self, size: float) -> Theta:
         """Every root of one size."""
         return tuple(each for block in self.blocks for each in block.near(size * np.eye(len(block.names))))
+
+
+class _Moments:
+    """A level has S = Z'Z and b = Z'y, and E bb' = SGS + σ²S. These are sums over the levels, each over its size."""
+
+    def __init__(self, by_level: Floats, columns: slice) -> None:
+        zz, zy = by_level[columns, columns], by_level[columns, -1]
+        q, sizes = len(zz), np.einsum("aaj->j", zz)
+        weights = q / np.where(sizes > 0, sizes, np.inf)
+        self.squares, flat = (zy * weights) @ zy.T, zz.reshape(q * q, -1)
+        self._s, self._s_by_s = zz @ weights, ((flat * weights) @ flat.T).reshape(q, q, q, q).swapaxes(1, 2)
+        # By the levels' own regressions, all but unpenalized.
+        w, _ = whitener(1e3 * np.sqrt(len(sizes) / sizes.sum()) * np.eye(q), zz)
+        self.explained = float((np.einsum("abj,bj->aj", w, zy) ** 2).sum())
+
+    def covariance(self, residual_variance: float) -> Floats:
+        """G"""
+        excess = self.squares - residual_variance * self._s
+        return np.linalg.lstsq(self._s_by_s.reshape(excess.size, -1), excess.ravel())[0].reshape(excess.shape)
