@@ -103,8 +103,8 @@ class Derivatives:
 
     @property
     def is_last(self) -> bool:
-        """Whether the step ends the search. Its error is about its square; that of the Hessian, and so of the degrees of
-        freedom, is about the step itself, which matters the less the more there are."""
+        """Whether the step ends the search. It leaves an error of about its square in θ, and of about itself in the
+        degrees of freedom, which matters the less the more there are."""
         enough = min(5e-7 * self.curvatures[0][0], 2e-3)
         return self.decrement <= self.centre.tolerance or np.abs(self.step).max() <= enough
 

@@ -152,4 +152,5 @@ class _Moments:
     def covariance(self, residual_variance: float) -> Floats:
         """G"""
         excess = self.squares - residual_variance * self._s
-        return np.linalg.lstsq(self._s_by_s.reshape(excess.size, -1), excess.ravel())[0].reshape(excess.shape)
+        solved = np.linalg.lstsq(self._s_by_s.reshape(excess.size, -1), excess.ravel())[0]
+        return solved.astype(float).reshape(len(excess), -1)
