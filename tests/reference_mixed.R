@@ -1,4 +1,4 @@
-# Writes fixtures/trial.csv, and fixtures/mixed.json: what R gives for mixed and generalized least-squares models of it.
+# Writes fixtures/visits.csv, and fixtures/mixed.json: what R gives for mixed and generalized least-squares models of it.
 # Run from the project's root: Rscript tests/reference_mixed.R   (needs lme4, lmerTest, nlme, mmrm, emmeans)
 suppressMessages({library(lmerTest); library(emmeans)})
 invisible(Sys.setlocale("LC_COLLATE", "C"))
@@ -13,8 +13,8 @@ d$x <- round(runif(240, 1, 9), 2); d$w <- round(runif(240, 0.5, 2), 2); d$base <
 by <- function(levels, sd) rnorm(nlevels(factor(levels)), sd = sd)[factor(levels)]
 noise <- ave(rnorm(240), d$patient, FUN = function(e) stats::filter(e, 0.45, "recursive")) * c(a = 1, b = 1.6, c = 0.7)[d$arm] * d$x^0.3
 d$y <- round(20 + d$x + d$week * (0.4 + (d$arm == "b") / 2) + by(d$patient, 2.5) + by(d$patient, 0.6) * d$week + by(d$site, 3) + by(d$rater, 1.2) + noise, 2)
-write.csv(d[sample(240, 205), ], "tests/fixtures/trial.csv", row.names = FALSE, quote = FALSE)
-d <- read.csv("tests/fixtures/trial.csv", stringsAsFactors = TRUE); d$patient <- factor(d$patient); d$visit <- factor(d$week)
+write.csv(d[sample(240, 205), ], "tests/fixtures/visits.csv", row.names = FALSE, quote = FALSE)
+d <- read.csv("tests/fixtures/visits.csv", stringsAsFactors = TRUE); d$patient <- factor(d$patient); d$visit <- factor(d$week)
 
 cases <- list()
 case <- function(command, tables) cases[[command]] <<- Filter(length, tables)

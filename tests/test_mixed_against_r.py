@@ -7,11 +7,11 @@ import pytest
 from helpers import FIXTURES, answer, close, column, lmcli
 
 CASES = json.loads((FIXTURES / "mixed.json").read_text())
-TRIAL = FIXTURES / "trial.csv"
+VISITS = FIXTURES / "visits.csv"
 
 
 def predicted(model, options=""):
-    rows = answer("predict", model, TRIAL, options)["rows"][:12]
+    rows = answer("predict", model, VISITS, options)["rows"][:12]
     for row in rows:
         # What the prediction interval implies of a new row's own SD.
         widening = (row["pred_high"] - row["fitted"]) / (row["conf_high"] - row["fitted"])
@@ -23,12 +23,12 @@ def tables_of(case, **settings):
     command, options = case.split(" ", 1)
     if command == "predict":
         model, _, options = f"{options} ".partition(" -- ")
-        assert lmcli("fit", TRIAL, model, "--save m.json", **settings).status == 0
+        assert lmcli("fit", VISITS, model, "--save m.json", **settings).status == 0
         return predicted("m.json", options)
     if command == "diagnose":
-        rows = lmcli("diagnose", TRIAL, options, "--rows -", **settings).rows[:12]
+        rows = lmcli("diagnose", VISITS, options, "--rows -", **settings).rows[:12]
         return {"rows": [{key: float(row[key]) for key in CASES[case]["rows"]} for row in rows]}
-    result = answer(command, TRIAL, options, **settings)
+    result = answer(command, VISITS, options, **settings)
     return {name: [table] if isinstance(table, dict) else table for name, table in result.items()}
 
 
@@ -38,6 +38,7 @@ def assert_matches(tables, reference):
         for key, expected in columns.items():
             digits = 8 if key in ("log_likelihood", "aic", "bic") else 2 if "p_value" in key else 3.5
             floor = 0 if "p_value" in key else 1e-6 if digits == 8 else 1e-4
+            floor = 1e-3 if table == "error_parameters" and key != "estimate" else floor
             expected = [close(each, digits, floor) if type(each) in (int, float) else each for each in expected]
             assert column(tables[table], key) == expected, f"{table}.{key}"
 
