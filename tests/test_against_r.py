@@ -13,6 +13,7 @@ FIGURE = re.compile(r"(?<![\w.])(?<!, )-?\d+(?:\.\d+)?(?:e-?\d+)?")
 NOT_NUMBERS = {
     *("formula", "errors", "reference", "hypothesis", "contrast", "conclusion", "command", "terms", "finding"),
     *("remedy", "advice", "file", "id", "status", "estimable", "p_values_optimistic", "within"),
+    *("kind", "lines", "still_failing"),
 }
 
 
@@ -27,6 +28,9 @@ def tables_of(case, blocks=None, large=False):
         return {"rows": answer("predict m.json", path, options, **settings)["rows"][:8]}
     result = answer(command, path, options, **settings)
     result["selected"] = [{"term": term} for term in result.get("selected", [])]
+    if "repair" not in CASES[case]:
+        # test_repairs.py has the other kinds.
+        result.pop("repair", None)
     for row in result.get("influential", []):
         # R names the coefficients otherwise.
         for number, key in enumerate([key for key in row if key.startswith("dfbetas_")], start=1):

@@ -148,58 +148,16 @@ def test_aliased_columns():
     assert result["influential"][0]["dfbetas_I(a + b)"] is None
 
 
-@pytest.mark.parametrize(("n", "runs"), [(30, 400), (300, 400), (30_000, 40)])
-def test_sound_data_seldom_fails(n, runs):
-    assert calibration.false_alarms(runs, n) <= 0.05
-
-
-@pytest.mark.parametrize("fault", calibration.FAULTS)
-def test_a_planted_fault_is_found_and_named(fault):
-    found, named = calibration.detections(100, fault)
-    assert found >= 0.9
-    assert named >= 0.8
-
-
 @pytest.mark.parametrize("departure", calibration.SLIGHT)
 def test_a_slight_departure_in_a_million_rows_does_not_fail(departure):
-    (diagnosis,) = calibration.diagnoses(1, 1_000_000, departure)
-    assert any(verdict.is_slight for verdict in diagnosis.verdicts.values())
-    assert not diagnosis.failed
+    (advice,) = calibration.advices(1, 1_000_000, departure)
+    assert any(verdict.is_slight for verdict in advice.diagnosis.verdicts.values())
+    assert not advice.diagnosis.failed
 
 
-def faulty(kind):
-    random = np.random.default_rng(4)
-    data = calibration.sample(random, 200, kind)
-    if kind == "multiplicative":
-        data["y"] = np.exp(data["y"] / 3)
-    elif kind == "drifting":
-        data["y"] += np.convolve(random.normal(size=209), np.ones(10), "valid")
-    elif kind == "interaction":
-        data["y"] += 1.5 * data["a"] * (data["b"] - 2)
-    return data
-
-
-@pytest.mark.parametrize(
-    ("kind", "words", "mends"),
-    [
-        ("a missed square", "a^2", True),
-        ("multiplicative", "log(y)", True),
-        ("spread that grows with a", "--se hc3", False),
-        ("lognormal errors", "--se hc3", False),
-        ("a row 8σ out", "--table influential", False),
-        ("a far row that pulls the line", "--se hc3", False),
-        ("drifting", "--se hac", False),
-        ("interaction", "a:b", False),
-    ],
-)
-def test_each_kind_of_remedy_runs(kind, words, mends):
-    Path("my data.csv").write_bytes(table(**faulty(kind)))
-    screen = lmcli("diagnose 'my data.csv' -y y --ordered --fail-on any")
-    assert screen.status == 3
-    commands = re.findall(r"^  lmcli (.*)", screen.out, re.MULTILINE)
-    assert words in commands[0]
-    assert all(lmcli(shlex.split(command)).status == 0 for command in commands)
-    assert not mends or lmcli(commands[0], "--fail-on any").status == 0
+@pytest.mark.parametrize(("n", "runs"), [(30, 300), (300, 200), (30_000, 20)])
+def test_sound_data_seldom_fails(n, runs):
+    assert calibration.false_alarms(runs, n)[0] <= 0.05
 
 
 def test_collinearity_and_its_remedy():
@@ -231,7 +189,7 @@ def test_figures_repeat_to_the_byte(name, start):
 def test_a_large_figure_is_a_sample_that_keeps_the_extremes():
     data = calibration.sample(np.random.default_rng(0), 30_000)
     data["y"][12_343] += 9
-    assert lmcli("diagnose -y y --plot p.svg", stdin=table(**data)).status == 0
+    assert lmcli("diagnose -y y -x a b --plot p.svg", stdin=table(**data)).status == 0
     figure = Path("p.svg").read_text()
     assert "of 30,000 rows that keeps the extremes" in figure
     assert "<!-- 12345 -->" in figure

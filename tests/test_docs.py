@@ -81,7 +81,9 @@ def test_every_key_and_warning_is_documented():
     )
     for command in ("fit --test a", "compare -m a -m b", "anova -x group", "select --cv 2", "diagnose"):
         for name, table in answer(command, "-y y", DATA).items():
-            record = table if isinstance(table, dict) else next((each for each in table if isinstance(each, dict)), {})
+            record = (
+                table if isinstance(table, dict) else next((each for each in table or [] if isinstance(each, dict)), {})
+            )
             assert {name, *(re.sub(r"_\d$|(?<=dfbetas).*", "", key) for key in record)} <= words | {
                 "estimate",
                 "std_error",

@@ -57,7 +57,7 @@ def test_an_outlier_that_hardly_moves_sigma_matters_only_if_it_moves_a_slope(pla
     x, y = np.random.default_rng(0).normal(size=(2, 1000))
     x[0], y[0] = place, 6
     outliers = checks(answer("diagnose -y y", stdin=table(y=y, x=x)))["outliers"]
-    assert (outliers["verdict"], "too slight" in outliers["finding"]) == (verdict, verdict == "pass")
+    assert (outliers["verdict"], "too little" in outliers["finding"]) == (verdict, verdict == "pass")
 
 
 @pytest.mark.parametrize(("times_the_mean", "cause"), [(2.3, "outliers"), (2.7, "influence")])
@@ -92,9 +92,12 @@ def test_a_test_with_nothing_to_try_is_undefined(terms, skipped, undefined):
     y, a = np.random.default_rng(0).normal(size=(2, 30))
     data = table(y=y, a=a, flag=[3, 7] * 15, group="pqr" * 10)
     result = answer(f"diagnose --ordered -f 'y ~ {terms}'", stdin=data)
-    assert [name for name, each in checks(result).items() if each["verdict"] == "skipped"] == skipped.split()
+    assert [name for name, each in checks(result).items() if each["verdict"] == "skipped"] == [
+        *skipped.split(),
+        "grouping",
+    ]
     assert all(column(result["checks"], "finding"))
-    tests = [each for each in result["tests"] if each["check"] in ("linearity", "variance")]
+    tests = [each for each in result["tests"] if each["test"] in ("curvature", "reset", "breusch_pagan")]
     assert [each["term"] or each["test"] for each in tests if each["p_value"] is None] == undefined
     assert column(tests, "test") == ["curvature"] * 2 * ("flag" in terms) + ["reset", "breusch_pagan", "breusch_pagan"]
 
@@ -114,9 +117,9 @@ def test_a_factor_that_stands_for_the_intercept_changes_no_check(plain, spanned)
 
 @pytest.mark.parametrize(
     ("power", "least", "words", "advised"),
-    [(0, None, "", "log(y)"), (0.5, None, "", "sqrt(y)"), (0, 0, "", None), (0, None, "--offset z", None)],
+    [(0, None, "", "log(y)"), (0.5, None, "", "sqrt(y)"), (0, -0.01, "", None), (0, None, "--offset z", None)],
 )
-def test_box_cox_is_advised_only_for_a_bare_positive_response(power, least, words, advised):
+def test_a_transform_is_advised_only_for_a_bare_positive_response(power, least, words, advised):
     x, e = np.random.default_rng(0).normal(size=(2, 300))
     y = (4 + x + e / 3) ** 2 if power else np.exp(x + e / 2 - 1)
     if least is not None:

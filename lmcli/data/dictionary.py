@@ -71,7 +71,7 @@ class Dictionary:
         """Each row's code here, or -1 for a level that is not. The time does not grow with this dictionary."""
         its_own, codes = Dictionary.of(factors)
         seed, hashes, order = self._index
-        wanted = _hashes(its_own.array, seed)
+        wanted = hashed(its_own.array, seed)
         # A search for keys in order stays in the processor's cache.
         ranks, places = wanted.argsort(), np.empty(len(wanted), dtype=np.intp)
         places[ranks] = hashes.searchsorted(wanted[ranks]).clip(max=len(hashes) - 1)
@@ -82,7 +82,7 @@ class Dictionary:
         """Arrow keeps no hash table between calls. So these are sorted hashes, by a seed under which all differ."""
         seeds = count()
         while True:
-            hashes = _hashes(self.array, seed := next(seeds))
+            hashes = hashed(self.array, seed := next(seeds))
             hashes = hashes[order := hashes.argsort()]
             if (hashes[1:] != hashes[:-1]).all():
                 return seed, hashes, order
@@ -105,7 +105,7 @@ def _labels_of(factor: Levels) -> Any:
     return factor.names.array if isinstance(factor.names, ArrowLabels) else arrow.text_array(factor.labels)
 
 
-def _hashes(labels: Any, seed: int) -> NDArray[np.uint64]:
+def hashed(labels: Any, seed: int) -> NDArray[np.uint64]:
     """64 bits for each, from eight bytes at a time."""
     characters, offsets = arrow.bytes_of(labels)
     padded = np.concatenate([characters, np.zeros(8, dtype=np.uint8)])

@@ -72,17 +72,20 @@ class Extremes:
         self.sample = [(offset, row) for offset, row in self.sample if offset % self.stride == 0]
         return self
 
+    def codes(self, names: list[str]) -> dict[str, list[float]]:
+        return {names[column]: list(each[0]) for column in sorted(self.beyond) if (each := self._codes(column))}
+
     def notice(self, names: list[str]) -> Notice | None:
         found = {column: each for column in sorted(self.beyond) if (each := self._codes(column))}
         if not found:
             return None
         findings = [
-            f"{quoted(names[column])} is {' or '.join(map(_written, codes))} in {counted(sum(codes.values()), 'row')}, "
+            f"{quoted(names[column])} is {' or '.join(map(written, codes))} in {counted(sum(codes.values()), 'row')}, "
             f"far from its other values ({low:g} to {high:g})"
             for column, (codes, low, high) in found.items()
         ]
         codes = sorted({code for each, _, _ in found.values() for code in each})
-        message = f"{listed(findings, 3)}. If that means missing, add --na {' '.join(map(_written, codes))}"
+        message = f"{listed(findings, 3)}. If that means missing, add --na {' '.join(map(written, codes))}"
         spanning = np.any([(self.low <= code) & (code <= self.high) for code in codes], axis=0)
         if spanning.any():
             message += f". That applies to {listed(np.array(names)[spanning])} too, where it may be a true value"
@@ -102,9 +105,13 @@ class Extremes:
         steps = np.diff(others)
         is_apart = (low - far > 3 * np.median(steps)) | (far - high > 10 * steps[-1])
         repeated = np.array([counts[code] > 1 for code in far], dtype=bool)
-        codes = far[_among(far, _TELLTALE) | (is_apart & repeated & (len(others) >= _FEWEST_VALUES))]
+        codes = far[is_telltale(far) | (is_apart & repeated & (len(others) >= _FEWEST_VALUES))]
         found = {code: counts[code] for code in codes.tolist() if counts[code]}
         return (found, low, high) if max(found.values(), default=0) > 1 else None
+
+
+def is_telltale(values: Floats) -> Bools:
+    return _among(values, _TELLTALE)
 
 
 def _among(values: Floats, codes: Floats) -> Bools:
@@ -120,7 +127,7 @@ def _range(values: Floats) -> tuple[Floats, Floats]:
 @np.errstate(over="ignore")
 def _is_near(codes: Floats, low: Floats, high: Floats) -> Bools:
     gap = np.maximum(low - codes, codes - high)
-    reach = np.where(_among(codes, _TELLTALE), 0.5, 2) * (high - low)
+    reach = np.where(is_telltale(codes), 0.5, 2) * (high - low)
     # However wide the range, a negative code is far from values that are never negative.
     reach = np.where((codes < 0) & (low >= 0), 0, reach)
     return gap <= np.maximum(reach, np.maximum(np.abs(codes) / 4, 3))
@@ -135,5 +142,5 @@ def _set_apart(values: Floats, used: Ints, low: float, high: float) -> tuple[flo
     return float(least), float(most), Counter({code: int(np.count_nonzero(counted_rows == code)) for code in codes})
 
 
-def _written(code: float) -> str:
+def written(code: float) -> str:
     return f"{code:.15g}" if abs(code) < 1e15 else f"{code:.0f}"

@@ -116,6 +116,12 @@ class CrossProductsByGroup:
             notices += self.dropped(*homeless).notices
         return notices
 
+    @cached_property
+    def missing_codes(self) -> dict[str, list[float]]:
+        """By column."""
+        extremes = self._sums.screening.extremes
+        return extremes.codes(list(self._pass.frames.reading.numbers)) if extremes else {}
+
     def means(self) -> dict[Cell, Floats]:
         grouped, recipe, centring = self._sums.products[(), ()], self._pass.recipe, self._pass.centring
         overall = Basis(recipe, centring, {})

@@ -17,7 +17,7 @@ from lmcli.estimators.solution import Solution
 T = TypeVar("T")
 
 # Leverage is computed to about 1e-14, so a row this near to 1 has no residual left to measure.
-_UNIT_LEVERAGE = 1 - 1e-10
+UNIT_LEVERAGE = 1 - 1e-10
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Rows:
     @cached_property
     def leverage(self) -> Floats:
         leverage = self.weighted(self.weighted(self.unweighted_leverage))
-        return np.where(leverage > _UNIT_LEVERAGE, 1.0, leverage)
+        return np.where(leverage > UNIT_LEVERAGE, 1.0, leverage)
 
 
 def one_minus(leverage: Floats) -> Floats:

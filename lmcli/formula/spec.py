@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-CHECKS = ("normality", "linearity", "variance", "outliers", "influence", "collinearity", "autocorrelation")
+CHECKS = ("normality", "linearity", "variance", "outliers", "influence", "collinearity", "autocorrelation", "grouping")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 from lmcli.errors import Notice
 from lmcli.render.escape import inert
 from lmcli.report.model import Document, Report, Table
-from lmcli.report.numbers import is_undefined
+from lmcli.report.numbers import is_undefined, joined
 
 DELIMITERS = {"csv": ",", "tsv": "\t"}
 
@@ -36,7 +36,7 @@ def json_value(table: Table) -> Any:
         return [value for (value,) in table.rows]
     keys = distinct(table.columns)
     records = [{key: None if is_undefined(value) else value for key, value in zip(keys, row)} for row in table.rows]
-    return records[0] if table.shape == "record" else records
+    return next(iter(records), None) if table.shape == "record" else records
 
 
 def as_delimited(document: Document, only: str | None, delimiter: str) -> str:
@@ -81,5 +81,5 @@ def _cell(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list):
-        value = " + ".join(value)
+        value = joined(value)
     return inert(value) if isinstance(value, str) else "" if is_undefined(value) else value

@@ -1,13 +1,16 @@
 """The tables and screen of `diagnose`."""
 
+from dataclasses import replace
+
 from lmcli.analysis.diagnose.diagnosis import Diagnosis
 from lmcli.analysis.diagnose.plot_data import PlotData
+from lmcli.analysis.diagnose.repair.advice import Advice
 from lmcli.analysis.diagnose.rows import ROW_COLUMNS, measured
-from lmcli.errors import listed
 from lmcli.report.commands import Invocation
-from lmcli.report.findings import Finding, Findings
+from lmcli.report.findings import Finding, Findings, Remedy, in_words
 from lmcli.report.fit import LEVEL, fit_paragraphs, fit_tables, heading
 from lmcli.report.model import Paragraph, Report, Scatterplot, Table, Text, View
+from lmcli.report.repairs import RepairWording, no_repair
 
 _CAUSES = {
     "normality": "the residuals are skewed or have long tails",
@@ -17,22 +20,27 @@ _CAUSES = {
     "influence": "one row pulls the fit towards itself",
     "collinearity": "some terms overlap",
     "autocorrelation": "neighbouring rows are alike",
+    "grouping": "rows that share an ID are alike",
 }
 
 
 def diagnose_report(diagnosis: Diagnosis, invocation: Invocation, plots: bool, with_fit: bool = False) -> Report:
-    wording = Findings(diagnosis, invocation)
+    wording, advice = Findings(diagnosis, invocation), Advice(diagnosis)
     findings = {check: wording[check] for check in diagnosis.verdicts}
+    repair = advice.repair and RepairWording(advice, advice.repair, invocation)
+    if repair:
+        findings |= {check: replace(findings[check], remedy=repair.remedy) for check in advice.answered}
     checks = (
         (check, diagnosis.verdicts[check].grade, "; ".join(filter(None, [each.found, each.consequence])))
         + ((each.remedy.command, each.remedy.advice) if each.remedy else (None, None))
         for check, each in findings.items()
     )
     fitted = fit_tables(diagnosis.result, LEVEL)
-    tests = ((each.check, each.test, each.term, each.value, each.p_value) for each in diagnosis.statistics)
+    tests = ((each.check, each.test, each.term, each.value, each.p_value) for each in diagnosis.checks.statistics)
     tables = {
-        "summary": Table.record(**fitted["summary"].fields, cause=diagnosis.cause),
+        "summary": Table.record(**fitted["summary"].fields, cause=advice.cause),
         "checks": Table.of("check verdict finding remedy advice", checks),
+        "repair": repair.table if repair else no_repair(),
         "tests": Table.of("check test term statistic p_value", tests),
         "collinearity": Table.of(
             "term df gvif", ((each.term.label, each.df, each.gvif) for each in diagnosis.inflations)
@@ -46,18 +54,16 @@ def diagnose_report(diagnosis: Diagnosis, invocation: Invocation, plots: bool, w
         rows |= {"file": "File"} if len(invocation.source.paths) > 1 else {}
         rows |= {"line": "Line", "fitted": "Fitted", "residual": "Residual", "studentized_external": "t"}
         return [
-            *(
-                fit_paragraphs(diagnosis.result, fitted, invocation.roles, LEVEL)
-                if with_fit
-                else [heading(diagnosis.result.model, invocation.roles)]
-            ),
-            [_overall(diagnosis)],
+            heading(diagnosis.result.model, invocation.roles),
+            [_overall(diagnosis, repair.cause if repair else _CAUSES.get(str(advice.cause), ""))],
             [View(tables["checks"], {"check": "Check", "verdict": "Verdict", "finding": "Finding"})],
-            _next_steps(diagnosis, findings),
+            *(repair.paragraphs() if repair else []),
+            _next_steps(advice, findings),
             [
                 *[Text("The most influential rows:")] * bool(tables["influential"].rows),
                 View(tables["influential"], rows | {"leverage": "Leverage", "cooks_distance": "Cook's distance"}),
             ],
+            *(fit_paragraphs(diagnosis.result, fitted, invocation.roles, LEVEL)[1:] if with_fit else []),
             _scatterplots(diagnosis) if plots and not diagnosis.obstacle else [],
         ]
 
@@ -69,32 +75,47 @@ def _influential(diagnosis: Diagnosis, invocation: Invocation) -> Table:
     rows = diagnosis.evidence.notable[order]
     measures = rows.measures(diagnosis.evidence.scale)
     columns = measured(
-        solution, measures, rows.weighted_residuals / rows.root_weights, rows.values, diagnosis.sensitivities[:, order]
+        solution,
+        measures,
+        rows.weighted_residuals / rows.root_weights,
+        rows.values,
+        diagnosis.checks.sensitivities[:, order],
     )
     places = {"line": rows.lines, "file": rows.files} | ({"id": rows.ids} if invocation.roles.id else {})
     names = (*places, *ROW_COLUMNS, *(f"dfbetas_{name}" for name in solution.design.names))
     return Table(names, list(zip(*(column.tolist() for column in (*places.values(), *columns)))))
 
 
-def _overall(diagnosis: Diagnosis) -> Text:
-    failed = diagnosis.failed
-    warned = [check for check, verdict in diagnosis.verdicts.items() if verdict.grade == "warn"]
-    if len(failed) > 1:
-        return Text(f"Fails {len(failed)} checks. The likeliest cause: {_CAUSES[str(diagnosis.cause)]}.", "fail")
+def _overall(diagnosis: Diagnosis, cause: str) -> Text:
+    failed, warned = diagnosis.failed, diagnosis.graded("warn")
     if failed:
-        return Text(f"Fails on {failed[0]}.", "fail")
+        checks = f"{len(failed)} checks" if len(failed) > 1 else f"on {failed[0]}"
+        return Text(f"Fails {checks}. The likeliest cause: {cause}.", "fail")
     if diagnosis.obstacle:
         return Text(f"The residuals cannot be checked: {diagnosis.obstacle}.", "warn")
-    return Text(f"No check fails, but see {listed(warned)}.", "warn") if warned else Text("No check fails.", "pass")
+    if warned:
+        return Text(f"No check fails, but see {in_words(warned)}{f': {cause}' * bool(cause)}.", "warn")
+    return Text("No check fails.", "pass")
 
 
-def _next_steps(diagnosis: Diagnosis, findings: dict[str, Finding]) -> Paragraph:
-    """The cause's remedy first. A mere warning gets one only when nothing fails."""
-    checks = sorted(diagnosis.failed or findings, key=lambda check: check != diagnosis.cause)
-    advice: dict[str, str] = {}
+def _next_steps(advice: Advice, findings: dict[str, Finding]) -> Paragraph:
+    """What no repair answers, the cause first. A mere warning gets a remedy only when nothing fails."""
+    failed = advice.diagnosis.failed
+    checks = sorted(failed or findings, key=lambda check: check != advice.cause)
+    if advice.repair:
+        checks = [check for check in failed if check == "collinearity"]
+    remedies: dict[str, Remedy] = {}
     for remedy in filter(None, (findings[check].remedy for check in checks)):
-        advice.setdefault(remedy.command, remedy.advice)
-    return [line for command in advice for line in (Text(f"{advice[command]}:"), Text(command, "command"))]
+        remedies.setdefault(remedy.command, remedy)
+    is_in_vain = not advice.repair and set(failed) - {"collinearity"} and advice.is_needed
+    lines = (
+        [Text("No repair helps: no transform, curve, interaction or model of the errors, and no few rows.")]
+        if is_in_vain
+        else []
+    )
+    return lines + [
+        line for each in remedies.values() for line in (Text(f"{each.advice}:"), Text(each.command, "command"))
+    ]
 
 
 def _scatterplots(diagnosis: Diagnosis) -> Paragraph:

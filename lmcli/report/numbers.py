@@ -57,6 +57,11 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if abs(share) >= 0.095 else f"{share:.1%}"
 
 
+def joined(values: list[str] | list[int]) -> str:
+    """Terms, or line numbers."""
+    return (" " if any(isinstance(value, int) for value in values) else " + ").join(map(str, values))
+
+
 def formatted(table: Table, name: str) -> list[str]:
     values = table.column(name)
     if name in _BESIDE_ERROR and "std_error" in table.columns:
@@ -78,7 +83,7 @@ def beside_error(value: Any, error: Any) -> str:
 
 def _formatted(name: str, value: Any, longest: int) -> str:
     if isinstance(value, list):
-        return " + ".join(value)
+        return joined(value)
     if name.endswith("p_value"):
         return p_value(value)
     if name.endswith(("r_squared", "eta_sq")):

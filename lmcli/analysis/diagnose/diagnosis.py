@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from lmcli.analysis.diagnose import statistics, verdicts
-from lmcli.analysis.diagnose.cause import AuxiliaryRegression
+from lmcli.analysis.diagnose import verdicts
+from lmcli.analysis.diagnose.checks import Checks
 from lmcli.analysis.diagnose.collinearity import Inflation, inflations, plain_inflations
-from lmcli.analysis.diagnose.curvature import CurvatureTerm, curvature_terms
+from lmcli.analysis.diagnose.consequences import Comparison, without
 from lmcli.analysis.diagnose.evidence import Evidence, EvidencePass
 from lmcli.analysis.diagnose.measures import Measures
+from lmcli.analysis.diagnose.refit import Refit
+from lmcli.analysis.diagnose.rounding import is_rounding
 from lmcli.analysis.diagnose.row_set import RowSet
-from lmcli.analysis.diagnose.statistics import Statistic
+from lmcli.analysis.diagnose.sample import Sample
 from lmcli.analysis.diagnose.verdicts import Verdict
 from lmcli.analysis.fit import FitResult, summarize
 from lmcli.analysis.fitting import fit_formula
 from lmcli.core.outcomes import Outcomes
-from lmcli.core.tails import t_multiplier
 from lmcli.core.types import Floats, Ints
 from lmcli.design.study import Study
 from lmcli.errors import Notice, counted
@@ -28,42 +30,32 @@ from lmcli.estimators.ols import OLS
 from lmcli.estimators.projection import RowProjector
 from lmcli.estimators.rows import RowModel
 from lmcli.estimators.solution import Solution
-from lmcli.formula.spec import CHECKS
-from lmcli.formula.syntax import Name, label
 from lmcli.inference.contrasts import ContrastMatrix, Estimates, coefficients, estimate
-
-# A row is far out among the covariates at this multiple of the mean leverage.
-_FAR = 2.5
 
 
 def diagnose(study: Study, top: int, ordered: bool) -> Outcomes[Diagnosis]:
     models = fit_formula(study)
     solutions = {group: model.solution for group, model in models.done.items()}
     rows = {group: RowModel.of(solution) for group, solution in solutions.items()}
+    files = [file.input.name for file in study.data.files]
     work = {
-        group: rows[group].then(EvidencePass(solution, top, ordered, _outlying(solution)))
-        for group, solution in solutions.items()
+        group: rows[group].then(EvidencePass(solution, top, ordered, files)) for group, solution in solutions.items()
     }
     evidence = study.revisit(work, copies=4)
-    return models.then(lambda group, model: Diagnosis(summarize(model), evidence[group], rows[group].projector))
-
-
-def _outlying(solution: Solution) -> float:
-    """The internally studentized residual at which Bonferroni's test turns suggestive."""
-    df = solution.df_residual
-    t = float(t_multiplier(1 - verdicts.SUGGESTIVE / solution.n, df - 1))
-    return t * (df / (df - 1 + t**2)) ** 0.5 if df > 1 else np.inf
+    least = np.min([each.least for each in evidence.values()], axis=0)
+    return models.then(
+        lambda group, model: Diagnosis(study, summarize(model), evidence[group], rows[group].projector, least)
+    )
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    study: Study
     result: FitResult
     evidence: Evidence
     projector: RowProjector
-
-    @cached_property
-    def curves(self) -> list[CurvatureTerm]:
-        return curvature_terms(self.solution)
+    # Of each variable, in every group.
+    least: Floats
 
     @property
     def solution(self) -> Solution:
@@ -82,33 +74,57 @@ class Diagnosis:
     def influential(self) -> Ints:
         """Positions among the notable rows, those of leverage 1 first."""
         cook = np.where(self.measures.leverage == 1, np.inf, np.nan_to_num(self.measures.cooks_distance))
-        carriers = verdicts.carries_a_slope(self.solution, self.evidence, self.projector)
-        return np.lexsort((-self.measures.leverage, -cook, ~carriers))[: self.evidence.top]
+        return np.lexsort((-self.measures.leverage, -cook, ~self.checks.carriers))[: self.evidence.top]
 
     @cached_property
-    def sensitivities(self) -> Floats:
-        """How each coefficient moves with each notable row's weighted response."""
-        return self.solution.cov_factor @ self.projector.in_q(self.evidence.notable.q)
-
-    @property
     def obstacle(self) -> str:
         """Why the residuals can tell nothing, if so."""
         if self.solution.is_exact:
             return "the fit is exact" if self.solution.df_residual else "there are no residual degrees of freedom"
-        return "one residual degree of freedom shows no pattern" if self.solution.df_residual == 1 else ""
+        if self.solution.df_residual == 1:
+            return "one residual degree of freedom shows no pattern"
+        return "the fit is exact but for the rounding of the data" * self._is_rounding()
+
+    def _is_rounding(self) -> bool:
+        solution, design, rows = self.solution, self.solution.design, self.sample.followed_by(self.evidence.notable)
+        slopes = (
+            (slope, rows.values[column.monomial[0]])
+            for column, slope in zip(design.columns, np.nan_to_num(solution.estimates))
+            if len(column.monomial) == 1 and not column.pattern
+        )
+        response = rows.values[design.schema.position_of(design.formula.response)]
+        unexplained = solution.rss / (solution.rss + solution.explained)
+        return is_rounding(unexplained, rows.weighted_residuals / rows.root_weights, response, slopes)
 
     @cached_property
-    def statistics(self) -> list[Statistic]:
-        solution, evidence, projector = self.solution, self.evidence, self.projector
-        if self.obstacle:
-            return []
-        return [
-            *statistics.normality(solution, evidence, self.sample),
-            *statistics.linearity(solution, evidence, projector, self.curves),
-            *statistics.variance(solution, evidence, projector),
-            *statistics.outliers(solution, evidence),
-            *statistics.autocorrelation(solution, evidence, projector),
-        ]
+    def _checks_of_all_rows(self) -> Checks:
+        solution, evidence, design = self.solution, self.evidence, self.solution.design
+        return Checks(
+            evidence.sums.in_q(self.projector),
+            evidence.groups,
+            self.measures,
+            self.projector.in_q(evidence.notable.q),
+            self.sample.measures(evidence.scale).studentized_internal,
+            None,
+            solution.cov_factor,
+            solution.kept & design.is_numeric,
+            np.arange(len(design)) < design.formula.intercept,
+            self.obstacle,
+        )
+
+    def refit_on(self, rows: RowSet) -> Refit:
+        ordered = self.evidence.sums.lagged is not None
+        return Refit.of(Sample(rows, self.solution, self._checks_of_all_rows.most_curved, ordered))
+
+    @cached_property
+    def refit(self) -> Refit:
+        """The same model on the sample."""
+        return self.refit_on(self.sample)
+
+    @cached_property
+    def checks(self) -> Checks:
+        best = None if self.obstacle else self.refit.interaction
+        return replace(self._checks_of_all_rows, interaction=best.test if best else None)
 
     @cached_property
     def inflations(self) -> list[Inflation]:
@@ -116,18 +132,8 @@ class Diagnosis:
 
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:
-        solution, evidence, model = self.solution, self.evidence, self.result.model
-        found = dict.fromkeys(CHECKS, verdicts.skipped(self.obstacle))
-        found["influence"] = verdicts.influence(solution, evidence, self.projector, self.obstacle)
-        found["collinearity"] = verdicts.collinearity(model, plain_inflations(solution))
-        if self.obstacle:
-            return found
-        tests = {check: [each for each in self.statistics if each.check == check] for check in CHECKS}
-        found["normality"] = verdicts.normality(tests["normality"], evidence)
-        found["linearity"] = verdicts.linearity(tests["linearity"])
-        found["variance"] = verdicts.variance(tests["variance"])
-        found["outliers"] = verdicts.outliers(tests["outliers"], solution, evidence, self.sensitivities)
-        found["autocorrelation"] = verdicts.autocorrelation(tests["autocorrelation"])
+        collinearity = verdicts.collinearity(self.result.model, plain_inflations(self.solution))
+        found = self.checks.verdicts | {"collinearity": collinearity}
         for check in self.allowed_for:
             found[check] = replace(found[check], grade=found[check].grade.replace("fail", "warn"))
         return found
@@ -135,87 +141,32 @@ class Diagnosis:
     @property
     def allowed_for(self) -> list[str]:
         """The checks whose faults the chosen standard errors already meet."""
-        covariance = self.result.model.covariance
+        covariance, roles = self.result.model.covariance, self.study.roles
         if not isinstance(covariance, Sandwich):
             return []
-        return ["variance"] if covariance.lags is None else ["variance", "autocorrelation"]
+        clusters_by_id = roles.id is not None and roles.id == roles.cluster
+        return ["variance", *["autocorrelation"] * (covariance.lags is not None), *["grouping"] * clusters_by_id]
+
+    def graded(self, grade: str) -> list[str]:
+        return [check for check, verdict in self.verdicts.items() if verdict.grade == grade]
 
     @property
     def failed(self) -> list[str]:
-        return [check for check, verdict in self.verdicts.items() if verdict.grade == "fail"]
-
-    @cached_property
-    def cause(self) -> str | None:
-        row = self.verdicts["influence"].row
-        leverage = self.measures.leverage[row] if row is not None and "influence" in self.failed else 0
-        if leverage == 1:
-            return "influence"
-        return (
-            self.auxiliary.cause(self.failed, leverage > min(_FAR * self.solution.rank / self.solution.n, 0.9))
-            if self.failed
-            else None
-        )
-
-    @cached_property
-    def _auxiliary_rows(self) -> RowSet:
-        studentized = np.abs(self.sample.measures(self.evidence.scale).studentized_internal)
-        suspect = ~(studentized <= _outlying(self.solution))
-        if "influence" in self.failed:
-            place = self.evidence.notable.places[self.verdicts["influence"].row or 0]
-            suspect |= [each == place for each in self.sample.places]
-        return self.sample[~suspect]
-
-    @cached_property
-    def auxiliary(self) -> AuxiliaryRegression:
-        return AuxiliaryRegression(
-            self._auxiliary_rows, self.covariates, list(self.solution.design.basis.recipe.groupings)
-        )
-
-    @property
-    def covariates(self) -> dict[str, int]:
-        """Their labels and rows among the variables, the most curved first."""
-        shares = {each.term: each.size for each in self.statistics if each.check == "linearity" and each.ran}
-        named = {
-            label(self.solution.design.basis.recipe.variables[curve.variable]): curve.variable for curve in self.curves
-        }
-        return dict(sorted(named.items(), key=lambda item: -shares.get(item[0], 0)))
-
-    @cached_property
-    def transform(self) -> str | None:
-        formula = self.solution.design.formula
-        if not isinstance(formula.response, Name) or formula.offsets or self.evidence.least_response <= 0:
-            return None
-        return self.auxiliary.transform(
-            self._auxiliary_rows.values[self.solution.design.schema.position_of(formula.response)]
-        )
+        return self.graded("fail")
 
     @cached_property
     def classical(self) -> Estimates:
         return coefficients(OLS.of(self.solution))
 
     @cached_property
-    def hc3(self) -> Estimates:
-        return estimate(
-            ContrastMatrix.identity(self.solution), self.evidence.hc3.covariance(self.solution, self.projector)
-        )
+    def under_hc3(self) -> Comparison:
+        covariance = self.evidence.hc3.covariance(self.solution, self.projector)
+        hc3 = estimate(ContrastMatrix.identity(self.solution), covariance)
+        return Comparison(self.classical, hc3, self.checks.is_intercept)
 
-    def without(self, row: int) -> Estimates:
-        """The classical estimates if one notable row were deleted."""
-        measures, solution = self.measures, self.solution
-        lengths = (solution.cov_factor**2).sum(axis=1) + self.sensitivities[:, row] ** 2 / measures.one_minus_leverage[
-            row
-        ]
-        errors = np.sqrt(solution.residual_variance * measures.variance_ratio[row] * lengths)
-        return Estimates(
-            solution.estimates - measures.shifts(self.sensitivities)[:, row], errors, solution.df_residual - 1
-        )
-
-    @property
-    def hc3_changes(self) -> Floats:
-        """The share by which HC3 changes each standard error. The intercept's counts only if it is alone."""
-        changes = np.nan_to_num(self.hc3.std_error / self.classical.std_error - 1)
-        changes[: self.solution.design.formula.intercept and len(changes) > 1] = 0
-        return changes
+    def without(self, rows: Sequence[int]) -> Comparison:
+        """`rows` are positions among the notable ones."""
+        return Comparison(self.classical, without(self.checks, self.solution.estimates, rows), self.checks.is_intercept)
 
     @property
     def notices(self) -> list[Notice]:

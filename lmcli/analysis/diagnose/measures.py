@@ -7,12 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from lmcli.core.types import Floats
+from lmcli.core.tails import t_multiplier
+from lmcli.core.types import Bools, Floats
 from lmcli.estimators.rows import one_minus
 from lmcli.estimators.solution import Solution
 
 # Of the residual sum of squares: if deleting a row leaves less, the difference is rounding.
 _NOTHING_LEFT = 1e-13
+# A p-value below this may warn.
+SUGGESTIVE = 0.025
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,12 @@ class ResidualScale:
     @property
     def sigma(self) -> float:
         return (self.rss / max(self.df, 1)) ** 0.5
+
+    @cached_property
+    def outlying(self) -> float:
+        """The internally studentized residual at which Bonferroni's test turns suggestive."""
+        t = float(t_multiplier(1 - SUGGESTIVE / (self.df + self.rank), self.df - 1))
+        return t * (self.df / (self.df - 1 + t**2)) ** 0.5 if self.df > 1 else np.inf
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,10 @@ class Measures:
     @cached_property
     def studentized_internal(self) -> Floats:
         return self.standardized / np.sqrt(self.one_minus_leverage)
+
+    @property
+    def is_outlier(self) -> Bools:
+        return np.abs(self.studentized_internal) > self.scale.outlying
 
     @cached_property
     def variance_ratio(self) -> Floats:

@@ -1,15 +1,14 @@
 """The points that the figures of `diagnose` show."""
 
-from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from lmcli.analysis.diagnose.diagnosis import Diagnosis
-from lmcli.analysis.diagnose.row_set import RowSet
 from lmcli.core.tails import normal_quantile, order_statistic_bounds
 from lmcli.core.types import Floats, Ints
+from lmcli.formula.syntax import label
 
 _LABELLED = 3
 _MOST_COVARIATES = 8
@@ -20,9 +19,7 @@ class PlotData:
 
     def __init__(self, diagnosis: Diagnosis) -> None:
         solution, notable, sample = diagnosis.solution, diagnosis.evidence.notable, diagnosis.sample
-        places = set(notable.places)
-        rest = sample[np.array([place not in places for place in sample.places], dtype=bool)]
-        rows = RowSet.joined([replace(notable, q=notable.q[:0]), rest])
+        rows = notable.followed_by(sample)
         self.rank, self.title, self._n, self._notable = (
             solution.rank,
             str(solution.design.formula),
@@ -34,27 +31,19 @@ class PlotData:
         self.fitted = rows.fitted + rows.values[offsets].sum(axis=0)
         # A trend through the extremes of a sample would overstate them.
         self.typical = slice(len(notable) if len(rows) < solution.n else 0, None)
-        self.is_weighted = diagnosis.evidence.moments.q_by_q is not None
+        self.is_weighted = diagnosis.evidence.sums.moments.q_by_q is not None
         self.names = [name or str(line) for name, line in zip(notable.ids, notable.lines)]
 
-        shown = set(list(diagnosis.covariates)[:_MOST_COVARIATES])
-        self.covariates = {
-            name: rows.values[at]
-            for name, at in sorted(diagnosis.covariates.items(), key=lambda item: item[1])
-            if name in shown
-        }
-        basis = solution.design.basis
-        cells = [cell for _, cell, _ in basis.keys[len(basis.recipe.monomials) :]]
-        self.factors = {
-            grouping[0]: (basis.levels[grouping[0]], [cells[place][0] for place in places])
-            for grouping, places in list(zip(basis.recipe.groupings, rows.cells))[:4]
-            if len(grouping) == 1
-        }
+        covariates, variables = diagnosis.checks.most_curved, solution.design.schema.recipe.variables
+        shown = covariates[:_MOST_COVARIATES]
+        self.covariates = {label(x): values for x, values in zip(variables, rows.values) if x in shown}
+        factors = list(zip(solution.design.schema.recipe.factors, rows.labels))[:4]
+        self.factors = {name: (solution.design.basis.levels[name], labels) for name, labels in factors}
         notes = [
             f"A sample of {len(rows):,} of {solution.n:,} rows that keeps the extremes; the tests use all rows."
         ] * (len(rows) < solution.n)
-        notes += [f"The {len(shown)} most curved of {len(diagnosis.covariates)} covariates are shown."] * (
-            len(shown) < len(diagnosis.covariates)
+        notes += [f"The {len(shown)} most curved of {len(covariates)} covariates are shown."] * (
+            len(shown) < len(covariates)
         )
         self.note = " ".join(notes)
 

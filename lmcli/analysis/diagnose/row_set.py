@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from lmcli.analysis.diagnose.measures import Measures, ResidualScale
 from lmcli.core.types import Floats, Index, Ints
 
-_EXTREMES = 40
+EXTREMES = 40
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,16 @@ class RowSet:
     files: np.ndarray
     lines: Ints
     ids: np.ndarray
+    group_keys: Ints
     weighted_residuals: Floats
     leverage: Floats
     # Without the offsets.
     fitted: Floats
     root_weights: Floats
+    # The numeric columns as they were read, the model's variables, and its factors' levels.
+    numbers: Floats
     values: Floats
-    # Each grouping's cell, as a number.
-    cells: Ints
+    labels: np.ndarray
     # In the coordinates of a RowProjector.
     q: Floats
 
@@ -42,6 +44,16 @@ class RowSet:
             *(np.concatenate([getattr(rows, each.name) for rows in sets], axis=-1) for each in fields(RowSet))
         )
 
+    def positions_of(self, others: RowSet) -> Ints:
+        """-1 for a row that is not here."""
+        positions = {place: at for at, place in enumerate(self.places)}
+        return np.array([positions.get(place, -1) for place in others.places], dtype=int)
+
+    def followed_by(self, others: RowSet) -> RowSet:
+        """With those of the others that it lacks, and no rows of Q."""
+        rest = others[self.positions_of(others) < 0]
+        return RowSet.joined([replace(each, q=each.q[:0]) for each in (self, rest)])
+
     def measures(self, scale: ResidualScale) -> Measures:
         return Measures(scale, self.weighted_residuals, self.leverage)
 
@@ -53,8 +65,8 @@ class RowSet:
 def notable(measures: Measures, top: int) -> Ints:
     """Rows of leverage 1, and the extremes of Cook's distance, residual and leverage, in input order."""
     chosen = measures.leverage == 1
-    wanted = ((measures.cooks_distance, max(top, _EXTREMES)), (np.abs(measures.studentized_internal), _EXTREMES))
-    for values, count in (*wanted, (measures.leverage, _EXTREMES // 4)):
+    wanted = ((measures.cooks_distance, max(top, EXTREMES)), (np.abs(measures.studentized_internal), EXTREMES))
+    for values, count in (*wanted, (measures.leverage, EXTREMES // 4)):
         if len(values) <= count:
             return np.arange(len(values))
         values = np.where(values > 0, values, 0)

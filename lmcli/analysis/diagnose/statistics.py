@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import math
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
-from lmcli.analysis.diagnose.curvature import CurvatureTerm
-from lmcli.analysis.diagnose.evidence import E_SQUARED, FITTED, ONE, SAMPLE_ROWS, E, Evidence
-from lmcli.analysis.diagnose.row_set import RowSet
+from lmcli.analysis.diagnose.grouping import GroupSums
+from lmcli.analysis.diagnose.measures import Measures
+from lmcli.analysis.diagnose.residual_sums import E_SQUARED, FITTED, ONE, E, ResidualSums
 from lmcli.core.cholesky import cholesky
+from lmcli.core.shapiro_wilk import MOST_VALUES, shapiro_wilk
 from lmcli.core.tails import SMALLEST_P, chi2_p_value, t_p_value
 from lmcli.core.types import Floats
-from lmcli.estimators.projection import RowProjector
-from lmcli.estimators.solution import Solution
 from lmcli.formula.syntax import label
 from lmcli.inference.wald import FTest
 
 # Of an added column's sum of squares: with less than this left, the model already spans it.
-_SPANNED = 1e-10
+SPANNED = 1e-10
+_SKEWNESS_PER_KURTOSIS = 0.375
 
 
 @dataclass(frozen=True)
@@ -39,9 +38,9 @@ class Statistic:
         return not math.isnan(self.p_value)
 
 
-def shape(evidence: Evidence) -> tuple[float, float]:
+def shape(sums: ResidualSums) -> tuple[float, float]:
     """The residuals' skewness and excess kurtosis."""
-    moments = evidence.moments.products / evidence.moments.products[ONE, ONE]
+    moments = sums.moments.products / sums.n
     mean, square, cube, fourth = moments[ONE, E], moments[E, E], moments[E, E_SQUARED], moments[E_SQUARED, E_SQUARED]
     variance = square - mean**2
     if variance <= 1e-12:
@@ -50,60 +49,40 @@ def shape(evidence: Evidence) -> tuple[float, float]:
     return float(skewness), float((fourth - 4 * mean * cube + 6 * mean**2 * square - 3 * mean**4) / variance**2 - 3)
 
 
-def normality(solution: Solution, evidence: Evidence, sample: RowSet) -> list[Statistic]:
-    skewness, kurtosis = shape(evidence)
-    value = solution.n * (skewness**2 / 6 + kurtosis**2 / 24)
-    found = [Statistic("normality", "jarque_bera", None, value, chi2_p_value(value, 2))]
-    if solution.n <= SAMPLE_ROWS:
-        found.insert(
-            0,
-            Statistic(
-                "normality", "shapiro_wilk", None, *shapiro_wilk(sample.measures(evidence.scale).studentized_internal)
-            ),
-        )
-    return found
+def normality(sums: ResidualSums, studentized: Floats) -> list[Statistic]:
+    """`studentized` are those of all the rows, if Shapiro-Wilk can take them. The size is in units of skewness."""
+    skewness, kurtosis = shape(sums)
+    value, size = sums.n * (skewness**2 / 6 + kurtosis**2 / 24), max(abs(skewness), kurtosis * _SKEWNESS_PER_KURTOSIS)
+    found = [Statistic("normality", "jarque_bera", None, value, chi2_p_value(value, 2), size)]
+    if sums.n > MOST_VALUES:
+        return found
+    w, p_value = shapiro_wilk(studentized[~np.isnan(studentized)])
+    return [Statistic("normality", "shapiro_wilk", None, w, p_value, size), *found]
 
 
-def shapiro_wilk(values: Floats) -> tuple[float, float]:
-    from scipy.stats import shapiro  # slow to import
-
-    values = values[~np.isnan(values)][:SAMPLE_ROWS]
-    if len(values) < 3 or np.ptp(values) < 1e-9 * np.abs(values).max():
-        return math.nan, math.nan
-    with warnings.catch_warnings(action="ignore"):
-        statistic, p_value = shapiro(values)
-    return float(statistic), max(float(p_value), SMALLEST_P)
-
-
-def linearity(
-    solution: Solution, evidence: Evidence, projector: RowProjector, curves: list[CurvatureTerm]
-) -> list[Statistic]:
+def linearity(sums: ResidualSums, df: int) -> list[Statistic]:
     """Sizes are shares of the residual sum of squares."""
-    projected, whole, by_e = (
-        projector.in_q(evidence.curvature.by_q),
-        evidence.curvature.squares,
-        evidence.curvature.by_e,
-    )
-    left, df = whole - (projected**2).sum(axis=0), solution.df_residual
+    projected, whole, by_e = sums.curvature.by_q, sums.curvature.squares, sums.curvature.by_e
+    left = whole - (projected**2).sum(axis=0)
     found = []
-    for at, curve in enumerate(curves):
-        term = label(solution.design.basis.recipe.variables[curve.variable])
+    for at, curve in enumerate(sums.curvature.terms):
+        term = label(curve.variable)
         test = "curvature" if curve.power == 2 else "higher_power"
-        if left[at] <= _SPANNED * whole[at]:
+        if left[at] <= SPANNED * whole[at]:
             found.append(Statistic("linearity", test, term))
             continue
         share = by_e[at] ** 2 / left[at] / df
-        f, p_value = _added_test(share, 1, df)
+        f, p_value = added_test(share, 1, df)
         found.append(Statistic("linearity", test, term, math.copysign(f**0.5, by_e[at]), p_value, share))
 
-    mixed = evidence.curvature.square_by_cube - projected[:, -2] @ projected[:, -1]
-    powers = cholesky(np.array([[left[-2], mixed], [mixed, left[-1]]]), _SPANNED * whole[-2:])
-    count = int(powers.kept.sum()) if solution.explained > solution.noise**2 else 0
+    mixed = sums.curvature.square_by_cube - projected[:, -2] @ projected[:, -1]
+    powers = cholesky(np.array([[left[-2], mixed], [mixed, left[-1]]]), SPANNED * whole[-2:])
+    count = int(powers.kept.sum())
     share = float(((by_e[-2:] @ powers.r_inverse) ** 2).sum()) / df
-    return [*found, Statistic("linearity", "reset", None, *_added_test(share, count, df), share)]
+    return [*found, Statistic("linearity", "reset", None, *added_test(share, count, df), share)]
 
 
-def _added_test(share: float, columns: int, df: int) -> tuple[float, float]:
+def added_test(share: float, columns: int, df: int) -> tuple[float, float]:
     """F and p for columns that would remove a share of the residual sum of squares."""
     if not 0 < columns < df:
         return math.nan, math.nan
@@ -113,9 +92,9 @@ def _added_test(share: float, columns: int, df: int) -> tuple[float, float]:
     return test.statistic, test.p_value
 
 
-def variance(solution: Solution, evidence: Evidence, projector: RowProjector) -> list[Statistic]:
+def variance(sums: ResidualSums) -> list[Statistic]:
     """Sizes are the standard deviation of the predicted variance over its mean, less what chance gives."""
-    moments, n = evidence.moments.products, solution.n
+    moments, n = sums.moments.products, sums.n
     centred = moments - np.outer(moments[ONE], moments[ONE]) / n
 
     def test(term: str, explained: float, df: int) -> Statistic:
@@ -125,43 +104,57 @@ def variance(solution: Solution, evidence: Evidence, projector: RowProjector) ->
         size = (max(explained - df * centred[E_SQUARED, E_SQUARED] / n, 0) / n) ** 0.5 / (moments[ONE, E_SQUARED] / n)
         return Statistic("variance", "breusch_pagan", term, value, chi2_p_value(value, df), size)
 
-    totals, _, by_squares, _ = projector.in_q(evidence.moments.by_q).T
-    gram = np.eye(solution.rank) if evidence.moments.q_by_q is None else projector.meat_in_q(evidence.moments.q_by_q)
+    totals, _, by_squares, _ = sums.moments.by_q.T
+    gram = np.eye(len(totals)) if sums.moments.q_by_q is None else sums.moments.q_by_q.whole()
     columns = cholesky(np.block([[n, totals], [totals[:, None], gram]]), 1e-9 * np.r_[n, gram.diagonal()])
     effects = (np.r_[moments[ONE, E_SQUARED], by_squares] @ columns.r_inverse)[1:]
-    varies = solution.explained > solution.noise**2 and centred[FITTED, FITTED] > 1e-12 * moments[FITTED, FITTED]
+    varies = centred[FITTED, FITTED] > 1e-12 * moments[FITTED, FITTED]
     return [
         test("covariates", float(effects @ effects), int(columns.kept.sum()) - 1),
         test("fitted", centred[E_SQUARED, FITTED] ** 2 / centred[FITTED, FITTED] if varies else 0, int(varies)),
     ]
 
 
-def outliers(solution: Solution, evidence: Evidence) -> list[Statistic]:
-    measures = evidence.notable.measures(evidence.scale)
+def outliers(measures: Measures, n: int) -> list[Statistic]:
     worst = int(np.nanargmax(np.abs(measures.studentized_internal)))
-    p_value = min(solution.n * float(deletion_p_values(evidence)[worst]), 1)
+    p_value = min(n * float(deletion_p_values(measures)[worst]), 1)
     return [Statistic("outliers", "bonferroni", None, float(measures.studentized_external[worst]), p_value)]
 
 
-def deletion_p_values(evidence: Evidence) -> Floats:
+def deletion_p_values(measures: Measures) -> Floats:
     """Of the notable rows, unadjusted. A row without which the fit is exact is as far out as can be."""
-    measures = evidence.notable.measures(evidence.scale)
-    p_values = t_p_value(measures.studentized_external, evidence.scale.df - 1)
+    p_values = t_p_value(measures.studentized_external, measures.scale.df - 1)
     return np.where(np.isnan(p_values) & (measures.leverage < 1), SMALLEST_P, p_values)
 
 
-def autocorrelation(solution: Solution, evidence: Evidence, projector: RowProjector) -> list[Statistic]:
+def autocorrelation(sums: ResidualSums, df: int) -> list[Statistic]:
     """The size is the correlation of neighbours."""
-    lagged, total = evidence.lagged, solution.df_residual
+    lagged, total = sums.lagged, df
     if lagged is None:
         return []
     durbin_watson = 2 - (2 * lagged.by_e + lagged.first_e**2 + lagged.last_e**2) / total
-    left = total - lagged.last_e**2 - (projector.in_q(lagged.by_q) ** 2).sum()
-    value = solution.n * lagged.by_e**2 / left / total if left > _SPANNED * total else math.nan
+    left = total - lagged.last_e**2 - (lagged.by_q**2).sum()
+    value = sums.n * lagged.by_e**2 / left / total if left > SPANNED * total else math.nan
     return [
         Statistic("autocorrelation", "durbin_watson", None, float(durbin_watson)),
         Statistic("autocorrelation", "breusch_godfrey", None, value, chi2_p_value(value, 1), lagged.by_e / total),
     ]
+
+
+def grouping(groups: GroupSums | None, share_free: float) -> list[Statistic]:
+    """A one-way analysis of variance of the residuals. The size is the correlation within a group.
+
+    `share_free` is the model's residual degrees of freedom over its rows."""
+    if groups is None or len(groups.keys) < 2:
+        return []
+    n, count, products = groups.counts.sum(), len(groups.keys), groups.products
+    between, df = float((products[0, -1] ** 2 / products[0, 0]).sum()), round(n * share_free)
+    if n == count or not products[-1, -1].any():
+        return []
+    f, p_value = added_test(between / products[-1, -1].sum(), count - 1, df)
+    size = (n - groups.rows_per_group) / (count - 1)
+    correlation = 1.0 if math.isnan(f) else (f - 1) / (f - 1 + size)
+    return [Statistic("grouping", "intraclass", None, f, p_value, correlation)]
 
 
 def ar1_error_inflation(correlation: float) -> float:

@@ -11,29 +11,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmcli.analysis.diagnose.collinearity import Inflation
-from lmcli.analysis.diagnose.evidence import Evidence
-from lmcli.analysis.diagnose.statistics import Statistic, deletion_p_values, shape
+from lmcli.analysis.diagnose.grouping import GroupSums
+from lmcli.analysis.diagnose.joint_influence import JointInfluence
+from lmcli.analysis.diagnose.measures import SUGGESTIVE, Measures
+from lmcli.analysis.diagnose.residual_sums import ResidualSums
+from lmcli.analysis.diagnose.statistics import Statistic, deletion_p_values
 from lmcli.core.types import Bools, Floats
-from lmcli.estimators.covariance import depends_on
 from lmcli.estimators.model import FittedModel
-from lmcli.estimators.projection import RowProjector
-from lmcli.estimators.solution import Solution
 from lmcli.inference.estimability import dependencies
 from lmcli.inference.terms import type_2
 from lmcli.inference.wald import FTest, wald
 
 # For each check, after allowing for all its tests. Six checks can fail by chance: 3.6% in all.
 BEYOND_CHANCE = 0.006
-SUGGESTIVE = 0.025
+GRADES = ("fail", "warn", "pass", "skipped")
 
-_SKEWNESS = 0.75
-_KURTOSIS = 2.0
+SKEWNESS = 0.75
 _SHARE_CURVED = 0.02
 _VARIANCE_SWING = 0.25
 _SIGMA_FALL = 0.05
 _DFBETAS = 1.0
 _COOK = 0.5
 _NEIGHBOUR_CORRELATION = 0.1
+_WITHIN_CORRELATION = 0.01
+_ERROR_INFLATION = 1.1
 _INFLATED = 10
 _BADLY_INFLATED = 100
 
@@ -42,11 +43,16 @@ _BADLY_INFLATED = 100
 class Verdict:
     grade: str
     p_value: float = np.nan
-    # What the verdict rests on: a test, a position among the notable rows, or a term's inflation.
+    # What the verdict rests on: a test, a position among the notable rows, a set of those, or a term's inflation.
     statistic: Statistic | None = None
     row: int | None = None
+    joint: JointInfluence | None = None
     inflation: Inflation | None = None
     reason: str = ""
+
+    @property
+    def rows(self) -> list[int]:
+        return self.joint.rows if self.joint else [] if self.row is None else [self.row]
 
     @property
     def is_slight(self) -> bool:
@@ -71,16 +77,12 @@ def _of_tests(statistics: Sequence[Statistic], least_size: float, if_none: str) 
         for each in ran
         for p_value in [min(each.p_value * len(ran), 1)]
     ]
-    order = {"fail": 0, "warn": 1, "pass": 2}
-    return min(verdicts, key=lambda each: (order[each.grade], each.p_value))
+    return min(verdicts, key=lambda each: (GRADES.index(each.grade), each.p_value))
 
 
-def normality(statistics: Sequence[Statistic], evidence: Evidence) -> Verdict:
+def normality(statistics: Sequence[Statistic]) -> Verdict:
     # Jarque-Bera's p is too small in small samples, so it judges only where Shapiro-Wilk cannot.
-    test, (skewness, kurtosis) = statistics[0], shape(evidence)
-    if not test.ran:
-        return skipped("too few distinct residuals")
-    return Verdict(_grade(test.p_value, abs(skewness) >= _SKEWNESS or kurtosis >= _KURTOSIS), test.p_value, test)
+    return _of_tests(statistics[:1], SKEWNESS, "too few distinct residuals")
 
 
 def linearity(statistics: Sequence[Statistic]) -> Verdict:
@@ -95,51 +97,46 @@ def autocorrelation(statistics: Sequence[Statistic]) -> Verdict:
     return _of_tests(statistics, _NEIGHBOUR_CORRELATION, "add --ordered if rows are in time order")
 
 
-def sigma_fall(evidence: Evidence) -> float:
+def grouping(statistics: Sequence[Statistic], groups: GroupSums | None) -> Verdict:
+    if groups is None:
+        return skipped("add --id if several rows share a subject")
+    if not statistics or not statistics[0].ran:
+        return skipped("too few rows share an ID")
+    (test,) = statistics
+    matters = test.size >= _WITHIN_CORRELATION and groups.error_inflation(test.size) >= _ERROR_INFLATION
+    return Verdict(_grade(test.p_value, matters), test.p_value, test)
+
+
+def sigma_fall(sums: ResidualSums, measures: Measures) -> float:
     """The share by which σ would fall without the outliers, or without the worst row if there are none."""
-    count, squares = evidence.outliers, evidence.outlier_squares
+    count, squares, df = sums.outliers, sums.outlier_squares, measures.scale.df
     if not count:
-        count, squares = 1, np.nanmax(evidence.notable.measures(evidence.scale).studentized_internal ** 2)
-    df = evidence.scale.df
+        count, squares = 1, np.nanmax(measures.studentized_internal**2)
     return 1 - float(max(df - squares, 0) / max(df - count, 1)) ** 0.5
 
 
-def outliers(statistics: Sequence[Statistic], solution: Solution, evidence: Evidence, sensitivities: Floats) -> Verdict:
-    measures = evidence.notable.measures(evidence.scale)
+def outliers(test: Statistic, sums: ResidualSums, measures: Measures, dfbetas: Floats) -> Verdict:
     row = int(np.nanargmax(np.abs(measures.studentized_internal)))
-    dfbetas = measures.dfbetas(sensitivities, np.linalg.norm(solution.cov_factor, axis=1))[:, row]
-    matters = sigma_fall(evidence) >= _SIGMA_FALL or bool((np.abs(dfbetas) >= _DFBETAS).any())
-    return Verdict(_grade(statistics[0].p_value, matters), statistics[0].p_value, statistics[0], row)
+    matters = sigma_fall(sums, measures) >= _SIGMA_FALL or bool((np.abs(dfbetas[:, row]) >= _DFBETAS).any())
+    return Verdict(_grade(test.p_value, matters), test.p_value, test, row)
 
 
-def carries_a_slope(solution: Solution, evidence: Evidence, projector: RowProjector) -> Bools:
-    """For each notable row: whether it has leverage 1 and a numeric slope rests on it."""
-    slopes, directions = (
-        solution.cov_factor[solution.kept & solution.design.is_numeric],
-        projector.in_q(evidence.notable.q),
-    )
-    return np.array(
-        [
-            h == 1 and depends_on(slopes, direction[:, None]).any()
-            for h, direction in zip(evidence.notable.leverage, directions.T)
-        ]
-    )
-
-
-def influence(solution: Solution, evidence: Evidence, projector: RowProjector, obstacle: str) -> Verdict:
-    measures, carriers = evidence.notable.measures(evidence.scale), carries_a_slope(solution, evidence, projector)
-    if carriers.any() and solution.df_residual:
+def influence(measures: Measures, carriers: Bools, joint: JointInfluence | None, obstacle: str) -> Verdict:
+    """`carriers` are the rows of leverage 1 on which a numeric slope rests."""
+    if carriers.any() and measures.scale.df:
         return Verdict("fail", row=int(carriers.argmax()))
-    if obstacle or not solution.rank:
+    if obstacle or not measures.scale.rank:
         return skipped(obstacle or "the model has no coefficients")
     # Each row gets a share of the allowance for chance in proportion to its leverage.
-    p_values = np.minimum(deletion_p_values(evidence) * solution.rank / measures.leverage.clip(1e-300), 1)
+    p_values = np.minimum(deletion_p_values(measures) * measures.scale.rank / measures.leverage.clip(1e-300), 1)
     cook = np.nan_to_num(measures.cooks_distance)
     grades = [_grade(p_value, distance >= _COOK) for p_value, distance in zip(p_values, cook)]
     row = max(range(len(cook)), key=lambda at: (grades[at] == "fail", cook[at]))
     if grades[row] != "fail" and (measures.leverage == 1).any():
         return Verdict("warn", row=int(measures.leverage.argmax()))
-    return Verdict("warn" if grades[row] == "pass" and cook[row] >= 2 * _COOK else grades[row], row=row)
+    if grades[row] == "pass" and cook[row] < 2 * _COOK:
+        return Verdict("warn" if joint else "pass", row=row, joint=joint)
+    return Verdict(grades[row].replace("pass", "warn"), row=row)
 
 
 def collinearity(model: FittedModel, inflations: Sequence[Inflation]) -> Verdict:

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     metavar="N",
     help="Influential rows to list, if not 5.",
 )
-@column_option("--id", help="Name rows by this column.")
+@column_option("--id", help="Name rows by this column, and check whether rows that share it are alike.")
 @click.option("--ordered", is_flag=True, help="Rows are in time order: check autocorrelation.")
 @click.option(
     "--fail-on",
@@ -57,7 +57,7 @@ if TYPE_CHECKING:
 )
 @click.option("--no-plots", is_flag=True, help="Draw no plots on the terminal.")
 @error_options
-@output_options("checks tests collinearity influential coefficients summary")
+@output_options("checks repair tests collinearity influential coefficients summary")
 @source_options()
 def diagnose(
     source: Source,
@@ -74,6 +74,8 @@ def diagnose(
     """Say whether a model can be trusted, and what to run next."""
     if "autocorrelation" in fail_on and not ordered:
         raise UsageError("--fail-on autocorrelation could never trip", "Add --ordered, if rows are in time order")
+    if "grouping" in fail_on and not model.roles.id:
+        raise UsageError("--fail-on grouping could never trip", "Add --id, with the column that rows share")
     shows_verdicts = output.path or STANDARD_OUTPUT not in (rows, report)
     if not shows_verdicts and (typed("format") or typed("table")):
         raise UsageError("--format and --table shape the report, which - takes the place of", "Add -o FILE for it")

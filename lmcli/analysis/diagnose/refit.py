@@ -1,0 +1,213 @@
+"""A model fitted to the sample in memory, by least squares on its whitened rows.
+
+Rows are whitened by their weights, by an SD for each, and for AR(1) errors by vᵢ - ρvᵢ₋₁. With J the Jacobian of that
+and of any transform of the response, the deviance n log(RSS/n) - 2 log J is on the scale of y, so refits compare.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from lmcli.analysis.diagnose.checks import Checks
+from lmcli.analysis.diagnose.curvature import CurvatureTerm, next_power
+from lmcli.analysis.diagnose.interactions import Interaction, best_interaction
+from lmcli.analysis.diagnose.measures import Measures, ResidualScale
+from lmcli.analysis.diagnose.residual_sums import ResidualSums
+from lmcli.analysis.diagnose.rounding import is_rounding
+from lmcli.analysis.diagnose.row_set import notable
+from lmcli.analysis.diagnose.sample import Sample
+from lmcli.analysis.diagnose.statistics import SPANNED
+from lmcli.core.cholesky import Cholesky, cholesky
+from lmcli.core.types import Floats, Index, Ints
+from lmcli.estimators.projection import ProjectedRows
+from lmcli.estimators.rows import UNIT_LEVERAGE
+from lmcli.formula.terms import Formula
+
+# Of the response's sum of squares: residuals below this are the arithmetic's.
+_EXACT = 1e-22
+
+
+@dataclass(frozen=True, eq=False)
+class Refit:
+    sample: Sample
+    formula: Formula
+    # The next four have a value for each row of the sample. The offset holds whatever is not refitted.
+    offset: Floats
+    log_jacobians: Floats
+    sds: Floats
+    omitted: Ints = field(default_factory=lambda: np.zeros(0, dtype=int))
+    rho: float = 0.0
+    # Coefficients that the offset stands for.
+    held_rank: int = 0
+
+    @staticmethod
+    def of(sample: Sample) -> Refit:
+        """The user's own model."""
+        rows, formula, zeros = sample.rows, sample.formula, np.zeros(len(sample))
+        residuals = rows.weighted_residuals / rows.root_weights
+        offset = sum(map(sample.values, formula.offsets), zeros)
+        # Fitting the fitted values leaves the part of them that the refitted terms cannot make.
+        fitted = Refit(sample, formula, offset + residuals, zeros, np.ones(len(sample)))
+        held = fitted.residuals / rows.root_weights
+        held_rank = max(round(rows.leverage.sum()) - fitted.rank, 0)
+        offset = offset + held if held_rank or sample.held else offset
+        return replace(fitted, offset=offset, held_rank=held_rank)
+
+    @cached_property
+    def used(self) -> Ints:
+        return np.delete(np.arange(len(self.sample)), self.omitted)
+
+    @property
+    def _index(self) -> Index:
+        return self.used if len(self.omitted) else slice(None)
+
+    @property
+    def n(self) -> int:
+        return len(self.sample) - len(self.omitted)
+
+    def without(self, rows: Ints) -> Refit:
+        """`rows` are positions in the sample."""
+        return replace(self, omitted=np.union1d(self.omitted, rows).astype(int))
+
+    def of_used(self, values: np.ndarray) -> np.ndarray:
+        return values[..., self._index]
+
+    @cached_property
+    def root_weights(self) -> Floats:
+        return self.of_used(self.sample.rows.root_weights / self.sds)
+
+    def whitened(self, values: Floats) -> Floats:
+        """From values for the whole sample."""
+        values = self.of_used(values)
+        values = values if (self.root_weights == 1).all() else values * self.root_weights
+        if self.rho:
+            first = values[..., :1] * math.sqrt(1 - self.rho**2)
+            return np.concatenate([first, values[..., 1:] - self.rho * values[..., :-1]], axis=-1)
+        return values
+
+    @cached_property
+    def _x(self) -> Floats:
+        return self.whitened(self.sample.matrix(self.formula))
+
+    @cached_property
+    def _y(self) -> Floats:
+        y = self.sample.values(self.formula.response) - self.offset
+        return self.whitened(y - self.of_used(y).mean() if self.sample.has_constant else y)
+
+    @cached_property
+    def _factor(self) -> Cholesky:
+        gram = self._x @ self._x.T
+        return cholesky(gram, SPANNED * gram.diagonal())
+
+    @property
+    def rank(self) -> int:
+        return int(self._factor.kept.sum())
+
+    @property
+    def df(self) -> int:
+        return self.n - self.rank - self.held_rank
+
+    def _solved(self, y: Floats) -> Floats:
+        inverse = self._factor.r_inverse
+        return inverse @ ((self._x @ y) @ inverse)
+
+    @cached_property
+    def _coefficients(self) -> Floats:
+        """The second step wins back the digits that the normal equations lose."""
+        first = self._solved(self._y)
+        return first + self._solved(self._y - first @ self._x)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """Whitened."""
+        return self._y - self._coefficients @ self._x
+
+    @cached_property
+    def errors(self) -> Floats:
+        """The response less its fitted value in every row of the sample, used or not."""
+        y = self.sample.values(self.formula.response) - self.offset
+        y = y - self.of_used(y).mean() if self.sample.has_constant else y
+        return y - self._coefficients @ self.sample.matrix(self.formula)
+
+    @property
+    def fitted(self) -> Floats:
+        return self.sample.values(self.formula.response) - self.errors
+
+    @cached_property
+    def rss(self) -> float:
+        return max(float(self.residuals @ self.residuals), _EXACT * float(self._y @ self._y), 1e-300)
+
+    @cached_property
+    def is_exact(self) -> bool:
+        unexplained = self.rss / (float(self._y @ self._y) or self.rss)
+        response = self.of_used(self.sample.values(self.formula.response))
+        return (
+            self.df < 2
+            or unexplained <= 2 * _EXACT
+            or is_rounding(unexplained, self.residuals / self.root_weights, response)
+        )
+
+    @cached_property
+    def bic(self) -> float:
+        """Up to a constant, and with no charge for the parameters of the errors."""
+        log_jacobian = self.of_used(self.log_jacobians - np.log(self.sds)).sum() + math.log(1 - self.rho**2) / 2
+        return self.n * math.log(self.rss / self.n) - 2 * float(log_jacobian) + self.rank * math.log(self.n)
+
+    @cached_property
+    def q(self) -> ProjectedRows:
+        return ProjectedRows(self._factor.r_inverse[:, self._factor.kept].T @ self._x)
+
+    @property
+    def unweighted_q(self) -> ProjectedRows:
+        return self.q.scaled(1 / self.root_weights)
+
+    @cached_property
+    def measures(self) -> Measures:
+        leverage = np.einsum("ij,ij->j", self.q.dense, self.q.dense)
+        scale = ResidualScale(self.rss, self.df, self.rank + self.held_rank)
+        return Measures(scale, self.residuals, np.where(leverage > UNIT_LEVERAGE, 1, leverage))
+
+    @cached_property
+    def notable(self) -> Ints:
+        """Positions among the rows used."""
+        return notable(self.measures, 0)
+
+    @cached_property
+    def interaction(self) -> Interaction | None:
+        return best_interaction(self.sample, self.formula, self.whitened, self.q.dense, self.measures)
+
+    @cached_property
+    def checks(self) -> Checks:
+        measures, sample, factor = self.measures, self.sample, self._factor
+        values = np.array([self.of_used(sample.values(x)) for x in sample.covariates(self.formula)])
+        fitted = self.of_used(self.fitted - sum(map(sample.values, self.formula.offsets)))
+        fitted = (fitted - fitted.mean()) / (fitted.std() or 1) * (self.rank + self.held_rank > sample.has_constant)
+        terms = sample.refitted(self.formula)
+        is_numeric = [not all(isinstance(sample.part(node), str) for node in term.parts) for term in terms]
+        is_slope = np.repeat([False, *is_numeric], [sample.has_constant, *map(sample.width, terms)])
+        return Checks(
+            ResidualSums.of(self, measures, self._curvature_terms(values), values, fitted, sample.has_neighbours),
+            None,
+            Measures(measures.scale, self.residuals[self.notable], measures.leverage[self.notable]),
+            self.q.dense[:, self.notable],
+            measures.studentized_internal,
+            self.interaction.test if not self.is_exact and self.interaction else None,
+            factor.r_inverse[np.ix_(factor.kept, factor.kept)],
+            is_slope[factor.kept],
+            np.arange(self.rank) < sample.has_constant,
+            "the fit is exact" * self.is_exact,
+        )
+
+    def _curvature_terms(self, values: Floats) -> list[CurvatureTerm]:
+        sample, covariates = self.sample, self.sample.covariates(self.formula)
+        parts = (sample.part(term.parts[0]) for term in sample.refitted(self.formula) if len(term.parts) == 1)
+        in_model = {tuple(map(covariates.index, each)) for part in parts if not isinstance(part, str) for each in part}
+        return [
+            next_power(variable, at, x.mean(), x.std(), in_model, sample.has_constant)
+            for at, (variable, x) in enumerate(zip(covariates, values))
+            if not str(variable).startswith("ns(")
+        ]

@@ -1,0 +1,112 @@
+"""From a diagnosis to its repair, and to the one check that stands for the cause."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lmcli.analysis.diagnose.consequences import Comparison
+from lmcli.analysis.diagnose.diagnosis import Diagnosis
+from lmcli.analysis.diagnose.repair.change import Transform
+from lmcli.analysis.diagnose.repair.plan import MOST_STEPS, Repair, repair
+from lmcli.analysis.diagnose.repair.search import MENDS, Search, troubles
+from lmcli.analysis.diagnose.row_set import RowSet
+from lmcli.analysis.diagnose.spread import spreads
+from lmcli.core.types import Floats
+from lmcli.formula.scales import Scale
+from lmcli.formula.syntax import columns_in, label
+
+# A row is far out among the covariates at this multiple of the mean leverage.
+_FAR = 2.5
+_CLEAR = 0.001
+KINDS = ("transform", "curve", "interaction", "rows", "missing_code")
+
+
+@dataclass(frozen=True)
+class Advice:
+    diagnosis: Diagnosis
+
+    @cached_property
+    def _search(self) -> Search:
+        diagnosis, study = self.diagnosis, self.diagnosis.study
+        fit, notable = diagnosis.refit, diagnosis.evidence.notable
+        if not fit.sample.is_whole:
+            # The rows that fail a check are seldom in a random sample.
+            named, influence = diagnosis.measures.is_outlier.copy(), diagnosis.verdicts["influence"]
+            named[influence.rows] |= influence.grade != "pass"
+            fit = diagnosis.refit_on(notable[named].followed_by(diagnosis.sample))
+        least = dict(zip(study.schema.recipe.variables, diagnosis.least.tolist()))
+        positions, has_omitted = fit.sample.rows.positions_of(notable), bool(study.data.source.omitted)
+        return Search(fit, diagnosis.checks, positions, least, KINDS, diagnosis.allowed_for, has_omitted)
+
+    @property
+    def is_needed(self) -> bool:
+        return not self.diagnosis.obstacle and bool(troubles(self.diagnosis.checks, self.diagnosis.allowed_for))
+
+    @cached_property
+    def repair(self) -> Repair | None:
+        if not self.is_needed:
+            return None
+        study = self.diagnosis.study
+        return repair(self._search, list(study.frames.reading.numbers), study.sums.missing_codes, MOST_STEPS)
+
+    @property
+    def answered(self) -> list[str]:
+        """The checks whose remedy is the repair."""
+        left = self.repair.still_failing if self.repair else self._search.troubles
+        return [check for check in self._search.troubles if check not in left or check == self.cause]
+
+    @property
+    def rows(self) -> RowSet:
+        """Those to check."""
+        return self._search.fit.sample.rows[np.array(self.repair.rows if self.repair else [], dtype=int)]
+
+    @property
+    def expected(self) -> tuple[str, Floats] | None:
+        """What the repaired model expects of those rows: the response's own column where it can be had back."""
+        if not self.repair:
+            return None
+        after = self.repair.steps[-1].after
+        response, fitted = after.formula.response, after.fitted[self.repair.rows]
+        if (scale := Scale.of(response)) and scale.is_invertible:
+            return columns_in(response)[0], scale.back(fitted)
+        return label(response), fitted
+
+    @property
+    def without_rows(self) -> Comparison | None:
+        positions = self.diagnosis.evidence.notable.positions_of(self.rows)
+        return self.diagnosis.without(positions.tolist()) if len(positions) and positions.min() >= 0 else None
+
+    @cached_property
+    def cause(self) -> str | None:
+        failed = self.diagnosis.failed
+        if not failed:
+            return None
+        if self.diagnosis.checks.carriers.any():
+            return "influence"
+        if not self.repair:
+            return self._cause_without_repair(failed)
+        step = self.repair.steps[0]
+        if step.change.kind in ("rows", "missing_code"):
+            return "influence" if self._pull_from_afar() else "outliers"
+        if isinstance(step.change, Transform):
+            mended = self._search.mended_by(step)
+            return next((check for check in (*mended, *MENDS["transform"]) if check in failed), failed[0])
+        return "grouping" if step.change.kind == "grouping" else MENDS[step.change.kind][0]
+
+    def _pull_from_afar(self) -> bool:
+        """Whether the influence check has named one of the rows, and that row is far out among the covariates."""
+        diagnosis, verdict = self.diagnosis, self.diagnosis.verdicts["influence"]
+        named = diagnosis.evidence.notable[np.array(verdict.rows if verdict.grade != "pass" else [], dtype=int)]
+        far = min(_FAR * diagnosis.solution.rank / diagnosis.solution.n, 0.9)
+        return bool((named.leverage[self.rows.positions_of(named) >= 0] > far).any())
+
+    def _cause_without_repair(self, failed: list[str]) -> str:
+        """A long tail trips the other checks, so unequal spread comes before it only if ranks show that too."""
+        clear: list[str] = [check for check in ("grouping", "autocorrelation") if check in failed]
+        if "variance" in failed and any(each.p_value < _CLEAR for each in spreads(self.diagnosis.refit)):
+            clear.append("variance")
+        order = ("normality", "linearity", "variance", "outliers", "influence", "collinearity")
+        return next(check for check in (*clear, *order) if check in failed)

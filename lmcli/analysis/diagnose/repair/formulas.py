@@ -1,0 +1,143 @@
+"""Repairs that change the formula: transforms, a curve, an interaction."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lmcli.analysis.diagnose.refit import Refit
+from lmcli.analysis.diagnose.repair.change import Curve, Product, Step, Transform
+from lmcli.core.types import Floats
+from lmcli.formula.syntax import Call, Chain, Literal, Name, Node, columns_in
+from lmcli.formula.terms import Formula, Term
+
+_MOST_LOGS = 6
+_MOST_CURVES = 3
+# Over a narrower ratio of its ends, a covariate's log is all but a straight line.
+_LEAST_RATIO = 1.5
+_SPLINE_DFS = (3, 4, 5, 6, 8, 10)
+# What a less usual form must gain over the usual one.
+_UNUSUAL = 2.0
+
+
+def transforms(
+    fit: Refit, suspects: Sequence[Node], least: Mapping[Node, float], with_response: bool
+) -> Iterator[Step]:
+    """For each scale of the response, with the logs of covariates that suit it. `least` is over all the rows."""
+    logs = {x: log for x in suspects if (log := _log_of_covariate(fit, x, least))}
+    for scaled, charge in [(fit, 0.0), *(_responses(fit, least) if with_response else ())]:
+
+        def step(logged: Sequence[Node], scaled: Refit = scaled, charge: float = charge) -> Step:
+            after = replace(scaled, formula=_substituted(scaled.formula, {x: logs[x] for x in logged}))
+            change = Transform(
+                None if scaled is fit else scaled.formula.response, tuple(logs[x] for x in logs if x in logged)
+            )
+            # To log them all is hardly a choice.
+            choices = 0.5 if len(logged) == len(logs) > 0 else len(logged)
+            return Step(change, after, after.bic - fit.bic, charge + _UNUSUAL * choices)
+
+        chosen: list[Node] = []
+        best = step(chosen)
+        for x in list(logs)[:_MOST_LOGS]:
+            if (trial := step([*chosen, x])).score < best.score:
+                best, chosen = trial, [*chosen, x]
+        if len(chosen) < len(logs) > 1:
+            best = min(best, step(list(logs)), key=lambda each: each.score)
+        if best.after.formula != fit.formula:
+            yield best
+
+
+def _log_of_covariate(fit: Refit, x: Node, least: Mapping[Node, float]) -> Node | None:
+    """Only of a column that the formula takes as it is."""
+    if not isinstance(x, Name) or not fit.sample.has_constant or least.get(x, -1) < 0:
+        return None
+    terms = [term for term in fit.formula.terms if x.text in columns_in(*term.parts)]
+    parts = {part for term in terms for part in term.parts if x.text in columns_in(part)}
+    values = fit.of_used(fit.sample.values(x))
+    if parts != {x} or fit.sample.held.intersection(terms) or values.max() < _LEAST_RATIO * least[x]:
+        return None
+    if len(np.unique(values[:1000])) < 3 or not (least[x] > 0 or _may_add_one(values)):
+        return None
+    return Call("log" if least[x] > 0 else "log1p", (x,))
+
+
+def _may_add_one(values: Floats) -> bool:
+    """log1p depends on the units, and makes sense where 1 is about the smallest step, as in counts."""
+    return bool(np.median(values[values > 0]) > 1) if values.any() else False
+
+
+def _responses(fit: Refit, least: Mapping[Node, float]) -> Iterator[tuple[Refit, float]]:
+    y, sample = fit.formula.response, fit.sample
+    if not isinstance(y, Name) or fit.formula.offsets or not sample.has_constant or least[y] < 0:
+        return
+    values = sample.values(y)
+    if len(np.unique(values)) < 3:
+        return
+    # A zero stands for anything up to half of the next value, which keeps its Jacobian finite.
+    logs = np.log(np.maximum(values, values[values > 0].min() / 4))
+    scales: list[tuple[Node, Floats, float]] = [(Call("sqrt", (y,)), -logs / 2 - math.log(2), _UNUSUAL)]
+    if least[y] > 0:
+        reciprocal = Call("I", (Chain(Literal("1"), (("/", y),)),))
+        scales += [(Call("log", (y,)), -logs, 0), (reciprocal, -2 * logs, _UNUSUAL)]
+    elif _may_add_one(values):
+        scales.append((Call("log1p", (y,)), -np.log1p(values.clip(0)), _UNUSUAL))
+    for response, log_jacobians, charge in scales:
+        # What is not refitted is carried to the new scale by the slope there.
+        near = np.interp(fit.fitted - fit.offset / 2, *_sorted(values, log_jacobians)) if fit.offset.any() else 0
+        offset = fit.offset * np.exp(near) * (-1 if str(response).startswith("I(") else 1)
+        formula = replace(fit.formula, response=response)
+        yield replace(fit, formula=formula, log_jacobians=log_jacobians, offset=offset), charge
+
+
+def _sorted(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    order = x.argsort()
+    return x[order], y[order]
+
+
+def _substituted(formula: Formula, new: Mapping[Node, Node]) -> Formula:
+    terms = (Term(tuple(new.get(part, part) for part in term.parts)) for term in formula.terms)
+    return replace(formula, terms=tuple(terms))
+
+
+def curves(fit: Refit, suspects: Sequence[Node]) -> Iterator[Step]:
+    """The best for each of the most curved covariates."""
+    for x in suspects[:_MOST_CURVES]:
+        steps = []
+        for degree, formula, charge in _curves_in(fit, x):
+            after = replace(fit, formula=formula)
+            if after.rank > fit.rank and after.df >= max(after.rank - fit.rank, 2):
+                steps.append(Step(Curve(x, degree), after, after.bic - fit.bic, charge + 2 * math.log(len(suspects))))
+        if steps:
+            yield min(steps, key=lambda each: each.score)
+
+
+def _curves_in(fit: Refit, x: Node) -> Iterator[tuple[int | None, Formula, float]]:
+    formula, sample = fit.formula, fit.sample
+    involved = [term for term in formula.terms if set(columns_in(x)) & set(columns_in(*term.parts))]
+    parts = {term: sample.part(term.parts[0]) for term in involved if len(term.parts) == 1}
+    own = {term: part for term, part in parts.items() if not isinstance(part, str) and {x} == set().union(*part)}
+    degree = max((len(each) for part in own.values() for each in part), default=1)
+    base = Call("I", (x,)) if isinstance(x, Chain) or str(x).startswith("-") else x
+    powers = [Term((Chain(base, (("^", Literal(str(power))),)),)) for power in range(degree + 1, 4)]
+    for count in range(1, len(powers) + 1):
+        yield degree + count, with_terms(formula, powers[:count]), _UNUSUAL * (count - 1)
+    if own and len(own) == len(involved) and sample.has_constant and SPLINES:
+        distinct, (first, *others) = len(np.unique(fit.of_used(sample.values(x)))), own
+        rest = replace(formula, terms=tuple(term for term in formula.terms if term not in others))
+        for df in _SPLINE_DFS:
+            if df < distinct - 1 and df <= fit.df / 4:
+                yield None, _substituted(rest, {first.parts[0]: Call("ns", (x, Literal(str(df))))}), _UNUSUAL
+
+
+SPLINES = False
+
+
+def interaction(fit: Refit) -> Iterator[Step]:
+    if best := fit.interaction:
+        after = replace(fit, formula=with_terms(fit.formula, [best.term]))
+        yield Step(Product(best.term), after, after.bic - fit.bic, 2 * math.log(best.tried))
+
+
+def with_terms(formula: Formula, more: Sequence[Term]) -> Formula:
+    return replace(formula, terms=tuple(sorted((*formula.terms, *more), key=lambda term: len(term.parts))))

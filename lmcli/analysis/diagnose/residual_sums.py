@@ -1,0 +1,159 @@
+"""The sums that the tests of `diagnose` need.
+
+Each test is an auxiliary regression of the residuals e, or of their squares, on the model's columns and some more. So
+these are products of e, those added columns and the rows of Q. In them e is √w times the residual, over σ.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from lmcli.analysis.diagnose.curvature import CurvatureTerm
+from lmcli.analysis.diagnose.measures import Measures
+from lmcli.core.types import Floats
+from lmcli.estimators.projection import Meat, ProjectedRows, RowProjector
+
+# The rows and columns of `MomentSums.products`.
+ONE, E, E_SQUARED, FITTED = range(4)
+
+
+class RowsInQ(Protocol):
+    @property
+    def q(self) -> ProjectedRows: ...
+
+    @property
+    def unweighted_q(self) -> ProjectedRows: ...
+
+    @property
+    def root_weights(self) -> Floats | None: ...
+
+
+@dataclass(frozen=True)
+class CurvatureSums:
+    """Of the added columns: each curvature term, then the square and the cube of the fitted values, for RESET."""
+
+    terms: Sequence[CurvatureTerm]
+    by_q: Floats
+    by_e: Floats
+    squares: Floats
+    square_by_cube: float
+
+    @staticmethod
+    def of(rows: RowsInQ, terms: Sequence[CurvatureTerm], values: Floats, e: Floats, fitted: Floats) -> CurvatureSums:
+        added = np.empty((len(terms) + 2, len(e)))
+        for row, term in zip(added, terms):
+            np.subtract(values[term.position], term.shift, out=row)
+            row *= 1 / term.spread
+            row **= term.power
+        np.square(fitted, out=added[-2])
+        np.multiply(added[-2], fitted, out=added[-1])
+        if rows.root_weights is not None:
+            added *= rows.root_weights
+        squares = np.einsum("ij,ij->i", added, added)
+        return CurvatureSums(terms, rows.q.cross(added), added @ e, squares, added[-2] @ added[-1])
+
+    def merge(self, later: CurvatureSums) -> CurvatureSums:
+        return CurvatureSums(
+            self.terms,
+            self.by_q + later.by_q,
+            self.by_e + later.by_e,
+            self.squares + later.squares,
+            self.square_by_cube + later.square_by_cube,
+        )
+
+
+@dataclass(frozen=True)
+class MomentSums:
+    """Unweighted, for the tests of normality and of equal variance."""
+
+    # (4, 4): among 1, e, e² and the standardized fitted values.
+    products: Floats
+    # (coordinates, 4): the rows of Q by those.
+    by_q: Floats
+    # Q'Q without the weights; None where there are none, so that it is the identity.
+    q_by_q: Meat | None
+
+    @staticmethod
+    def of(rows: RowsInQ, e: Floats, fitted: Floats) -> MomentSums:
+        columns, q = np.array([np.ones(len(e)), e, e**2, fitted]), rows.unweighted_q
+        return MomentSums(columns @ columns.T, q.cross(columns), None if rows.root_weights is None else q.meat())
+
+    def merge(self, later: MomentSums) -> MomentSums:
+        q_by_q = self.q_by_q and later.q_by_q and self.q_by_q.merge(later.q_by_q)
+        return MomentSums(self.products + later.products, self.by_q + later.by_q, q_by_q)
+
+
+@dataclass(frozen=True)
+class LaggedSums:
+    """Of the previous row's e, by e and by q. The ends are kept for the pair of rows that straddles two blocks."""
+
+    by_e: float
+    by_q: Floats
+    first_e: float
+    first_q: Floats
+    last_e: float
+
+    @staticmethod
+    def of(rows: RowsInQ, e: Floats) -> LaggedSums:
+        lagged = np.r_[0, e[:-1]]
+        return LaggedSums(float(e @ lagged), rows.q.cross(lagged[None])[:, 0], e[0], rows.q.full([0])[:, 0], e[-1])
+
+    def merge(self, later: LaggedSums) -> LaggedSums:
+        return replace(
+            self,
+            by_e=self.by_e + later.by_e + self.last_e * later.first_e,
+            by_q=self.by_q + later.by_q + self.last_e * later.first_q,
+            last_e=later.last_e,
+        )
+
+
+@dataclass(frozen=True)
+class ResidualSums:
+    curvature: CurvatureSums
+    moments: MomentSums
+    lagged: LaggedSums | None
+    # How many rows are outliers, and the sum of their squared studentized residuals.
+    outliers: int
+    outlier_squares: float
+
+    @staticmethod
+    def of(
+        rows: RowsInQ, measures: Measures, terms: Sequence[CurvatureTerm], values: Floats, fitted: Floats, ordered: bool
+    ) -> ResidualSums:
+        """`fitted` is standardized, so that its powers keep their digits, or zero if it does not vary."""
+        e, outliers = np.nan_to_num(measures.standardized), measures.studentized_internal[measures.is_outlier]
+        return ResidualSums(
+            CurvatureSums.of(rows, terms, values, e, fitted),
+            MomentSums.of(rows, e, fitted),
+            LaggedSums.of(rows, e) if ordered else None,
+            len(outliers),
+            float(outliers @ outliers),
+        )
+
+    def merge(self, later: ResidualSums) -> ResidualSums:
+        return ResidualSums(
+            self.curvature.merge(later.curvature),
+            self.moments.merge(later.moments),
+            self.lagged and later.lagged and self.lagged.merge(later.lagged),
+            self.outliers + later.outliers,
+            self.outlier_squares + later.outlier_squares,
+        )
+
+    def in_q(self, projector: RowProjector) -> ResidualSums:
+        """A pass makes them in the projector's coordinates, and the tests want them in Q."""
+        curvature, moments, lagged = self.curvature, self.moments, self.lagged
+        q_by_q = moments.q_by_q and Meat(projector.meat_in_q(moments.q_by_q))
+        return replace(
+            self,
+            curvature=replace(curvature, by_q=projector.in_q(curvature.by_q)),
+            moments=MomentSums(moments.products, projector.in_q(moments.by_q), q_by_q),
+            lagged=lagged and replace(lagged, by_q=projector.in_q(lagged.by_q)),
+        )
+
+    @property
+    def n(self) -> int:
+        return int(self.moments.products[ONE, ONE])
