@@ -28,6 +28,7 @@ WarningCode = Literal[
     "singular_fit",
     "swallowed_rows",
     "test_unavailable",
+    "time_order",
     "too_few_rows",
     "too_many_figures",
     "too_many_pairs",

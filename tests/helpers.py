@@ -69,6 +69,10 @@ def answer(*words, **settings):
     return lmcli(*words, "--format json", **settings).json
 
 
+def by_group(*words, **settings):
+    return list(map(json.loads, lmcli(*words, "--format json", **settings).out.splitlines()))
+
+
 def process(*words, **settings):
     arguments = [part for word in words for part in _parts(word)]
     return subprocess.run([*PROGRAM, *arguments], capture_output=True, timeout=60, **settings)

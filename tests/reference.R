@@ -11,11 +11,11 @@ cases <- list()
 case <- function(command, tables) cases[[command]] <<- Filter(length, tables)
 stack <- function(rows) if (length(rows)) sapply(names(rows[[1]]), function(key) unlist(lapply(rows, `[[`, key), use.names = FALSE), simplify = FALSE)
 
-for (topic in c("fit", "compare", "anova", "select", "diagnose", "predict")) source(sprintf("tests/reference/%s.R", topic))
+for (topic in c("fit", "compare", "anova", "select", "diagnose", "predict", "terms")) source(sprintf("tests/reference/%s.R", topic))
 
 json <- function(x) {
   if (is.list(x)) return(paste0("{", paste0('"', names(x), '": ', sapply(x, json), collapse = ", "), "}"))
   text <- if (is.character(x)) paste0('"', x, '"') else if (is.logical(x)) tolower(x) else sprintf("%.13g", x)
   paste0("[", paste(ifelse(is.na(x), "null", text), collapse = ", "), "]")
 }
-writeLines(c("{", paste0('"', names(cases), '": ', sapply(cases, json), collapse = ",\n"), "}"), "tests/fixtures/reference.json")
+writeLines(c("{", paste0('"', gsub('"', '\\\\"', names(cases)), '": ', sapply(cases, json), collapse = ",\n"), "}"), "tests/fixtures/reference.json")

@@ -20,7 +20,7 @@ NOT_NUMBERS = {
 def tables_of(case, blocks=None, large=False):
     """The command's tables, each as a list of records."""
     command, name, options = case.split(" ", 2)
-    path = (FIXTURES if name == "faults.csv" else SAMPLES) / name
+    path = (FIXTURES if (FIXTURES / name).exists() else SAMPLES) / name
     settings = {"block_bytes": blocks and max(path.stat().st_size // blocks, 1), "large": large}
     if command == "predict":
         model, _, options = f"{options} ".partition(" -- ")

@@ -87,25 +87,11 @@ def test_grouping_dots_beside_decimal_commas(late):
 
 
 @pytest.mark.parametrize(
-    "spelling",
-    [
-        "2024-01-{:02}",
-        "2024-01-{:02}T10:00:00Z",
-        "{}/1/2024",
-        "1/{}/24 9:30 AM",
-        "{:02}.01.2024",
-        "{} Jan 2024",
-        "January {}, 2024",
-        "{:02}-Jan-24",
-        "Mon, {} Jan 2024",
-        "202401{:02}",
-        "2024-{:02}",
-        "{}:30",
-    ],
+    "spelling", ["{}/1/2024", "1/{}/24 9:30 AM", "{:02}.01.2024", "202401{:02}", "Jan-{:02}", "{}:30"]
 )
-def test_dates_are_never_silently_a_term(spelling):
+def test_doubtful_dates_are_never_silently_a_term(spelling):
     data = table(y=[at % 5 for at in range(24)], day=[spelling.format(1 + at % 12) for at in range(24)])
-    assert_refused(lmcli("fit -y y", stdin=data), "line 2", "date")
+    assert_refused(lmcli("fit -y y", stdin=data), "'day'", "--date-format")
     assert lmcli("fit -y y --factor day", stdin=data).status == 0
 
 

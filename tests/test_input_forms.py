@@ -218,4 +218,4 @@ def test_parquet_types(kind):
     }
     parquet.write_table(pa.table(typed), "d.parquet")
     assert_same(results(Path("d.parquet").read_bytes()), results(CLEAN))
-    assert "row 1: column 'day'" in lmcli("fit d.parquet -y mass").err
+    assert "day in days since 1970-01-01" in " ".join(lmcli("fit d.parquet -y mass").out.split())

@@ -1,10 +1,9 @@
 """The remedy in a message about reading, pasted, gives the result of the clean file."""
 
 import re
-from pathlib import Path
 
 import pytest
-from helpers import answer, assert_same, lmcli, table
+from helpers import answer, assert_same, lmcli
 
 Y = [at * at % 11 for at in range(30)]
 X = [1000 + at * 125 for at in range(30)]
@@ -58,23 +57,17 @@ def test_the_remedy_gives_the_clean_result(case):
 @pytest.mark.parametrize("cells", [["no", "yes"] * 15, ["no"] * 25 + ["yes"] * 5])
 def test_a_yes_or_no_response_is_not_called_missing(cells):
     refused = lmcli("fit -y x -x y", stdin=with_x(cells), block_bytes=60)
-    assert ("'no', 'yes'" in refused.err, "1 and 0" in refused.err, "--na" in refused.err) == (True, True, False)
+    assert ("'no', 'yes'" in refused.err, "--na" in refused.err) == (True, False)
+    share = answer("fit -x 1 -y", refused.err.partition("the condition ")[2], stdin=with_x(cells))["coefficients"][0]
+    assert share["estimate"] == pytest.approx(cells.count("yes") / 30)
 
 
 def test_a_stray_among_true_and_false_may_be_missing():
     assert "--na '?'" in lmcli("fit -y x -x y", stdin=with_x(["TRUE", "FALSE", "?"] * 10)).err
 
 
-def test_dates_are_offered_as_a_factor_only_if_they_repeat():
-    daily = lmcli("fit -y y", stdin=with_x([f"2024-01-{day + 1:02}" for day in range(30)])).err
-    assert ("days since" in daily, "--factor" in daily) == (True, False)
-    visits = with_x(["2024-01-01", "2024-02-01"] * 15)
+def test_times_of_day_are_offered_as_a_factor_only_if_they_repeat():
+    assert "--factor" not in lmcli("fit -y y", stdin=with_x([f"10:{minute:02}" for minute in range(30)])).err
+    visits = with_x(["9:00", "17:00"] * 15)
     assert "--factor x" in lmcli("fit -y y", stdin=visits).err
     assert answer("fit -y y --factor x", stdin=visits)["summary"]["rank"] == 2
-
-
-def test_arithmetic_is_not_taken_for_a_misspelled_column():
-    Path("d.csv").write_bytes(table(y=Y, conc=X))
-    weights = lmcli("fit d.csv -y y --weights '1/conc^2'").err
-    assert ("arithmetic" in weights, "Did you mean" in weights) == (True, False)
-    assert "offset(log(conc))" in lmcli("fit d.csv -y y --offset 'log(conc)'").err

@@ -18,8 +18,9 @@ from lmcli.design.study import Study
 from lmcli.errors import DataError, Notice, UsageError, listed, quoted
 from lmcli.estimators.model import FittedModel
 from lmcli.formula.arithmetic import evaluate
+from lmcli.formula.inputs import inputs_of
 from lmcli.formula.means_spec import MeansSpec, spelled
-from lmcli.formula.syntax import Name, Node, columns_in
+from lmcli.formula.syntax import Name, Node, days_in
 from lmcli.formula.terms import Term
 from lmcli.inference.means import Means, MeansRequest, level_named, marginal_means
 from lmcli.inference.wald import Test
@@ -71,7 +72,7 @@ def check_means(study: Study, spec: MeansSpec) -> None:
 
 def covariate_columns(study: Study) -> list[str]:
     """The numeric columns of the terms and offsets."""
-    return columns_in(*_covariates(study))
+    return list(inputs_of(*_covariates(study)))
 
 
 def column_means(study: Study, model: FittedModel) -> dict[str, float]:
@@ -85,8 +86,9 @@ def means_of(study: Study, group: Cell, model: FittedModel, spec: MeansSpec, tes
     at = {spelled(name, [*factors, *values]): text for name, text in spec.at}
     levels = {name: level_named(at[name], design.levels[name], "--at", name) for name in at if name in factors}
     values |= {name: _number(name, at[name]) for name in at if name not in factors}
-    for node in _covariates(study):
-        if set(columns_in(node)) & set(at) and not abs(evaluate(node, values.__getitem__)) < limits.MAGNITUDE:
+    learned = model.solution.sums.learned.transform()
+    for node in (node for node in _covariates(study) if inputs_of(node).keys() & at.keys()):
+        if not abs(evaluate(node, values.__getitem__, learned)) < limits.MAGNITUDE:
             raise DataError(f"--at: {node} is undefined there", "Choose a value within the data")
     compared, within = spec.names(factors)
     request = MeansRequest(tuple(compared), tuple(within), levels, values, spec.adjustment, spec.against)
@@ -100,8 +102,10 @@ def _covariates(study: Study) -> list[Node]:
 
 
 def _number(name: str, text: str) -> float:
-    if not math.isfinite(value := float(number_in(text.strip()) or math.nan)):
-        raise UsageError(f"--at: {quoted(name)} needs one number, found {quoted(text)}", "Write it like 2.5")
+    if not math.isfinite(value := float(number_in(text.strip()) or days_in(text))):
+        raise UsageError(
+            f"--at: {quoted(name)} needs one number, found {quoted(text)}", "Write it like 2.5 or 2024-01-31"
+        )
     return value
 
 
@@ -114,7 +118,7 @@ def _hidden(design: Design, request: MeansRequest, held: list[str], tests: Mappi
         parts = dict(zip(term.parts, design.schema.parts[term]))
         crossed = any(part in request.compared and frozenset(parts) - {node} in terms for node, part in parts.items())
         factors = [name for name in design.schema.factors_of(term) if name not in request.factors]
-        numeric = columns_in(*(node for node, part in parts.items() if not isinstance(part, str)))
+        numeric = inputs_of(*(node for node, part in parts.items() if not isinstance(part, str)))
         columns = [name for name in numeric if name not in held]
         if crossed and (factors or columns):
             hidden.append(Interaction(term, test.p_value, factors, columns))

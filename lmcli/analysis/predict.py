@@ -10,16 +10,18 @@ from lmcli.analysis.annotation import RowStream
 from lmcli.analysis.saved.model import GroupModel, SavedModel
 from lmcli.core.factors import Levels
 from lmcli.core.types import Floats, Ints
-from lmcli.data.blocks import Block, Reading
+from lmcli.data.block_reader import BlockReader
+from lmcli.data.blocks import Block
 from lmcli.data.cells import number_in
 from lmcli.data.dataset import Dataset
-from lmcli.data.kinds import Kind
 from lmcli.design.basis import TILE
+from lmcli.design.binding import expression_of
 from lmcli.design.frame import FrameBuilder, ModelFrame
-from lmcli.design.recipe import Recipe
 from lmcli.errors import Notice, UsageError, counted
+from lmcli.formula.checks import check_arithmetic, check_row_by_row
+from lmcli.formula.inputs import inputs_of
 from lmcli.formula.scales import Scale
-from lmcli.formula.syntax import columns_in
+from lmcli.formula.syntax import SERIES, Node, calls_in
 from lmcli.inference.contrasts import estimate
 from lmcli.warning_codes import WarningCode
 
@@ -37,30 +39,37 @@ _ROUNDING = 1e-8
 
 
 def predictions(saved: SavedModel, data: Dataset, level: float, weights: str | None, population: bool) -> RowStream:
-    """`weights` is the new rows' weight: a column, or one number."""
+    """`weights` is the new rows' weight: arithmetic of columns, or one number."""
     weights_column = weights if weights and (weights in data.header or not number_in(weights)) else None
     weight = float(number_in(weights) or 1) if weights and not weights_column else 1.0
     if not 0 < weight < np.inf:
         raise UsageError(f"--weights {weights} is not a positive number", "Give a column, or a number such as 1")
-    numbers = saved.numeric_columns
-    kinds = dict.fromkeys([*numbers, *filter(None, [weights_column])], Kind.NUMBERS)
+    weighting = _weighting(weights_column, data, saved) if weights_column else None
     if population and not saved.grouping_columns:
         raise UsageError("--population is for a model with random effects", "Leave it out")
-    needed = {*saved.by, *(name for recipe in saved.recipes for name in recipe.factors)}
+    needed = {*saved.by, *saved.replay.clock_factors, *(name for recipe in saved.recipes for name in recipe.factors)}
     unread = set(saved.grouping_columns) - needed if population else set()
     factors = {name: kind for name, kind in saved.kinds.items() if name not in unread}
-    reading = Reading(data.source.spelling, kinds, factors, checks_guesses=False)
+    reading, derivation = saved.replay.plan(data, [*saved.variables, *filter(None, [weighting])], factors)
     for file in data.files:
-        reading.positions(file)
+        BlockReader(file, reading)
     scale = Scale.of(saved.response)
     scale = scale if scale and scale.is_invertible else None
-    work = _Prediction(saved, reading, level, weight, weights_column, scale, population)
+    work = _Prediction(saved, FrameBuilder(reading, derivation, (), weighting), level, weight, scale, population)
     originals = [f"{name}_original" for name in ("fitted", *_BOUNDS)] if scale else []
     width = max(recipe.width for recipe in saved.recipes)
     width += max(len(model.predictor.coefficients) if model.levels else 0 for model in saved.groups.values())
     return RowStream(
         data, reading, ["fitted", "std_error", *_BOUNDS, "status", *originals], work, 3 * width, bool(saved.by)
     )
+
+
+def _weighting(text: str, data: Dataset, saved: SavedModel) -> Node:
+    check_arithmetic(node := expression_of(text, data))
+    check_row_by_row(node, "--weights")
+    if calls_in(SERIES, node) and not saved.replay.clock:
+        raise UsageError("--weights has a lag, and the model has no clock to find it by", "Give a column")
+    return node
 
 
 def prediction_notices(saved: SavedModel, stream: RowStream, weights: str | None) -> list[Notice]:
@@ -85,24 +94,23 @@ def prediction_notices(saved: SavedModel, stream: RowStream, weights: str | None
 @dataclass(frozen=True)
 class _Prediction:
     saved: SavedModel
-    reading: Reading
+    frames: FrameBuilder
     level: float
     weight: float
-    weights_column: str | None
     scale: Scale | None
     population: bool
 
     def __call__(self, block: Block) -> list[Floats | Levels]:
         numbers = np.full((6, len(block.lines)), np.nan)
         statuses = np.full(len(block.lines), _MISSING)
-        whole = ModelFrame.of(block)
+        whole = ModelFrame.of(block := self.frames.derivation(block))
         placed = np.ones(len(whole), dtype=bool)
         for name in self.saved.by:
             placed &= block.factors[name].codes >= 0
         for group, frame in (whole if placed.all() else whole[np.flatnonzero(placed)]).groups(self.saved.by):
             if (model := self.saved.groups.get(group)) is None:
                 statuses[frame.rows] = _UNSEEN
-            elif len(frame := self._complete(model.predictor.basis.recipe, frame)):
+            elif len(frame := self._complete(model, frame)):
                 # Whole tiles of one shape give a row the same bits wherever it stands.
                 padded = frame[np.arange(len(frame) + -len(frame) % TILE).clip(max=len(frame) - 1)]
                 its_numbers, its_statuses = self._predict(model, padded)
@@ -115,14 +123,15 @@ class _Prediction:
         originals = list(self.scale.back(numbers[order])) if self.scale else []
         return [*numbers, Levels(statuses, STATUSES), *originals]
 
-    def _complete(self, recipe: Recipe, frame: ModelFrame) -> ModelFrame:
+    def _complete(self, model: GroupModel, frame: ModelFrame) -> ModelFrame:
         """Only the columns of this group's model must have values."""
-        rows = [list(self.reading.numbers).index(name) for name in columns_in(*recipe.variables)]
+        recipe = model.predictor.basis.recipe
+        rows = [list(self.frames.derivation.inputs).index(name) for name in inputs_of(*recipe.variables)]
         gaps = np.isnan(frame.values[rows]).any(axis=0) if frame.block.has_gaps else np.zeros(len(frame), dtype=bool)
         for name in (*recipe.factors, *(() if self.population else self.saved.grouping_columns)):
             gaps |= frame.factors[name].codes < 0
         frame = frame[np.flatnonzero(~gaps)] if gaps.any() else frame
-        return FrameBuilder(self.reading, recipe.variables, self.weights_column).evaluated(frame)
+        return replace(self.frames, variables=recipe.variables, learned=model.learned).evaluated(frame)
 
     def _predict(self, model: GroupModel, frame: ModelFrame) -> tuple[Floats, Ints]:
         basis = model.predictor.basis

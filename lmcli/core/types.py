@@ -48,6 +48,14 @@ class Keyed(dict[K, M]):
         return self
 
 
+class Listed(list[K]):
+    """Things that are kept as they are, in order."""
+
+    def merge(self, later: Self) -> Self:
+        self.extend(later)
+        return self
+
+
 @dataclass(frozen=True)
 class Total:
     """An array that is added up over the rows."""

@@ -44,24 +44,34 @@ class BlockCache:
         self._blocks: list[tuple[Run, Stored]] = []
         self._pass: tuple[Reading, Cut] | None = None
 
-    def holds(self, reading: Reading, cut: Cut) -> bool:
-        return self._file is not None and self._pass == (reading, cut)
-
-    def filled(
-        self, reading: Reading, cut: Cut, results: Iterable[tuple[Run, tuple[Stored, T]]]
-    ) -> Iterator[tuple[Run, T]]:
-        """The results of a pass whose work goes through `store`."""
+    def open(self) -> None:
         self.close()
         self._end, self._blocks, self._pass = 0, [], None
         with suppress(OSError):
             self._room = shutil.disk_usage(tempfile.gettempdir()).free // 2
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
+
+    @property
+    def is_open(self) -> bool:
+        return self._file is not None
+
+    def holds(self, reading: Reading, cut: Cut) -> bool:
+        return self.is_open and self._pass == (reading, cut)
+
+    def filled(
+        self, reading: Reading, cut: Cut, results: Iterable[tuple[Run, tuple[Stored, T]]]
+    ) -> Iterator[tuple[Run, T]]:
+        """The results of a pass whose work goes through `store`."""
+        self.open()
         for run, (stored, result) in results:
             self._blocks.append((run, stored))
             yield run, result
         self._pass = replace(reading, checks_guesses=False), cut
 
     def store(self, work: Callable[[Block], T], block: Block) -> tuple[Stored, T]:
+        return self.stored(block), work(block)
+
+    def stored(self, block: Block) -> Stored:
         """From any thread."""
         buffers: list[pickle.PickleBuffer] = []
         pickled = pickle.dumps(vars(block) | {"file": None, "numerals": ()}, 5, buffer_callback=buffers.append)
@@ -74,7 +84,7 @@ class BlockCache:
             self._end = stored.start + size
             if self._file and not (self._end <= self._room and _written(self._file, stored, parts)):
                 self.close()
-        return stored, work(block)
+        return stored
 
     def tasks(
         self, work: Callable[[Block], T], progress: Progress
@@ -84,11 +94,14 @@ class BlockCache:
             yield run, partial(self._on_stored, work), stored
 
     def _on_stored(self, work: Callable[[Block], T], stored: Stored) -> T:
+        return work(self.loaded(stored))
+
+    def loaded(self, stored: Stored) -> Block:
         """Each block is mapped on its own, and so leaves memory with its arrays."""
         assert self._file is not None
         mapped = mmap.mmap(self._file.fileno(), stored.spans[-1].stop, access=mmap.ACCESS_COPY, offset=stored.start)
         pickled, *buffers = (memoryview(mapped)[span] for span in stored.spans)
-        return work(Block(**pickle.loads(pickled, buffers=buffers) | {"file": stored.file}))
+        return Block(**pickle.loads(pickled, buffers=buffers) | {"file": stored.file})
 
     def close(self) -> None:
         file, self._file = self._file, None

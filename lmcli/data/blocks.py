@@ -1,24 +1,38 @@
-"""From a chunk of any file to typed columns."""
+"""What a pass asks of a file, and the typed columns that it gets."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
-
-import numpy as np
+from typing import Any, Protocol
 
 from lmcli.core.factors import Levels
+from lmcli.core.grouped_sums import GroupedSums
 from lmcli.core.types import Floats, Ints
-from lmcli.data import arrow
-from lmcli.data.cells import Look, Stray, look_of
-from lmcli.data.files import DataFile, Piece, stray_in
-from lmcli.data.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel
-from lmcli.data.levels import Unexpected, levels_from_text, unusual_numerals
-from lmcli.data.marks import has_mark, mark_shown_by
+from lmcli.data.cells import Stray
+from lmcli.data.files import DataFile
+from lmcli.data.kinds import Kind
 from lmcli.data.source import Spelling
-from lmcli.errors import DataError, Notice
+from lmcli.errors import Notice
+
+
+class RowCondition(Protocol):
+    @property
+    def reading(self) -> Reading: ...
+
+    def select(self, block: Block) -> tuple[Ints, LeftOut]:
+        """The positions of the rows that meet it, in a block of its own reading."""
+
+
+@dataclass
+class LeftOut:
+    # By group: the rows that fail a condition, and those for which it is unknown.
+    counts: GroupedSums
+    # Each column with each quoted text of the condition that some row has.
+    matched: set[tuple[str, str]]
+
+    def merge(self, later: LeftOut) -> LeftOut:
+        return LeftOut(self.counts.merge(later.counts), self.matched | later.matched)
 
 
 @dataclass(frozen=True)
@@ -32,6 +46,9 @@ class Reading:
     texts: tuple[str, ...] | None = ()
     # Off once a pass has confirmed the kinds, or where they come from a saved model.
     checks_guesses: bool = True
+    # Columns of dates, each with its format.
+    dates: Mapping[str, str] = field(default_factory=dict)
+    where: RowCondition | None = None
 
     def positions(self, file: DataFile) -> tuple[list[int], list[int], list[int]]:
         numbers, factors, texts = (
@@ -54,187 +71,24 @@ class Block:
     notices: tuple[Notice, ...]
     # In a first pass, the first of each cell that is a level and a number, but no plain whole number.
     numerals: Sequence[Stray] = ()
+    # In days since 1970.
+    dates: dict[str, Floats] = field(default_factory=dict)
+    left_out: LeftOut | None = None
+
+    def __getitem__(self, rows: slice) -> Block:
+        """The rows that were left out go with the first slice."""
+        return replace(
+            self,
+            lines=self.lines[rows],
+            numbers=self.numbers[:, rows],
+            factors={name: levels[rows] for name, levels in self.factors.items()},
+            texts=[column[rows] for column in self.texts],
+            dates={name: days[rows] for name, days in self.dates.items()},
+            left_out=None if rows.start else self.left_out,
+        )
 
     def slices(self, most_rows: int) -> Iterator[Block]:
         """Of equal length, as nearly as can be."""
         count = len(self.lines)
         length = -(-count // -(-count // most_rows)) if count else 1
-        for rows in (slice(start, start + length) for start in range(0, max(count, 1), length)):
-            factors = {name: levels[rows] for name, levels in self.factors.items()}
-            texts = [column[rows] for column in self.texts]
-            yield replace(self, lines=self.lines[rows], numbers=self.numbers[:, rows], factors=factors, texts=texts)
-
-
-class BlockReader:
-    def __init__(self, file: DataFile, reading: Reading) -> None:
-        self.file = file
-        self._reading = reading
-        self._numbers, self._factors, self._texts = reading.positions(file)
-        self.positions = list(dict.fromkeys(self._numbers + self._factors + self._texts))
-        self._guessed = np.array([kind is Kind.LIKELY_NUMBERS for kind in reading.numbers.values()], dtype=bool)
-        self._sentinels = list(map(float, reading.spelling.missing_numbers))
-
-    def read(self, chunk: Any) -> Block:
-        with self._one_table(chunk):
-            return self._block(chunk)
-
-    @contextmanager
-    def _one_table(self, chunk: Any) -> Iterator[None]:
-        """A second table explains a misshapen row or a word among numbers, whose own remedy would pool the two."""
-        try:
-            yield
-        except Surprise as surprise:
-            stray = surprise.stray
-            if stray.column in self._reading.numbers and look_of(stray.text, stray.decimal) is Look.WORD:
-                self.file.check_one_table(chunk)
-            raise
-        except DataError:
-            self.file.check_one_table(chunk)
-            raise
-
-    def _block(self, chunk: Any) -> Block:
-        # A parse gives each column one type, so a column wanted in two takes a second parse.
-        types = dict.fromkeys(self._numbers, arrow.NUMBERS)
-        wanted = [(at, arrow.LEVELS) for at in self._factors] + [(at, arrow.TEXT) for at in self._texts]
-        piece = self.file.read(chunk, types | {at: kind for at, kind in wanted if at not in types})
-        found = {(at, kind): piece.batch[str(at)] for at, kind in dict(wanted).items() if at not in types}
-        for kind in (arrow.LEVELS, arrow.TEXT):
-            if again := {at: kind for at, other in wanted if other == kind and (at, kind) not in found}:
-                found |= zip(again.items(), self.file.read(chunk, again).batch.columns)
-
-        numbers, has_gaps = self._number_columns(chunk, piece)
-        factors, spellings, numerals = {}, {}, []
-        for name, position in zip(self._reading.factors, self._factors):
-            factors[name], spellings[name] = self._factor(name, found[position, arrow.LEVELS], piece.lines)
-            if self._reading.checks_guesses and self._reading.factors[name] is Kind.NUMERALS:
-                numerals += self._numerals(name, found[position, arrow.LEVELS], factors[name], piece.lines)
-        texts = [found[position, arrow.TEXT] for position in self._texts]
-        return Block(self.file, piece.lines, numbers, has_gaps, factors, texts, spellings, piece.notices, numerals)
-
-    def _number_columns(self, chunk: Any, piece: Piece) -> tuple[Floats, bool]:
-        if not self._numbers or not len(piece.lines):
-            return np.empty((len(self._numbers), len(piece.lines))), False
-        if self.file.marks.is_disputed and (stray := next(self.marked(chunk, self._reading.numbers), None)):
-            raise self._doubt(stray)
-        batch = piece.batch.select(range(len(self._numbers)))
-        if set(batch.schema.types) == {arrow.NUMBERS}:
-            values = arrow.matrix_of(batch)
-            gaps = values.size - int(np.count_nonzero(np.isfinite(values)))
-            if gaps and self._has_strange_gaps(batch, values, gaps):
-                batch = self.file.read(chunk, dict.fromkeys(self._numbers, arrow.TEXT)).batch
-        if from_text := set(batch.schema.types) != {arrow.NUMBERS}:
-            columns = zip(self._reading.numbers, batch.columns)
-            values = np.array([self._from_text(name, column, piece.lines) for name, column in columns])
-            gaps = int(np.count_nonzero(np.isnan(values)))
-        if self._sentinels:
-            values = np.where(np.isin(values, self._sentinels), np.nan, values)
-        if self._reading.checks_guesses:
-            self._check_padding(chunk, values, piece.lines, from_text)
-        return values, bool(gaps or self._sentinels)
-
-    def _has_strange_gaps(self, batch: Any, values: Floats, gaps: int) -> bool:
-        """`inf`, `1e999` and `NAN` pass the typed parse."""
-        if self.file.nan_is_missing:
-            return bool(np.isinf(values).any())
-        return gaps != sum(column.null_count for column in batch.columns)
-
-    def _from_text(self, name: str, column: Any, lines: Ints) -> Floats:
-        from lmcli.data.numbers import numbers_from_text  # clean files never import pyarrow.compute
-
-        is_guess = self._reading.numbers[name] is Kind.LIKELY_NUMBERS
-        if column.type == arrow.NUMBERS:
-            values = np.where(arrow.is_null(column), np.nan, arrow.values_of(column, float))
-            if np.isinf(values).any():
-                raise stray_in(self.file, name, "inf", lines[np.isinf(values).argmax()]).error(could_be_factor=False)
-            return values
-        values, wrong = numbers_from_text(column, self.file.marks.decimal, self._reading.spelling, logical=not is_guess)
-        if wrong is None:
-            return values
-        stray = stray_in(self.file, name, arrow.text_at(column, wrong), lines[wrong])
-        if not self.file.marks.is_final and has_mark(stray.text):
-            raise self._doubt(stray)
-        raise Surprise(stray)
-
-    def _check_padding(self, chunk: Any, values: Floats, lines: Ints, from_text: bool) -> None:
-        """007 parses as 7, so a column of whole numbers may be codes after all."""
-        start = np.nan_to_num(values[:, :8])
-        whole = np.flatnonzero(self._guessed & (start == np.floor(np.abs(start))).all(axis=1))
-        if not len(whole) or not (from_text or self.file.may_be_padded(chunk)):
-            return
-        names = list(self._reading.numbers)
-        columns = self.file.read(chunk, {self._numbers[at]: arrow.TEXT for at in whole}).batch.columns
-        for at, column in zip(whole, columns):
-            characters, offsets = arrow.bytes_of(column)
-            rows = np.flatnonzero(np.diff(offsets) > 1)
-            first, second = characters[offsets[rows]], characters[offsets[rows] + 1]
-            suspect = ((first == ord("0")) & (second != ord("."))) | ((first == ord(" ")) & (second <= ord("0")))
-            for row in rows[suspect]:
-                stray = stray_in(self.file, names[at], arrow.text_at(column, row), lines[row])
-                if look_of(stray.text, self.file.marks.decimal) is Look.PADDED:
-                    raise Surprise(stray)
-
-    def _factor(self, name: str, column: Any, lines: Ints) -> tuple[Levels, set[str]]:
-        reading, kind = self._reading, self._reading.factors[name]
-        try:
-            return levels_from_text(column, kind, self.file.marks.decimal, reading.spelling, reading.checks_guesses)
-        except Unexpected as unexpected:
-            (cell,) = unexpected.args
-            row = (arrow.values_of(column.indices, np.int32) == column.dictionary.to_pylist().index(cell)).argmax()
-            stray = stray_in(self.file, name, cell.decode(errors="surrogateescape"), lines[row])
-        if kind is Kind.LABELS:
-            raise stray.error(could_be_factor=False)
-        if kind is Kind.NUMERALS and not self.file.marks.is_final and mark_shown_by(stray.text):
-            raise self._doubt(stray)
-        raise SurprisingLabel(stray) if kind is Kind.NUMERALS else Surprise(stray)
-
-    def _numerals(self, name: str, column: Any, levels: Levels, lines: Ints) -> list[Stray]:
-        if not len(unusual := unusual_numerals(column.dictionary)):
-            return []
-        codes, first_rows = arrow.values_of(column.indices, np.int32), np.full(len(column.dictionary), len(lines) - 1)
-        np.minimum.at(first_rows, codes, np.arange(len(lines)))
-        return [
-            stray_in(self.file, name, arrow.text_at(column.dictionary, code), lines[row])
-            for code, row in zip(unusual.tolist(), first_rows[unusual])
-            if codes[row] == code and levels.codes[row] >= 0
-        ]
-
-    def _doubt(self, stray: Stray) -> DoubtfulMark:
-        stray = stray._replace(decimal="." if "," in stray.text else ",")
-        return DoubtfulMark(stray, (stray.column, *self._reading.numbers))
-
-    def marked(self, chunk: Any, names: Iterable[str]) -> Iterator[Stray]:
-        """The numbers in some columns that have a dot or a comma."""
-        positions = {self.file.header.position(name): name for name in names}
-        piece = self.file.read(chunk, dict.fromkeys(positions, arrow.TEXT))
-        return self._marked(zip(positions.values(), piece.batch.columns), piece.lines)
-
-    def first_marked(self, block: Block) -> Stray | None:
-        """Of a block that holds every column as text."""
-        columns = zip(self._reading.numbers, map(block.texts.__getitem__, self._numbers))
-        return next(self._marked(columns, block.lines), None)
-
-    def _marked(self, columns: Iterable[tuple[str, Any]], lines: Ints) -> Iterator[Stray]:
-        for name, column in columns:
-            characters, offsets = arrow.bytes_of(column)
-            is_mark = (characters == ord(".")) | (characters == ord(","))
-            for row in offsets.searchsorted(np.flatnonzero(is_mark), "right") - 1:
-                stray = stray_in(self.file, name, arrow.text_at(column, row), lines[row])
-                if has_mark(stray.text) and stray.text not in self._reading.spelling.missing:
-                    yield stray
-
-    def census(self, chunk: Any) -> Census:
-        """Of the reading's one factor."""
-        (name,), spelling = self._reading.factors, self._reading.spelling
-        with self._one_table(chunk):
-            piece = self.file.read(chunk, {self._factors[0]: arrow.LEVELS})
-        column, census = piece.batch[0], Census()
-        _, rows, counts = np.unique(arrow.values_of(column.indices, np.int32), return_index=True, return_counts=True)
-        for cell, row, count in zip(column.dictionary.to_pylist(), rows, counts.tolist()):
-            stray = stray_in(self.file, name, cell.decode(errors="surrogateescape"), piece.lines[row])
-            if spelling.thousands and look_of(stray.text, stray.decimal) is Look.GROUPED:
-                stray = stray._replace(text=stray.text.replace(spelling.thousands, ""))
-            if not spelling.is_missing(stray.text, stray.decimal):
-                census.add(stray, count)
-            if census.is_full:
-                break
-        return census
+        return (self[start : start + length] for start in range(0, max(count, 1), length))

@@ -145,6 +145,15 @@ class Stray(NamedTuple):
             hint += f" or, if its values are labels, add --factor {shlex.quote(self.column)}"
         return DataError(f"{self.place}: column {quoted(self.column)} holds {quoted(self.text)}, {cause}", hint)
 
+    def not_a_date(self, date_format: str) -> DataError:
+        if look_of(self.text, self.decimal) is Look.ERROR or not is_utf8(self.text):
+            return self.error(could_be_factor=False)
+        return DataError(
+            f"{self.place}: column {quoted(self.column)} holds {quoted(self.text)}, not a date in {date_format!r}",
+            f"Correct it. If that means missing, add {na_option(self.text)} or, if the column's values are labels, "
+            f"add --factor {shlex.quote(self.column)}",
+        )
+
     def _explanation(self, look: Look) -> tuple[str, str]:
         as_missing = f"that means missing, add {na_option(self.text)}"
         match look:
@@ -153,7 +162,7 @@ class Stray(NamedTuple):
             case Look.ERROR:
                 return "a spreadsheet error", f"Mend the formula or, if {as_missing}"
             case Look.DATE:
-                return "a date or time", "Leave it out of -x or, for a trend, convert it to days since the start"
+                return "a date or time", "Leave it out or, if all its cells are dates, give their --date-format"
             case Look.DECORATED:
                 return "a number with a unit, currency, percent sign or brackets", "Save the bare number"
             case Look.OTHER_DIGITS:

@@ -11,14 +11,16 @@ from typing import Any, Self, TypeVar
 
 from lmcli.core.types import Keyed
 from lmcli.data.block_cache import BlockCache
-from lmcli.data.blocks import Block, BlockReader, Reading
-from lmcli.data.cells import clean
+from lmcli.data.block_reader import BlockReader
+from lmcli.data.blocks import Block, Reading, RowCondition
 from lmcli.data.files import DataFile
 from lmcli.data.formats import FORMATS
 from lmcli.data.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel, guess_factor_kind, guess_kind
 from lmcli.data.marks import judge_together, mark_shown_by
 from lmcli.data.one_pass import attempt, in_one_pass
 from lmcli.data.passes import CHUNK_BYTES, Cut, Job, M, merged, merged_runs, on_threads
+from lmcli.data.samples import Samples, first_block
+from lmcli.data.selection import reader_of
 from lmcli.data.source import Source, Spelling
 from lmcli.data.streams import Input
 from lmcli.data.whole_column import WholeColumns
@@ -41,6 +43,9 @@ class Dataset:
         self._spellings: dict[int, str] = {}
         self._kinds: dict[str, Kind] = {}
         self._factor_kinds: dict[str, Kind] = {}
+        self.samples = Samples(self.files, source.spelling)
+        # Once it is set, a column is judged by the rows that meet it.
+        self.where: RowCondition | None = None
         self._cluster, self._cache = None, BlockCache()
         if source.on_open:
             source.on_open(self)
@@ -82,13 +87,15 @@ class Dataset:
         if self._declared(column):
             return self.factor_kind(column)
         if column not in self._kinds:
-            self._kinds[column] = guess_kind(*self._sample(column))
+            self._kinds[column] = guess_kind(self.samples[column], self.files[0].marks.decimal)
         return self._kinds[column]
 
     def factor_kind(self, column: str) -> Kind:
         """Of a column that the user says is a factor."""
         if column not in self._factor_kinds:
-            self._factor_kinds[column] = self._declared(column) or guess_factor_kind(*self._sample(column))
+            self._factor_kinds[column] = self._declared(column) or guess_factor_kind(
+                self.samples[column], self.files[0].marks.decimal
+            )
         return self._factor_kinds[column]
 
     def settled(self, first_pass: Callable[[], T]) -> T:
@@ -102,15 +109,11 @@ class Dataset:
             except SurprisingLabel as surprise:
                 self._factor_kinds[surprise.stray.column] = Kind.LABELS
             except Surprise as surprise:
-                self._count_through(surprise)
+                if not self.samples.take_date(surprise.stray):
+                    self._count_through(surprise)
 
     def first_block(self, reading: Reading, rows: int) -> Block | None:
-        for file in self.files:
-            reader = BlockReader(file, reading)
-            with closing(file.chunks(int(rows * file.row_bytes) + 1, reader.positions)) as chunks:
-                for _, _, chunk in chunks:
-                    return reader.read(chunk)
-        return None
+        return first_block(self.files, reading, rows)
 
     def scan(self, reading: Reading, work: Callable[[Block], M], cut: Cut, keep: bool = False) -> M | None:
         """Merges the work on every block. `keep` caches the blocks, for later scans of this reading and cut."""
@@ -121,6 +124,7 @@ class Dataset:
         columns = found["columns"]
         if wanted := columns.disguised_whole_numbers():
             as_typed = Reading(reading.spelling, factors=dict.fromkeys(wanted, Kind.LABELS), checks_guesses=False)
+            as_typed = replace(as_typed, where=reading.where)
             columns.merge(self._merged(as_typed, partial(WholeColumns.of_labels, wanted), Cut()))
         columns.check()
         return found["work"]
@@ -181,7 +185,7 @@ class Dataset:
 
     def _jobs(self, reading: Reading, work: Callable[[BlockReader, Any], Any], cut: Cut) -> list[Job]:
         return [
-            Job(BlockReader(file, reading), work, self.source.block_bytes or cut.chunk_bytes(file.row_bytes))
+            Job(reader_of(file, reading), work, self.source.block_bytes or cut.chunk_bytes(file.row_bytes))
             for file in self.files
         ]
 
@@ -197,8 +201,8 @@ class Dataset:
         return on_threads(tasks(), self.source.jobs)
 
     def _census(self, surprise: Surprise) -> Census:
-        reading = Reading(self.source.spelling, factors={surprise.stray.column: Kind.LABELS})
-        census, jobs = Census(), self._jobs(reading, BlockReader.census, Cut())
+        reading = Reading(self.source.spelling, factors={surprise.stray.column: Kind.LABELS}, where=self.where)
+        census, jobs = Census(), self._jobs(reading, _census_of, Cut())
         with self._unchanged():
             if self._cluster:
                 parts = self._cluster.run_sums(jobs, self.source.progress)
@@ -209,12 +213,6 @@ class Dataset:
                     census.add(surprise.stray)
                     break
         return census
-
-    def _sample(self, column: str) -> tuple[list[str], str]:
-        """The first cells that are not missing, and their decimal mark."""
-        file = self.files[0]
-        cells, decimal = map(clean, file.sample(file.header.position(column))), file.marks.decimal
-        return [cell for cell in cells if not self.source.spelling.is_missing(cell, decimal)], decimal
 
     @contextmanager
     def _unchanged(self) -> Iterator[None]:
@@ -233,6 +231,10 @@ class Dataset:
 
 def _on_block(work: Callable[[Block], T], reader: BlockReader, chunk: Any) -> T:
     return work(reader.read(chunk))
+
+
+def _census_of(reader: BlockReader, chunk: Any) -> Census:
+    return reader.census(chunk)
 
 
 def _with_evidence(reading: Reading, work: Callable[[Block], M], block: Block) -> Keyed:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum
@@ -10,8 +11,9 @@ from enum import Enum
 from lmcli import limits
 from lmcli.data.cells import LOGICAL_VALUES, Look, Stray, is_utf8, look_of
 from lmcli.errors import DataError, listed, quoted
+from lmcli.formula.syntax import Name, Text
 
-_GUESS_FROM = 5
+GUESS_FROM = 5
 
 
 class Kind(Enum):
@@ -56,7 +58,7 @@ class DoubtfulMark(Surprise):
 
 def guess_kind(cells: list[str], decimal: str) -> Kind:
     """From cells that are not missing."""
-    looks = {look_of(cell, decimal) for cell in cells[:_GUESS_FROM]}
+    looks = {look_of(cell, decimal) for cell in cells[:GUESS_FROM]}
     if looks == {Look.WORD}:
         return Kind.WORDS
     return Kind.CODES if Look.PADDED in looks else Kind.LIKELY_NUMBERS
@@ -92,10 +94,12 @@ class Census:
         words = [text for text in self.first if look_of(text, stray.decimal) is Look.WORD and is_utf8(text)]
         if len(self.first) < 2 or len(words) < len(self.first) or any(word.lower() in LOGICAL_VALUES for word in words):
             return stray.error(could_be_factor=False)
+        condition = shlex.quote(f"{Name(stray.column)} == {Text(max(words, key=str.casefold))}")
+        hint = f"For 1 where it holds and 0 elsewhere, write the condition {condition}"
         return DataError(
             f"{stray.place}: column {quoted(stray.column)} holds {listed(map(quoted, words), 3)}, "
             "but a response, a weight or arithmetic needs numbers",
-            "Save the two values as 1 and 0, or TRUE and FALSE" if len(words) == 2 else "Name a column of numbers",
+            hint if len(words) == 2 else f"Name a column of numbers. {hint}",
         )
 
     def verdict(self) -> Kind:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from lmcli.data.blocks import Block, BlockReader
+from lmcli.data.block_reader import BlockReader
+from lmcli.data.blocks import Block
 from lmcli.data.cells import Stray
 from lmcli.data.kinds import DoubtfulMark
 from lmcli.data.marks import mark_shown_by

@@ -10,7 +10,8 @@ from operator import itemgetter
 from typing import Any, TypeVar
 
 from lmcli.core.types import Mergeable
-from lmcli.data.blocks import Block, BlockReader
+from lmcli.data.block_reader import BlockReader
+from lmcli.data.blocks import Block
 from lmcli.data.cores import usable_cores
 
 T = TypeVar("T")

@@ -60,6 +60,7 @@ class Source:
     # How a saved model's data was read. It settles what neither the options nor the file do.
     trained: Spelling | None = None
     encoding: str | None = None
+    date_format: str | None = None
     sheet: str | None = None
     skip: int = 0
     omitted: tuple[LineRange, ...] = ()

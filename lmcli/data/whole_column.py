@@ -87,7 +87,7 @@ class WholeColumns:
                 raise DataError(
                     f"{place}: column {quoted(column)} holds dates such as '{date}', "
                     "which as numbers leap at the end of each month",
-                    "For a trend, convert it to days since the start. Else write it in factor(), or in I() for numbers",
+                    "To count days, add --date-format '%Y%m%d'. Else write it in factor(), or in I() for numbers",
                 )
         for (column, _), cells in self.spellings.items():
             if len(cells) > 1:

@@ -1,22 +1,40 @@
 """From a model as typed to formulas whose names are columns of the data."""
 
+import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
 from lmcli.data.dataset import Dataset
-from lmcli.errors import LmcliError, UsageError, quoted
+from lmcli.design.recipe import factor_named
+from lmcli.errors import DataError, LmcliError, UsageError, quoted
+from lmcli.formula.checks import check_arithmetic, check_row_by_row, is_condition
 from lmcli.formula.compatibility import check_compatible
+from lmcli.formula.inputs import operands
 from lmcli.formula.parser import Parser, parse
 from lmcli.formula.random_terms import split_random
 from lmcli.formula.spec import ModelSpec, ModelText, Roles
-from lmcli.formula.syntax import DOT, PLAIN_NAME, Call, Chain, Literal, Name, Node, columns_in, walk
+from lmcli.formula.syntax import (
+    DOT,
+    PLAIN_NAME,
+    Call,
+    Chain,
+    Literal,
+    Name,
+    Node,
+    Text,
+    columns_in,
+    label,
+    operator_of,
+    walk,
+)
 from lmcli.formula.terms import Formula, Term, expand
 
 
 def bind(spec: ModelSpec, data: Dataset) -> tuple[list[Formula], Roles]:
     sides = [_sides(model, data) for model in spec.models]
     roles = _spelled(spec.roles, data)
-    intercepts = [("+", Call("", (Chain(Literal("1"), (("|", _node(text, data)),)),))) for text in spec.random]
+    intercepts = [("+", Call("", (Chain(Literal("1"), (("|", expression_of(text, data)),)),))) for text in spec.random]
     sides = [(response, Chain(right, tuple(intercepts)) if intercepts else right) for response, right in sides]
     formulas = [_formula(response, right, spec.intercept, roles, data) for response, right in sides]
     check_compatible(spec, formulas)
@@ -50,13 +68,13 @@ def terms_node(texts: tuple[str, ...], data: Dataset) -> Node:
     rest = []
     for piece in pieces:
         removes = piece.startswith("-") and piece not in data.header
-        rest.append(("-", _node(piece[1:], data)) if removes else ("+", _node(piece, data)))
+        rest.append(("-", expression_of(piece[1:], data)) if removes else ("+", expression_of(piece, data)))
     return Chain(Literal("1"), tuple(rest)) if rest else DOT
 
 
 def _sides(model: ModelText, data: Dataset) -> tuple[Node, Node]:
     if model.formula is None:
-        return _node(model.response or "", data), terms_node(model.terms, data)
+        return expression_of(model.response or "", data), terms_node(model.terms, data)
     # A fault of syntax is reported before any unknown name.
     for spell in (str, data.spell):
         parser = Parser(model.formula, spell)
@@ -64,17 +82,30 @@ def _sides(model: ModelText, data: Dataset) -> tuple[Node, Node]:
         parser.expect("~", "A formula reads: response ~ terms")
         right = parser.formula()
         parser.finish()
+        _check_quotes(Chain(response, (("~", right),)), data)
     return response, right
 
 
-def _node(text: str, data: Dataset) -> Node:
+def _check_quotes(node: Node, data: Dataset) -> None:
+    """A shell takes the quotes off "a" unless the whole condition is in others."""
+    for comparison in (part for part in walk(node) if operator_of(part) in ("==", "!=", "in")):
+        left, *others = operands(comparison)
+        for word in (each.text for each in others if isinstance(each, Name) and each.text not in data.header):
+            if isinstance(left, Name) and left.text in data.header:
+                quoted_twice = shlex.quote(f"{left} == {Text(word)}")
+                raise DataError(f"{data.name} has no column {quoted(word)}", f"If it is text, quote it: {quoted_twice}")
+
+
+def expression_of(text: str, data: Dataset) -> Node:
     if text.strip() and text != "." and text in data.header:
         return Name(data.spell(text))
     try:
-        parse(text)
+        _check_quotes(parse(text), data)
         return parse(text, data.spell)
     except LmcliError:
-        if any(not PLAIN_NAME.fullmatch(name) for name in data.header.nearest(text, cutoff=0.75)):
+        if not re.search("[=<>]", text) and any(
+            not PLAIN_NAME.fullmatch(name) for name in data.header.nearest(text, cutoff=0.75)
+        ):
             raise data.header.unknown(text) from None
         raise
 
@@ -94,37 +125,61 @@ def _comma_separated(text: str) -> Iterator[str]:
 def _formula(response: Node, right: Node, intercept: bool, roles: Roles, data: Dataset) -> Formula:
     right, random = split_random(response, right)
     offsets = [node for node in walk(right) if isinstance(node, Call) and node.function == "offset"]
-    taken = [*columns_in(response, *offsets), *roles.taken, *(name for term in random for name in term.grouping)]
+    offsets += [Call("offset", (expression_of(roles.offset, data),))] if roles.offset else []
+    taken = [
+        *columns_in(response, *offsets),
+        *filter(data.header.__contains__, roles.taken),
+        *(name for term in random for name in term.grouping),
+    ]
     formula = expand(response, right, lambda: data.other_columns(taken))
     return replace(
         formula,
         intercept=formula.intercept and intercept,
         random=tuple(dict.fromkeys(random)),
-        offsets=tuple(dict.fromkeys((*formula.offsets, *([Name(roles.offset)] if roles.offset else [])))),
+        offsets=tuple(
+            dict.fromkeys((*formula.offsets, *([expression_of(roles.offset, data)] if roles.offset else [])))
+        ),
     )
 
 
-def _is_arithmetic(text: str, data: Dataset) -> bool:
-    try:
-        node = parse(text, data.spell)
-    except LmcliError:
-        return False
-    return not isinstance(node, Name) and bool(columns_in(node))
+def _arithmetic(text: str, data: Dataset, row_by_row_for: str = "") -> str:
+    """Spelled so that `expression_of` reads it back."""
+    check_arithmetic(node := expression_of(text, data))
+    if row_by_row_for:
+        check_row_by_row(node, row_by_row_for)
+    return f"({node})" if not isinstance(node, Name) and str(node) in data.header else label(node)
+
+
+def _condition(text: str, data: Dataset) -> str:
+    if text not in data.header:
+        parser = Parser(text)
+        parser.expression()
+        parser.finish("Join conditions with & or |")
+    if not is_condition(expression_of(text, data)):
+        raise UsageError(f"--where {quoted(text)} is not a condition", "Compare it with something, as in 'x > 0'")
+    return _arithmetic(text, data, "--where")
+
+
+def _factor(text: str, data: Dataset) -> str:
+    """A column, or a factor such as month(d)."""
+    if text in data.header or "(" not in text:
+        return data.spell(text)
+    node = expression_of(text, data)
+    return str(factor_named(node, bool) or factor_named(Call("factor", (node,)), bool))
 
 
 def _spelled(roles: Roles, data: Dataset) -> Roles:
-    for option, text in (("--weights", roles.weights), ("--offset", roles.offset)):
-        if text and text not in data.header and _is_arithmetic(text, data):
-            remedy = f"Write offset({text}) among the terms" if option == "--offset" else "Save the result as a column"
-            raise UsageError(f"{option} takes a column, and {quoted(text)} is arithmetic", remedy)
     return Roles(
-        offset=roles.offset and data.spell(roles.offset),
-        weights=roles.weights and data.spell(roles.weights),
+        offset=roles.offset and _arithmetic(roles.offset, data),
+        weights=roles.weights and _arithmetic(roles.weights, data, "--weights"),
+        where=None if roles.where is None else _condition(roles.where, data),
+        time=roles.time and data.spell(roles.time),
+        unit=roles.unit and data.spell(roles.unit),
         cluster=roles.cluster and data.spell(roles.cluster),
         id=roles.id and data.spell(roles.id),
         by=tuple(dict.fromkeys(map(data.spell, roles.by))),
         factors=tuple(map(data.spell, roles.factors)),
         texts=tuple(map(data.spell, roles.texts)),
-        references=tuple((data.spell(name), level) for name, level in roles.references),
-        levels=tuple((data.spell(name), levels) for name, levels in roles.levels),
+        references=tuple((_factor(name, data), level) for name, level in roles.references),
+        levels=tuple((_factor(name, data), levels) for name, levels in roles.levels),
     )

@@ -12,17 +12,17 @@ import numpy as np
 
 from lmcli import limits
 from lmcli.core.double_double import DoubleDouble
-from lmcli.core.factors import Cells, Levels
+from lmcli.core.factors import Cells
 from lmcli.core.grouped_sums import GroupedSums
 from lmcli.core.types import Cell, Floats, Keyed
-from lmcli.data.blocks import Block
+from lmcli.data.blocks import Block, LeftOut
 from lmcli.data.screening import Screening
 from lmcli.design.centring import Centring
 from lmcli.design.extras import Extras, FewValues
 from lmcli.design.frame import FrameBuilder, ModelFrame
 from lmcli.design.recipe import Grouping, Recipe
+from lmcli.design.where import groups_of
 from lmcli.errors import DataError, Notice, listed, quoted
-from lmcli.formula.arithmetic import evaluate
 from lmcli.formula.syntax import Node
 
 _MOST_SUMS = 10**8
@@ -42,6 +42,9 @@ class Sums:
     few_values: Keyed[Node, FewValues] = field(default_factory=Keyed)
     missing_spellings: dict[str, set[str]] = field(default_factory=dict)
     notices: dict[str, Notice] = field(default_factory=dict)
+    left_out: LeftOut | None = None
+    # Each column with each quoted text of the terms that some row has.
+    matched: set[tuple[str, str]] = field(default_factory=set)
 
     def merge(self, later: Sums) -> Sums:
         self.products.merge(later.products)
@@ -51,6 +54,9 @@ class Sums:
         for name, spellings in later.missing_spellings.items():
             self.missing_spellings.setdefault(name, set()).update(spellings)
         self.notices = later.notices | self.notices
+        if later.left_out:
+            self.left_out = self.left_out.merge(later.left_out) if self.left_out else later.left_out
+        self.matched |= later.matched
         if self.summing and "used" in self.counts:
             strata = len(self.counts["used"].keys)
             for pair, grouped in self.products.items():
@@ -75,12 +81,13 @@ class CrossProductPass:
 
     def __call__(self, block: Block) -> Sums:
         notices: dict[str, Notice] = {notice.code: notice for notice in block.notices}
-        sums = Sums(self, missing_spellings=block.missing_spellings, notices=notices)
+        sums = Sums(self, missing_spellings=block.missing_spellings, notices=notices, left_out=block.left_out)
+        sums.matched = self.frames.derivation.matched(block)
         frame = self.frames.frame(block)
         if self.means is None:
             sums.screening = Screening.of(block, frame.rows)
         if len(frame) < len(block.lines):
-            sums.counts["dropped"] = self._dropped(block)
+            sums.counts["dropped"] = self._dropped(frame.block)
         if not len(frame):
             return sums
 
@@ -149,9 +156,9 @@ class CrossProductPass:
         values[0] = 1
         if frame.weights is not None:
             np.log(frame.weights, out=values[1])
-        names = list(self.frames.reading.numbers)
-        for row, node in enumerate(self.totals, start=2):
-            values[row] = evaluate(node, lambda name: frame.block.numbers[names.index(name), frame.rows])
+        if self.totals:
+            inputs = ModelFrame.of(frame.block)
+            values[2:] = self.frames.values_of(self.totals, inputs if len(inputs) == len(frame) else inputs[frame.rows])
         return values
 
     def _dropped(self, block: Block) -> GroupedSums:
@@ -161,9 +168,7 @@ class CrossProductPass:
             reasons[0], reasons[2:] = gaps.any(axis=0), gaps
         if weightless is not None:
             reasons[1] = weightless & ~reasons[0]
-        # Rows that miss their group are counted under the label "".
-        by = [block.factors[name] for name in self.frames.by]
-        cells = Cells.of([Levels(levels.codes + 1, ["", *levels.labels]) for levels in by], len(block.lines))
+        cells = groups_of(block, self.frames.by)
         return GroupedSums(cells.keys, cells.totals(reasons))
 
 

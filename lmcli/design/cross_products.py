@@ -20,6 +20,7 @@ from lmcli.design.cross_product_pass import CrossProductPass, Sums, joint
 from lmcli.design.dropped import Dropped, no_usable_rows
 from lmcli.design.recipe import Grouping, too_many_columns
 from lmcli.errors import DataError, Notice, listed
+from lmcli.formula.learned import Learned
 from lmcli.formula.syntax import Node, label
 
 Gram = Floats | DoubleDouble
@@ -37,6 +38,7 @@ class CrossProducts:
     dropped: Dropped = field(default_factory=Dropped)
     # For each fold of a cross-validation, what lays out its own cross-products. They are too large to keep together.
     folds: tuple[Callable[[], CrossProducts], ...] = ()
+    learned: Learned = field(default_factory=Learned)
 
     @property
     def is_precise(self) -> bool:
@@ -85,6 +87,8 @@ class CrossProductsByGroup:
         self._strata = self._by + bool(summing.extras.folds)
         self._bases: dict[tuple[tuple[Cell, ...], ...], Basis] = {}
         self._rows: dict[_Name, dict[Cell, list[int]]] = {}
+        counts = sums.left_out.counts if sums.left_out else None
+        self._left_out = dict(zip(counts.keys, counts.sums.astype(int))) if counts else {}
         every: list[tuple[_Name, GroupedSums]] = [*sums.products.items(), *sums.counts.items()]
         for name, grouped in every:
             rows = self._rows[name] = defaultdict(list)
@@ -106,13 +110,13 @@ class CrossProductsByGroup:
 
     @property
     def all_dropped(self) -> Dropped:
-        return self.dropped(*self._rows.get("dropped", ()))
+        return self.dropped(*{*self._rows.get("dropped", ()), *self._left_out})
 
     @property
     def notices(self) -> list[Notice]:
         """What concerns the input as a whole."""
         notices = list(self._sums.notices.values())
-        if homeless := [group for group in self._rows.get("dropped", ()) if "" in group]:
+        if homeless := {*self._rows.get("dropped", ()), *self._left_out} - self.groups:
             notices += self.dropped(*homeless).notices
         return notices
 
@@ -137,11 +141,12 @@ class CrossProductsByGroup:
 
     def dropped(self, *groups: Cell) -> Dropped:
         rows = [row for group in groups for row in self._rows.get("dropped", {}).get(group, ())]
-        if not rows:
-            return Dropped()
-        incomplete, weightless, *gaps = map(int, self._sums.counts["dropped"].sums[rows].sum(axis=0))
-        by_column = {name: count for name, count in zip(self._pass.frames.columns, gaps) if count}
-        return Dropped(incomplete, weightless, by_column, self._sums.missing_spellings)
+        excluded, unknown = (sum(int(self._left_out.get(group, (0, 0))[at]) for group in groups) for at in (0, 1))
+        counts = self._sums.counts["dropped"].sums[rows].sum(axis=0) if rows else (0, 0)
+        incomplete, weightless, *gaps = map(int, counts)
+        named = [*zip(self._pass.frames.columns, gaps), ("a value for --where", unknown)]
+        by_column = {name: count for name, count in named if count}
+        return Dropped(incomplete + unknown, weightless, by_column, self._sums.missing_spellings, excluded)
 
     def __getitem__(self, group: Cell) -> CrossProducts:
         dropped = self.dropped(group)
@@ -159,6 +164,7 @@ class CrossProductsByGroup:
             dict(zip(self._pass.totals, totals)),
             dropped,
             tuple(parts) if self._pass.extras.folds else (),
+            self._pass.frames.learned.of_group(self._pass.frames.group_numbers.get(group, 0)),
         )
         self._checked(whole.rounded, basis.centring)
         return whole

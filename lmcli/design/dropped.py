@@ -14,6 +14,8 @@ class Dropped:
     weightless: int = 0
     gaps: dict[str, int] = field(default_factory=dict)
     spellings: dict[str, set[str]] = field(default_factory=dict)
+    # By --where. They are not among the dropped.
+    excluded: int = 0
 
     @property
     def total(self) -> int:
@@ -40,6 +42,8 @@ class Dropped:
 
 
 def no_usable_rows(dropped: Dropped) -> DataError:
+    if dropped.excluded and not dropped.total:
+        return DataError(f"--where holds in none of the {counted(dropped.excluded, 'row')}", "Loosen the condition")
     if not dropped.total:
         return DataError("there are no usable rows: the data has a header and nothing under it", "Add rows of data")
     return DataError(

@@ -47,7 +47,7 @@ class Extras:
     def totals(self, formulas: Sequence[Formula], frames: FrameBuilder) -> tuple[Node, ...]:
         """The expressions to add up over the rows used, unweighted."""
         scales = [Scale.of(formula.response) for formula in formulas if self.jacobians]
-        columns = frames.reading.numbers if self.for_anova else ()
+        columns = frames.derivation.inputs if self.for_anova else ()
         return *dict.fromkeys(scale.logged for scale in scales if scale), *map(Name, columns)
 
 

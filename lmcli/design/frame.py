@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -13,9 +14,13 @@ from lmcli.core.factors import Cells, Levels
 from lmcli.core.scramble import scrambled
 from lmcli.core.types import Bools, Cell, Floats, Ints
 from lmcli.data.blocks import Block, Reading
+from lmcli.design.clock import ClockSpec
+from lmcli.design.derivation import Derivation
 from lmcli.errors import DataError, quoted
 from lmcli.formula.arithmetic import evaluate
-from lmcli.formula.syntax import Name, Node, columns_in
+from lmcli.formula.inputs import inputs_of
+from lmcli.formula.learned import Learned
+from lmcli.formula.syntax import LEARNED, Node, calls_in
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,12 @@ class ModelFrame:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, index: Ints) -> ModelFrame:
+    def __getitem__(self, index: Ints) -> Self:
         weights = None if self.weights is None else self.weights[index]
         factors = {name: levels[index] for name, levels in self.factors.items()}
-        return ModelFrame(self.block, self.rows[index], self.values.take(index, axis=1), weights, factors)
+        return replace(
+            self, rows=self.rows[index], values=self.values.take(index, axis=1), weights=weights, factors=factors
+        )
 
     def sampled(self, share: float) -> Ints:
         """About this share of the rows, chosen by their lines, so that no block size can change which."""
@@ -52,7 +59,7 @@ class ModelFrame:
     def cells(self, names: tuple[str, ...]) -> Cells:
         return Cells.of([self.factors[name] for name in names], len(self))
 
-    def groups(self, by: tuple[str, ...]) -> Iterator[tuple[Cell, ModelFrame]]:
+    def groups(self, by: tuple[str, ...]) -> Iterator[tuple[Cell, Self]]:
         if len(self) and not by:
             yield (), self
         elif len(self):
@@ -62,23 +69,31 @@ class ModelFrame:
 
 @dataclass(frozen=True)
 class FrameBuilder:
+    """Its methods take blocks that `derivation` has made, but for `frame`, which takes them as they are read."""
+
     reading: Reading
+    derivation: Derivation
     variables: tuple[Node, ...]
-    weights: str | None = None
+    weights: Node | None = None
     by: tuple[str, ...] = ()
+    clock: ClockSpec = field(default_factory=ClockSpec)
+    learned: Learned = field(default_factory=Learned)
+    # Each group's place among the learned constants. With none given, they are one group's.
+    group_numbers: Mapping[Cell, int] = field(default_factory=dict)
 
     @cached_property
     def columns(self) -> list[str]:
         """A row must have a value in each of these."""
-        return list(dict.fromkeys([*self.reading.numbers, *self.reading.factors]))
+        factors = (name for name in self.reading.factors if name not in self.derivation.compared_only)
+        return list(dict.fromkeys([*self.derivation.inputs, *factors, *self.derivation.factors]))
 
     @cached_property
     def _number_rows(self) -> dict[str, int]:
-        return {name: row for row, name in enumerate(self.reading.numbers)}
+        return {name: row for row, name in enumerate(self.derivation.inputs)}
 
     @cached_property
     def _variables_are_columns(self) -> bool:
-        return self.variables == tuple(map(Name, self.reading.numbers))[: len(self.variables)]
+        return self.variables == tuple(self.derivation.inputs.values())[: len(self.variables)]
 
     def gaps(self, block: Block) -> Bools | None:
         """Columns by rows, or None if the block has none."""
@@ -91,7 +106,7 @@ class FrameBuilder:
         return gaps
 
     def weightless(self, block: Block) -> Bools | None:
-        return block.numbers[self._number_rows[self.weights]] == 0 if self.weights else None
+        return self.values_of([self.weights], ModelFrame.of(block))[0] == 0 if self.weights else None
 
     def complete(self, block: Block) -> ModelFrame:
         """The rows with no gap and some weight."""
@@ -100,38 +115,47 @@ class FrameBuilder:
             dropped = np.logical_or(gaps.any(axis=0), False if dropped is None else dropped)
         return self.evaluated(frame if dropped is None or not dropped.any() else frame[np.flatnonzero(~dropped)])
 
+    def values_of(self, nodes: Sequence[Node], frame: ModelFrame) -> Floats:
+        """For a frame whose values are still the inputs. A value outside a function's domain is NaN."""
+        if not len(frame):
+            return np.empty((len(nodes), 0))
+        group: Ints | int = 0
+        if self.by and self.group_numbers and calls_in(LEARNED, *nodes):
+            cells = frame.cells(self.by)
+            group = np.array(list(map(self.group_numbers.__getitem__, cells.keys)))[cells.index]
+        inputs, learned = dict(zip(self.derivation.inputs, frame.values)), self.learned.transform(group)
+        return np.array([evaluate(node, inputs.__getitem__, learned) for node in nodes])
+
     def evaluated(self, frame: ModelFrame) -> ModelFrame:
-        """With variables in place of columns. A value outside a function's domain is NaN."""
-        columns = frame.values
-        if self._variables_are_columns:
-            values = columns[: len(self.variables)]
-        else:
-            values = np.array(
-                [evaluate(node, lambda name: columns[self._number_rows[name]]) for node in self.variables]
-            )
-        weights = columns[self._number_rows[self.weights]] if self.weights else None
-        if weights is not None and (weights < 0).any():
+        """With variables in place of inputs."""
+        count = len(self.variables)
+        values = frame.values[:count] if self._variables_are_columns else self.values_of(self.variables, frame)
+        weights = self.values_of([self.weights], frame)[0] if self.weights else None
+        if self.weights and weights is not None and (weights < 0).any():
             block, row = frame.block, frame.rows[(weights < 0).argmax()]
-            cell = self._cells(block, row, [str(self.weights)])
+            cell = self._cells(block, row, list(inputs_of(self.weights)))
             place = block.file.place(block.lines[row])
             raise DataError(f"{place}: the weight is negative: {cell}", "Weights are precisions: 0 or more")
         return ModelFrame(frame.block, frame.rows, values, weights, frame.factors)
 
     def frame(self, block: Block) -> ModelFrame:
         """The complete rows, which must all be usable."""
-        frame = self.complete(block)
+        frame = self.complete(block := self.derivation(block))
         if not self._variables_are_columns and (undefined := np.isnan(frame.values)).any():
             at = undefined.any(axis=0).argmax()
             raise self._undefined(self.variables[undefined[:, at].argmax()], block, frame.rows[at])
+        if self.weights and frame.weights is not None and (undefined := np.isnan(frame.weights)).any():
+            raise self._undefined(self.weights, block, frame.rows[undefined.argmax()])
         return frame
 
     def _undefined(self, variable: Node, block: Block, row: int) -> DataError:
-        names = columns_in(variable)
+        names = list(inputs_of(variable))
         value = block.numbers[self._number_rows[names[0]], row]
         example = ", such as log1p" if "log" in str(variable) and value == 0 else ""
+        as_missing = f". If that value means missing, add --na {value:.15g}" * (names[0] not in self.reading.dates)
         return DataError(
             f"{block.file.place(block.lines[row])}: {variable} is undefined where {self._cells(block, row, names)}",
-            f"Use another transform{example}. If that value means missing, add --na {value:.15g}",
+            f"Use another transform{example}, or leave out such rows with --where{as_missing}",
         )
 
     def _cells(self, block: Block, row: int, names: list[str]) -> str:

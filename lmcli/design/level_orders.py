@@ -1,10 +1,9 @@
 """Orders of levels that are given, in place of the sorted one."""
 
 import shlex
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from lmcli.core.types import Cell
-from lmcli.data.blocks import Reading
 from lmcli.data.cells import clean
 from lmcli.data.dataset import Dataset
 from lmcli.data.kinds import Kind
@@ -13,11 +12,11 @@ from lmcli.errors import DataError, UsageError, listed, quoted
 from lmcli.formula.spec import Roles, levels_text
 
 
-def level_orders(data: Dataset, reading: Reading, roles: Roles) -> dict[str, tuple[str, ...]]:
+def level_orders(data: Dataset, kinds: Mapping[str, Kind], roles: Roles) -> dict[str, tuple[str, ...]]:
     """For each factor that has one, spelled as its levels are. --levels overrides the order that a file declares."""
-    orders = {name: order for name in reading.factors if (order := _declared(data, name))}
+    orders = {name: order for name in kinds if name in data.header and (order := _declared(data, name))}
     for name, given in roles.levels:
-        if kind := reading.factors.get(name):
+        if kind := kinds.get(name):
             orders[name] = tuple(numeral(clean(level)) if kind is Kind.NUMERALS else clean(level) for level in given)
             if len(set(orders[name])) < len(given):
                 raise UsageError(f"--levels names a level of {quoted(name)} twice", "Name each once")

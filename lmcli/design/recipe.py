@@ -16,8 +16,10 @@ from math import prod
 
 from lmcli import limits
 from lmcli.errors import DataError
+from lmcli.formula.checks import whole_number
+from lmcli.formula.learned import spline_columns
 from lmcli.formula.syntax import Call, Chain, Name, Node, columns_in, label
-from lmcli.formula.terms import Formula, Term, whole_number
+from lmcli.formula.terms import Formula, Term
 
 # The numbers of the variables to multiply, sorted, with repeats for powers. () is the constant.
 Monomial = tuple[int, ...]
@@ -80,6 +82,18 @@ def factor_named(part: Node, is_factor: Callable[[str], bool]) -> str | None:
             return name
         case Name(name) if is_factor(name):
             return name
+    if node := computed_factor(part):
+        return f"({node})" if isinstance(node, Chain) else str(node)
+    return None
+
+
+def computed_factor(part: Node) -> Node | None:
+    """The expression whose values are its levels, if it is a factor and no column."""
+    match part:
+        case Call("factor", (inner,)) if not isinstance(inner, Name):
+            return inner
+        case Call("month" | "weekday" | "hour"):
+            return part
     return None
 
 
@@ -97,6 +111,8 @@ def schema_of(formulas: Sequence[Formula], is_factor: Callable[[str], bool], wit
             base = f"({inner})" if isinstance(inner, Chain) else label(inner)
             powers = range(1, (whole_number(degree) or 1) + 1)
             return [(f"{base}^{power}" if power > 1 else base, monomial(inner) * power) for power in powers]
+        if isinstance(node, Call) and node.function == "ns":
+            return [(f"{node}[{at}]", monomial(column)) for at, column in enumerate(spline_columns(node), start=1)]
         return [(label(node), monomial(node))]
 
     parts = {term: list(map(part_of, term.parts)) for formula in formulas for term in formula.terms}

@@ -22,6 +22,7 @@ from lmcli.data.source import Source
 from lmcli.design.basis import Basis
 from lmcli.design.binding import bind
 from lmcli.design.centring import Centring
+from lmcli.design.clock import Clock, ClockSpec
 from lmcli.design.coding import Coding
 from lmcli.design.cross_product_pass import CrossProductPass, Sums
 from lmcli.design.cross_products import CrossProductsByGroup, out_of_range
@@ -29,9 +30,13 @@ from lmcli.design.design import Design
 from lmcli.design.dropped import no_usable_rows
 from lmcli.design.extras import Extras
 from lmcli.design.frame import FrameBuilder, ModelFrame
+from lmcli.design.learning import with_learned
 from lmcli.design.level_orders import check_named, levels_in
+from lmcli.design.needs import dates_as_days
 from lmcli.design.plan import plan
 from lmcli.design.recipe import Recipe, TermSchema
+from lmcli.design.timing import Lags, order_notices, stamps_of, with_lags
+from lmcli.design.where import Where, check_matched
 from lmcli.formula.spec import ModelSpec, Roles
 from lmcli.formula.syntax import label
 from lmcli.formula.terms import Formula
@@ -49,6 +54,7 @@ class Study:
     first_pass: CrossProductPass
     sums: CrossProductsByGroup
     _designs: dict[tuple[Formula, Basis, Coding], Design] = field(default_factory=dict)
+    _clocks: dict[ClockSpec, Clock] = field(default_factory=dict)
 
     @staticmethod
     @contextmanager
@@ -83,6 +89,17 @@ class Study:
         ordered = sorted(groups, key=lambda group: [rank[level] for rank, level in zip(ranks, group)])
         return Outcomes(self.roles.by, dict.fromkeys(ordered), tuple(self.sums.notices))
 
+    @property
+    def clock(self) -> Clock:
+        """That of the lags; or else, in another pass, that of the rows that --where keeps."""
+        frames = self.frames
+        if isinstance(frames.derivation.lagged, Lags):
+            return frames.derivation.lagged.clock
+        if frames.clock not in self._clocks:
+            stamps = self.rescan(partial(stamps_of, frames.clock, frames.derivation), 1)
+            self._clocks[frames.clock] = Clock.of(frames.clock, stamps or [], self.data.files)
+        return self._clocks[frames.clock]
+
     def design(self, formula: Formula, basis: Basis, coding: Coding = Coding.TREATMENT) -> Design:
         """Groups and folds that share a basis share their designs."""
         if (formula, basis, coding) not in self._designs:
@@ -95,7 +112,7 @@ class Study:
     def precise_sums(self) -> CrossProductsByGroup:
         """Another pass: the cross-products in double-double, about each group's own means."""
         summing = replace(self.first_pass, frames=self.frames, means=self.sums.means())
-        return CrossProductsByGroup(self._rescan(summing, 4 * summing.recipe.width) or Sums(summing), summing)
+        return CrossProductsByGroup(self.rescan(summing, 4 * summing.recipe.width) or Sums(summing), summing)
 
     def revisit(self, work: Mapping[Cell, Callable[[ModelFrame], M]], copies: int = 2, width: int = 0) -> dict[Cell, M]:
         """Another pass: each group's work is done on its rows in every block, and the results merged.
@@ -104,11 +121,11 @@ class Study:
         if not work:
             return {}
         task = partial(_for_each_group, self.frames, dict(work))
-        return self._rescan(task, max(width, self.schema.recipe.width) * copies) or {}
+        return self.rescan(task, max(width, self.schema.recipe.width) * copies) or {}
 
-    def _rescan(self, work: Callable[[Block], M], width: int) -> M | None:
+    def rescan(self, work: Callable[[Block], M], width: int) -> M | None:
         """Over the first pass's own blocks, so that a cache of them changes no result."""
-        cut = _cut(self.first_pass)
+        cut = _cut(self.schema.recipe, self.first_pass.frames)
         return self.data.scan(self.frames.reading, partial(replace(cut, width=width).in_slices, work), cut)
 
 
@@ -124,17 +141,27 @@ class Together(Generic[K, M]):
 
 def _read(data: Dataset, spec: ModelSpec, formulas: list[Formula], extras: Extras) -> Study:
     schema, frames = plan(data, formulas, spec.roles)
+    cut = _cut(schema.recipe, frames)
+    frames = with_learned(data, with_lags(data, frames, cut), cut)
     centring, looks_collinear = _centring(data, formulas, schema, frames)
     first_pass = CrossProductPass(frames, schema.recipe, centring, None, extras, extras.totals(formulas, frames))
     is_one_way = extras.for_anova and schema.one_way_factor(formulas[0]) and not frames.weights
     has_random = any(formula.random for formula in formulas)
     keep = bool(extras.revisits or spec.revisits or has_random or is_one_way or looks_collinear)
-    sums = data.scan(frames.reading, first_pass, _cut(first_pass), keep) or Sums(first_pass)
+    sums = data.scan(frames.reading, first_pass, cut, keep or bool(frames.clock.time)) or Sums(first_pass)
+    if isinstance(data.where, Where) and sums.left_out:
+        check_matched(data, data.where.derivation.texts, sums.left_out.matched)
+    check_matched(data, frames.derivation.texts, sums.matched)
     sums.notices |= sums.screening.check(data, frames.reading, frames.by)
     by_group = CrossProductsByGroup(sums, first_pass)
     if spec.roles.levels and sums.products:
         _check_levels(spec.roles, schema.recipe, sums, by_group.groups)
-    return Study(data, spec, formulas, schema, first_pass, by_group)
+    study = Study(data, spec, formulas, schema, first_pass, by_group)
+    found = replace(spec.roles, dates=dates_as_days(schema.recipe.variables, frames.reading))
+    if spec.roles.time:
+        sums.notices |= order_notices(study.clock, frames.clock)
+        found = replace(found, period=study.clock.spec.step and str(study.clock.spec.step))
+    return replace(study, spec=replace(spec, roles=found))
 
 
 def _check_levels(roles: Roles, recipe: Recipe, sums: Sums, groups: set[Cell]) -> None:
@@ -145,8 +172,8 @@ def _check_levels(roles: Roles, recipe: Recipe, sums: Sums, groups: set[Cell]) -
         check_named(name, recipe.orders[name], present[name])
 
 
-def _cut(first_pass: CrossProductPass) -> Cut:
-    return Cut(first_pass.recipe.width, roomy=bool(first_pass.frames.by))
+def _cut(recipe: Recipe, frames: FrameBuilder) -> Cut:
+    return Cut(recipe.width, roomy=bool(frames.by))
 
 
 def _centring(

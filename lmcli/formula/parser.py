@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lmcli import limits
 from lmcli.errors import UsageError, quoted
-from lmcli.formula.syntax import BARS, COMPARISONS, FUNCTIONS, SPECIALS, Call, Chain, Literal, Name, Node, Text
+from lmcli.formula.syntax import ALL_FUNCTIONS, BARS, COMPARISONS, Call, Chain, Literal, Name, Node, Text
 
 
 class Token(NamedTuple):
@@ -25,6 +25,8 @@ _TOKEN = re.compile(
 )
 _PRECEDENCE = (("~",), BARS, ("&", "&&"), COMPARISONS, ("+", "-"), ("*", "/"), (":",))
 _FORMULA, _EXPRESSION, _COMPARISON, _SUM = 0, 1, 3, 4
+# The functions that take a second argument, with R's name for it.
+_SECOND_ARGUMENTS = {"poly": "degree", "ns": "df", "lag": "k"}
 _HINTS = {
     "=": "To compare, write ==",
     "%": "To match one of several values, write x in (1, 2)",
@@ -116,18 +118,24 @@ class Parser:
         if token.kind == "text":
             return Text(token.text[1:-1])
         if token.kind == "word" and self.accept("("):
-            if token.text not in FUNCTIONS + SPECIALS:
-                hint = f"The functions are {', '.join(FUNCTIONS + SPECIALS)}"
+            if token.text not in ALL_FUNCTIONS:
+                hint = f"The functions are {', '.join(ALL_FUNCTIONS)}"
                 raise self._error(f"unknown function {quoted(token.text)}", token.start, hint)
             return self._call(token.text)
         return Name(self._spell(token.text))
 
     def _call(self, function: str) -> Call:
         arguments = [self.expression()]
-        if function == "poly":
-            self.expect(",", "Give the degree, as in poly(x, 2)")
+        if function in ("poly", "ns"):
+            self.expect(",", f"Give the {_SECOND_ARGUMENTS[function]}, as in {function}(x, 3)")
+        if function in ("poly", "ns") or (function == "lag" and self.accept(",")):
+            if self.accept(_SECOND_ARGUMENTS[function]):
+                self.expect("=", f"Give a number, as in {function}(x, 3)")
             arguments.append(self.expression())
-        self.expect(")", "Close the bracket. Only poly takes a second argument")
+        # A model file names one column of a spline so.
+        if function == "ns" and self.accept(","):
+            arguments.append(self.expression())
+        self.expect(")", "Close the bracket. Only poly, ns and lag take a second argument")
         return Call(function, tuple(arguments))
 
     def _take(self) -> Token:

@@ -33,11 +33,19 @@ class Roles:
     texts: tuple[str, ...] = ()
     # Factors with the order of their levels.
     levels: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    where: str | None = None
+    time: str | None = None
+    unit: str | None = None
+    # Found in the data: the dates that the model takes as days, and the period in which the time's dates count.
+    dates: tuple[str, ...] = ()
+    period: str | None = None
 
     @property
     def taken(self) -> list[str]:
         """A dot in a formula leaves these out."""
-        return [name for name in (self.offset, self.weights, self.cluster, self.id, *self.by) if name]
+        return [
+            name for name in (self.offset, self.weights, self.cluster, self.id, self.time, self.unit, *self.by) if name
+        ]
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,7 @@ class ModelSpec:
     def hints(self) -> set[str]:
         """Everything in it that may be a column's name."""
         texts = [text for model in self.models for text in (model.formula, model.response, *model.terms) if text]
-        texts += self.random
+        texts += [*self.random, *filter(None, [self.roles.weights, self.roles.offset, self.roles.where])]
         pieces = [piece for text in texts for piece in [text, *text.split(","), *text.split("`")[1::2]]]
         unquoted = (" ".join(text.split("`")[::2]) for text in texts)
         words = [word for text in unquoted for word in re.findall(r"(?<![\w.])[^\W\d][\w.]*+(?!\()", text)]

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 FUNCTIONS = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
-SPECIALS = ("I", "factor", "C", "offset", "poly")
+CALENDAR = ("year", "month", "weekday", "hour")
+SERIES = ("lag", "diff")
+LEARNED = ("center", "scale", "ns")
+TERMS_ONLY = ("factor", "C", "offset", "poly", "ns")
+ALL_FUNCTIONS = tuple(dict.fromkeys(("I", *FUNCTIONS, *CALENDAR, *SERIES, *LEARNED, *TERMS_ONLY)))
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in")
 BARS = ("|", "||")
+LOGICAL = ("&", "&&", *BARS)
 PLAIN_NAME = re.compile(r"(?!\.?\d|\.$)[\w.]+")
 
 
@@ -98,3 +105,17 @@ def walk(node: Node) -> Iterator[Node]:
 
 def columns_in(*nodes: Node) -> list[str]:
     return list(dict.fromkeys(part.text for node in nodes for part in walk(node) if isinstance(part, Name)))
+
+
+def calls_in(functions: tuple[str, ...], *nodes: Node) -> list[Call]:
+    return [part for node in nodes for part in walk(node) if isinstance(part, Call) and part.function in functions]
+
+
+def days_in(text: str) -> float:
+    """Since 1970, of a date such as 2024-01-31 or 2024-01-31 09:30. NaN for other text."""
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        return math.nan
+    since = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
+    return float(since // since.resolution) / 86_400e6

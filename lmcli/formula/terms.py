@@ -8,20 +8,8 @@ from typing import TYPE_CHECKING
 
 from lmcli import limits
 from lmcli.errors import DataError, UsageError
-from lmcli.formula.syntax import (
-    DOT,
-    SPECIALS,
-    Call,
-    Chain,
-    Literal,
-    Name,
-    Node,
-    Text,
-    columns_in,
-    label,
-    operator_of,
-    walk,
-)
+from lmcli.formula.checks import check_arithmetic, check_row_by_row, is_condition, whole_number
+from lmcli.formula.syntax import BARS, DOT, Call, Chain, Literal, Name, Node, Text, label, operator_of, walk
 
 if TYPE_CHECKING:
     from lmcli.formula.random_terms import RandomTerm
@@ -75,22 +63,6 @@ def expand(response: Node, right: Node, others: Callable[[], Sequence[str]]) -> 
     return Formula(response, terms, expansion.intercept, tuple(dict.fromkeys(expansion.offsets)))
 
 
-def check_arithmetic(node: Node) -> None:
-    for part in walk(node):
-        special = isinstance(part, Call) and part.function in (*SPECIALS, "!") and part.function != "I"
-        if special or operator_of(part) not in "+-*/^" or part == DOT or isinstance(part, Text):
-            raise UsageError(f"{part} has no meaning as arithmetic in {node}", "Use columns, numbers, + - * / ^")
-    if not columns_in(node):
-        raise UsageError(f"{node} names no column", "Put a column whose name is a number in `backticks`")
-
-
-def whole_number(node: Node) -> int | None:
-    """The value of an exponent or degree, if it is one that lmcli expands."""
-    if isinstance(node, Literal) and node != DOT and float(node.text) in range(1, limits.POWER + 1):
-        return int(float(node.text))
-    return None
-
-
 # A term is the set of its parts' numbers. Dicts serve as ordered sets.
 _Terms = dict[frozenset[int], None]
 
@@ -126,7 +98,9 @@ class _Expansion:
                 return self._power(node, base, exponent)
             case Chain() if operator_of(node) in "+-*/:":
                 return self._chain(node, adding)
-            case Chain() | Text() | Call("!"):
+            case Chain() | Call("!") if is_condition(node) and operator_of(node) not in BARS:
+                raise UsageError(f"{node} is a condition, and not a term", f"For 1 where it holds, write I({node})")
+            case Chain() | Text():
                 raise UsageError(f"{node} is not a term", "Join terms with + - * / :")
         return self._part(node)
 
@@ -163,12 +137,20 @@ class _Expansion:
     def _part(self, node: Node) -> _Terms:
         match node:
             case Call("factor" | "C", (inner,)):
-                if not isinstance(inner, Name):
-                    raise UsageError(f"{node} must name one column", "Write it as factor(column)")
+                check_arithmetic(inner)
+                check_row_by_row(inner, "factor()")
                 node = Call("factor", (inner,))
             case Call("poly", (inner, degree)):
                 check_arithmetic(inner)
                 _degree(node, degree)
+            case Call("ns", (inner, df, *more)):
+                check_arithmetic(inner)
+                if more or not whole_number(df, limits.SPLINE_DF):
+                    problem = f"{node} must end with its df, a whole number from 1 to {limits.SPLINE_DF}"
+                    raise UsageError(problem, f"Write it like ns({inner}, 4)")
+            case Call("month" | "weekday" | "hour" as function):
+                check_arithmetic(node)
+                check_row_by_row(node, f"{function}()")
             case _:
                 check_arithmetic(node)
         return {frozenset([self.parts.setdefault(node, len(self.parts))]): None}

@@ -64,7 +64,7 @@ def marginal_means(model: FittedModel, request: MeansRequest) -> Means:
     held = tuple(request.levels.values())
     chosen = np.array([at for at, cell in enumerate(grid.cells) if cell[free:] == held], dtype=int)
     cells = [grid.cells[at] for at in chosen]
-    points, offsets = grid.points(chosen, request.values)
+    points, offsets = grid.points(chosen, request.values, model.solution.sums.learned)
     means = estimate(predictor.at_points(points, grid.has_data()[chosen]), model.covariance)
     means = replace(means, estimate=means.estimate + offsets)
     if len(cells) > limits.PAIRED_LEVELS:

@@ -18,6 +18,7 @@ from lmcli.design.design import Design
 from lmcli.design.recipe import Grouping
 from lmcli.errors import DataError
 from lmcli.formula.arithmetic import evaluate
+from lmcli.formula.learned import Learned
 from lmcli.formula.syntax import label
 
 # Factors that nesting ties together, and the weight of each combination of their levels.
@@ -44,15 +45,18 @@ class ReferenceGrid:
         cells = (_picked(sum(choice, ()), names, self.factors) for choice in product(*choices))
         return sorted(cells, key=lambda cell: [rank[level] for rank, level in zip(ranks, cell)][::-1])
 
-    def points(self, cells: Ints, columns: Mapping[str, Floats | float]) -> tuple[Floats, Floats]:
+    def points(self, cells: Ints, columns: Mapping[str, Floats | float], learned: Learned) -> tuple[Floats, Floats]:
         """(basis, n): the average row of each of these cells, where each numeric column has one value or n of them.
         Then the offsets there. A variable such as I(a / b) may be given values of its own."""
         design, basis, recipe = self.design, self.design.basis, self.design.basis.recipe
         offsets = list(map(design.schema.position_of, design.formula.offsets))
         values = np.repeat(basis.centring.centres, len(cells), axis=1)
+        transform = learned.transform()
         for at in (*range(design.schema.covariates), *offsets):
             node = recipe.variables[at]
-            values[at] = columns[label(node)] if label(node) in columns else evaluate(node, columns.__getitem__)
+            values[at] = (
+                columns[label(node)] if label(node) in columns else evaluate(node, columns.__getitem__, transform)
+            )
         dense = basis.centring.expand(recipe, values)
         points = np.zeros((len(basis), len(cells)))
         points[: len(dense)] = dense

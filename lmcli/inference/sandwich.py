@@ -12,6 +12,7 @@ import numpy as np
 from lmcli.core.outcomes import Outcomes
 from lmcli.core.types import Cell, Floats
 from lmcli.design.level_sums import LevelSummer
+from lmcli.design.series import Series, revisit_in_order
 from lmcli.design.study import Study, Together
 from lmcli.errors import DataError
 from lmcli.estimators.covariance import Sandwich
@@ -74,7 +75,9 @@ class ClusterScores:
 
 @dataclass
 class LaggedScores:
-    """Newey-West. The first and last scores are kept for the lags that cross from block to block."""
+    """Newey-West. The first and last scores are kept for the lags that cross from block to block.
+
+    A stretch of a series needs neither, since it repeats the rows that its lags reach."""
 
     lags: int
     total: Floats
@@ -84,6 +87,10 @@ class LaggedScores:
     @staticmethod
     def of(rows: Rows, lags: int) -> LaggedScores:
         scores = rows.q.scaled(rows.weighted_residuals).full()
+        if isinstance(series := rows.frame, Series):
+            total = _bartlett_by_time(scores, series.gaps, lags)
+            total -= _bartlett_by_time(scores[:, : series.repeated], series.gaps[: series.repeated], lags)
+            return LaggedScores(lags, total, scores[:, :0].copy(), scores[:, :0].copy())
         return LaggedScores(lags, _bartlett(scores, lags), scores[:, :lags].copy(), _last(scores, lags))
 
     def merge(self, later: LaggedScores) -> LaggedScores:
@@ -112,6 +119,18 @@ def _bartlett(scores: Floats, lags: int) -> Floats:
     np.cumsum(scores, axis=1, out=running[:, lags + 1 : lags + 1 + scores.shape[1]])
     running[:, lags + 1 + scores.shape[1] :] = running[:, [lags + scores.shape[1]]]
     windows = running[:, lags + 1 :] - running[:, : -lags - 1]
+    return windows @ windows.T / (lags + 1)
+
+
+def _bartlett_by_time(scores: Floats, gaps: Floats, lags: int) -> Floats:
+    """The same with windows of lags + 1 periods. Their sums change only where a row enters or leaves."""
+    enters = np.cumsum(np.minimum(gaps, lags + 1))
+    leaves, running = enters + lags + 1, np.zeros((len(scores), len(gaps) + 1))
+    np.cumsum(scores, axis=1, out=running[:, 1:])
+    changes = np.union1d(enters, leaves)
+    windows = running.take(enters.searchsorted(changes[:-1], "right"), axis=1)
+    windows -= running.take(leaves.searchsorted(changes[:-1], "right"), axis=1)
+    windows *= np.sqrt(np.diff(changes))
     return windows @ windows.T / (lags + 1)
 
 
@@ -144,7 +163,12 @@ def with_sandwiches(study: Study, models: Outcomes[Sequence[FittedModel]]) -> Ou
     }
     # Newey-West scores are not kept sparse.
     width = max(len(its[0].solution.sums.basis) for its in models.done.values()) if spec.kind == "hac" else 0
-    scores = study.revisit(work, width=width)
+    if spec.kind == "hac" and (study.roles.time or study.roles.unit):
+        reach = max(_lags(its[0].solution, spec) for its in models.done.values())
+        study.clock.check_reach(reach, "--se hac")
+        scores = revisit_in_order(study, work, reach, width)
+    else:
+        scores = study.revisit(work, width=width)
 
     def finished(group: Cell, its: Sequence[FittedModel]) -> list[FittedModel]:
         robust = {
@@ -161,5 +185,9 @@ def _scorer(solution: Solution, spec: CovarianceSpec, cluster: str | None) -> Ca
         return partial(ClusterScores.of, column=cluster)
     if spec.kind != "hac":
         return partial(RowScores.of, kind=spec.kind)
-    # Newey and West's rule of thumb.
-    return partial(LaggedScores.of, lags=int(4 * (solution.n / 100) ** (2 / 9)) if spec.lags is None else spec.lags)
+    return partial(LaggedScores.of, lags=_lags(solution, spec))
+
+
+def _lags(solution: Solution, spec: CovarianceSpec) -> int:
+    """By default, Newey and West's rule of thumb."""
+    return int(4 * (solution.n / 100) ** (2 / 9)) if spec.lags is None else spec.lags

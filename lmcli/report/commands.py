@@ -4,7 +4,8 @@ import shlex
 from dataclasses import dataclass
 
 from lmcli.data.source import DEFAULT_MISSING, Source
-from lmcli.formula.spec import CovarianceSpec, Roles
+from lmcli.design.recipe import factor_named
+from lmcli.formula.spec import CovarianceSpec, Roles, levels_text
 from lmcli.formula.syntax import columns_in
 from lmcli.formula.terms import Formula
 
@@ -25,9 +26,12 @@ class Invocation:
 
     def _model_options(self, formula: Formula) -> list[str]:
         roles, used = self.roles, columns_in(*(part for term in formula.terms for part in term.parts))
-        options = ["--weights", roles.weights] if roles.weights else []
-        options += [word for name in roles.factors if name in used for word in ("--factor", name)]
-        labelled = {*used, *roles.by, roles.cluster}
+        used += [name for term in formula.terms for part in term.parts if (name := factor_named(part, bool))]
+        given = {"--weights": roles.weights, "--where": roles.where, "--time": roles.time, "--unit": roles.unit}
+        options = [word for option, value in given.items() if value for word in (option, value)]
+        options += [word for name in roles.factors if name in (*used, roles.time) for word in ("--factor", name)]
+        labelled = {*used, *roles.by, roles.cluster, roles.time, roles.unit}
+        options += [word for each in roles.levels if each[0] in labelled for word in ("--levels", levels_text(*each))]
         options += [word for name in roles.texts if name in labelled for word in ("--text", name)]
         options += [word for name, level in roles.references if name in used for word in ("--ref", f"{name}={level}")]
         return options + [word for name in roles.by for word in ("--by", name)]
@@ -46,6 +50,7 @@ class Invocation:
             "--decimal": spelling.decimal,
             "--thousands": spelling.thousands,
             "--encoding": source.encoding,
+            "--date-format": source.date_format,
             "--sheet": source.sheet,
             "--skip": source.skip,
             "--scheduler": source.scheduler,

@@ -27,7 +27,9 @@ def compare_report(comparison: Comparison, roles: Roles) -> Report:
         models.append((at + 1, *size, *squares_fields(candidate.model).values(), *criteria))
     rows = aligned([Coefficient.all_of(candidate.model) for candidate in comparison.candidates])
     tables = {
-        "summary": Table.record(n=sums.n, n_dropped=sums.dropped.total, conclusion=_conclusion(comparison)),
+        "summary": Table.record(
+            n=sums.n, n_dropped=sums.dropped.total, n_excluded=sums.dropped.excluded, conclusion=_conclusion(comparison)
+        ),
         "models": Table.of(
             "model formula rank df_residual rss r_squared adj_r_squared log_likelihood aic bic aic_rank bic_rank",
             models,

@@ -4,7 +4,7 @@ import numpy as np
 
 from lmcli.analysis.fit import FitResult
 from lmcli.core.types import Unavailable
-from lmcli.errors import counted
+from lmcli.errors import counted, listed
 from lmcli.estimators.covariance import Sandwich
 from lmcli.estimators.model import FittedModel, HasSumsOfSquares, HasVariances
 from lmcli.formula.scales import Scale
@@ -72,6 +72,7 @@ def summary_table(model: FittedModel, overall: Test, **more: Value) -> Table:
         n_clusters=_clusters(model),
         method=model.method,
         errors=model.covariance.label,
+        n_excluded=solution.sums.dropped.excluded,
         **variance_fields(model),
         **more,
     )
@@ -149,8 +150,14 @@ def heading(model: FittedModel, roles: Roles, title: str = "") -> Paragraph:
     """The formula, the rows, and whatever about the method is not the default."""
     solution, dropped = model.solution, model.solution.sums.dropped
     remarks = [f"{counted(solution.n, 'row')} used"]
+    if roles.where:
+        remarks[0] += f" where {roles.where}, {dropped.excluded:,} excluded"
     if dropped.total:
         remarks[0] += f", {dropped.total:,} dropped: {dropped.reason}"
+    if roles.dates:
+        remarks.append(f"{listed(roles.dates)} in days since 1970-01-01")
+    if roles.period:
+        remarks.append(f"one period of {roles.time} is {roles.period}")
     if roles.weights:
         remarks.append(f"weighted by {roles.weights}")
     if model.method != "ols":

@@ -18,7 +18,7 @@ compare <- function(command, models, figures, errors = classical, nested = TRUE,
   terms <- unique(unlist(lapply(models, function(m) names(coef(m))))); coefficients <- list()
   for (at in seq_along(models)) for (key in c("estimate", "std_error", "p_value"))
     coefficients[[paste0(key, "_", at)]] <- coefficient_table(models[[at]], errors)[[key]][match(terms, names(coef(models[[at]])))]
-  case(paste("compare", command), list(summary = each[c("n", "n_dropped")] |> lapply(head, 1), models = table, tests = tests,
+  case(paste("compare", command), list(summary = each[c("n", "n_dropped", "n_excluded")] |> lapply(head, 1), models = table, tests = tests,
        coefficients = coefficients, figures = list(conclusion = figures(table, tests$p_value))))
 }
 by_criteria <- function(models, p) c(which.min(models$aic), diff(sort(models$aic))[1], diff(sort(models$bic))[1])

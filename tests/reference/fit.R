@@ -34,11 +34,13 @@ type_2_test <- function(m, errors, term) {
   added_test(m, errors, X[, owner == match(term, labels_of(m)), drop = FALSE], X[, !owner %in% containing, drop = FALSE])
 }
 
+# The rows that --where leaves out.
+excluded <- 0
 summary_table <- function(m, errors = classical, method = "ols") {
   n <- nobs(m); centred <- spans_constant(m); l <- logLik(m, REML = method == "reml")
   unexplained <- deviance(m) / total_squares(m)
   overall <- added_test(m, errors, model.matrix(m), matrix(1, n, centred))
-  list(n = n, n_dropped = length(m$na.action), rank = m$rank, df_residual = df.residual(m), rss = deviance(m),
+  list(n = n, n_dropped = length(m$na.action), n_excluded = excluded, rank = m$rank, df_residual = df.residual(m), rss = deviance(m),
        sigma = if (method == "ml") sqrt(deviance(m) / n) else sigma(m), r_squared = 1 - unexplained,
        adj_r_squared = 1 - unexplained * (n - centred) / df.residual(m), centred = centred,
        f = overall$f, f_df1 = overall$df1, f_df2 = overall$df2, f_p_value = overall$p_value,

@@ -11,8 +11,9 @@ import numpy as np
 from lmcli.analysis.plots.sample import Sample
 from lmcli.core.types import Floats
 from lmcli.design.design import Design
+from lmcli.formula.inputs import inputs_of
 from lmcli.formula.scales import Scale
-from lmcli.formula.syntax import Node, columns_in, label
+from lmcli.formula.syntax import Node, label
 
 _FEW = 4
 _QUANTILES = (0.1, 0.5, 0.9)
@@ -83,7 +84,7 @@ def axes_by_panel(design: Design, sample: Sample) -> list[list[Axis]]:
 
 def _covariates(variables: tuple[Node, ...]) -> dict[Node, list[str]]:
     """Each variable's columns. One such as I(a / b) is its own covariate, unless they serve elsewhere too."""
-    columns = {node: columns_in(node) for node in variables}
+    columns = {node: list(inputs_of(node)) for node in variables}
     uses = Counter(name for names in columns.values() for name in names)
     return {
         node: [label(node)] if len(names) > 1 and all(uses[name] == 1 for name in names) else names

@@ -13,6 +13,7 @@ from lmcli.analysis.plots.axes import Axis
 from lmcli.analysis.plots.panel import with_interval
 from lmcli.core.types import Bools, Cell, Floats, Index
 from lmcli.estimators.model import FittedModel
+from lmcli.formula.learned import Learned
 from lmcli.inference.contrasts import estimate
 from lmcli.inference.prediction import LinearPredictor, point_rows
 from lmcli.inference.reference_grid import ReferenceGrid
@@ -46,7 +47,7 @@ class Effect:
         index = np.array([self._cell_numbers.get(cell, -1) for cell in cells], dtype=int)
         values = {each.name: places[each] for each in self.axes if not each.is_factor}
         known = (index >= 0) & self._grid.has_data(self._grid.factors if self.is_relative else None)[index]
-        points = Points(*self._grid.points(index, {**self.column_means, **values}), known)
+        points = Points(*self._grid.points(index, {**self.column_means, **values}, self._learned), known)
         return points.less(self._baseline) if self.is_relative else points
 
     def values(self, points: Points) -> Floats:
@@ -68,7 +69,13 @@ class Effect:
     @cached_property
     def _at_means(self) -> Points:
         grid = self._grid
-        return Points(*grid.points(np.arange(len(grid.cells)), self.column_means), grid.has_data(grid.factors))
+        return Points(
+            *grid.points(np.arange(len(grid.cells)), self.column_means, self._learned), grid.has_data(grid.factors)
+        )
+
+    @property
+    def _learned(self) -> Learned:
+        return self.model.solution.sums.learned
 
     @cached_property
     def _grid(self) -> ReferenceGrid:

@@ -56,7 +56,7 @@ class Sample:
 
 def samples(study: Study, models: Mapping[Cell, FittedModel]) -> dict[Cell, Sample]:
     """It takes a pass. A mixed model's residuals are those about its fixed part, which is what is drawn."""
-    of_rows, work = partial(Sample.of, list(study.frames.reading.numbers), study.schema.recipe.variables), {}
+    of_rows, work = partial(Sample.of, list(study.frames.derivation.inputs), study.schema.recipe.variables), {}
     for group, model in models.items():
         row_model = model.row_model() if isinstance(model, HasScores) else RowModel.of(model.solution)
         work[group] = row_model.then(partial(of_rows, _ROWS / model.solution.n))

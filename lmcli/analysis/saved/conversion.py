@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lmcli.analysis.saved import schema
 from lmcli.analysis.saved.model import GroupModel, SavedModel
+from lmcli.analysis.saved.replay_file import expression, learned_of, replay_of, to_clock, to_constants
 from lmcli.analysis.saved.schema import File, Model, finite, matrix_of, packed, require
 from lmcli.core.types import Cell, Floats
 from lmcli.data.kinds import Kind
@@ -15,12 +17,9 @@ from lmcli.data.source import Spelling
 from lmcli.design.basis import Basis
 from lmcli.design.centring import Centring
 from lmcli.design.recipe import Recipe
-from lmcli.errors import LmcliError
 from lmcli.estimators.covariance import Classical, Covariance, Sandwich
 from lmcli.estimators.mixed.satterthwaite import Satterthwaite
-from lmcli.formula.parser import parse
-from lmcli.formula.syntax import Node
-from lmcli.formula.terms import check_arithmetic
+from lmcli.formula.syntax import SERIES, calls_in
 from lmcli.inference.estimability import Constraints
 from lmcli.inference.prediction import LinearPredictor
 
@@ -45,19 +44,29 @@ def to_file(saved: SavedModel, descriptions: Mapping[Cell, Description]) -> File
         models=[_to_model(group, model, descriptions[group]) for group, model in saved.groups.items()],
         decimal=saved.spelling.decimal,
         thousands=saved.spelling.thousands,
+        computed=tuple(saved.replay.computed),
+        compared=saved.replay.compared,
+        dates=dict(saved.replay.dates),
+        clock=to_clock(saved.replay.clock) if saved.replay.clock else None,
     )
 
 
 def from_file(file: File) -> SavedModel:
     kinds = {name: Kind(kind) for name, kind in file.factors.items()}
-    offsets, spelling = tuple(map(_expression, file.offsets)), Spelling(file.decimal, file.thousands, file.missing)
+    offsets, spelling = tuple(map(expression, file.offsets)), Spelling(file.decimal, file.thousands, file.missing)
     groups = {model.group: _from_model(model) for model in file.models}
-    saved = SavedModel(_expression(file.response), offsets, kinds, file.by, file.weights, spelling, groups)
+    saved = SavedModel(expression(file.response), offsets, kinds, file.by, file.weights, spelling, groups)
+    saved = replace(saved, replay=replay_of(file))
     require(all(len(group) == len(file.by) for group in groups), "a group has the wrong number of levels")
     for recipe in saved.recipes:
-        is_declared = {*file.by, *recipe.factors} <= set(kinds) and set(offsets) <= set(recipe.variables)
+        is_declared = set(recipe.factors) <= {*kinds, *file.computed} and set(offsets) <= set(recipe.variables)
         require(is_declared, "a column is not declared")
-    require(set(saved.grouping_columns) <= set(kinds), "a grouping is not declared")
+    require(
+        {*file.by, *saved.grouping_columns, *saved.replay.clock_factors} <= set(kinds), "a grouping is not declared"
+    )
+    require(
+        bool(file.clock) or not calls_in(SERIES, *saved.variables, *saved.replay.computed.values()), "it has no clock"
+    )
     return saved
 
 
@@ -89,6 +98,7 @@ def _to_model(group: Cell, model: GroupModel, description: Description) -> Model
         constraints=packed(predictor.constraints.vectors.T),
         df_slopes=list(map(packed, covariance.slopes)) if isinstance(covariance, Satterthwaite) else [],
         random=random,
+        learned=to_constants(model.learned, basis.recipe.variables),
     )
 
 
@@ -104,7 +114,8 @@ def _from_model(model: Model) -> GroupModel:
         from lmcli.analysis.saved.random_effects import from_random
 
         levels = from_random(model.random, len(basis), len(model.cov_factor))
-    return GroupModel(predictor, _covariance(model, variance), variance, model.max_leverage, levels)
+    learned = learned_of(model.learned, basis.recipe.variables)
+    return GroupModel(predictor, _covariance(model, variance), variance, model.max_leverage, levels, learned)
 
 
 def _covariance(model: Model, variance: float) -> Covariance:
@@ -120,7 +131,7 @@ def _covariance(model: Model, variance: float) -> Covariance:
 
 
 def _basis(model: Model) -> Basis:
-    variables, monomials = tuple(map(_expression, model.variables)), model.monomials
+    variables, monomials = tuple(map(expression, model.variables)), model.monomials
     plain = ((), *((number,) for number in range(len(variables))))
     position = {monomial: at for at, monomial in enumerate(monomials)}
     products_follow_their_parts = all(
@@ -136,14 +147,6 @@ def _basis(model: Model) -> Basis:
     recipe = Recipe(variables, monomials, {each.factors: each.monomials for each in model.groupings})
     centring = Centring(_vector(model.centres, len(variables))[:, None])
     return Basis(recipe, centring, {each.factors: each.cells for each in model.groupings})
-
-
-def _expression(text: str) -> Node:
-    try:
-        check_arithmetic(node := parse(text))
-    except LmcliError as error:
-        raise ValueError(error.message.partition("\n")[0]) from None
-    return node
 
 
 def _vector(values: Sequence[float], length: int) -> Floats:

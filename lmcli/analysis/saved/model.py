@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from lmcli.analysis.saved.replay import Replay
 from lmcli.core.types import Cell
 from lmcli.data.kinds import Kind
 from lmcli.data.source import Spelling
@@ -17,6 +18,7 @@ from lmcli.estimators.covariance import Covariance
 from lmcli.estimators.mixed.level_predictor import LevelPredictor
 from lmcli.estimators.model import FittedModel, HasVariances
 from lmcli.estimators.rows import RowModel, Rows
+from lmcli.formula.learned import Learned
 from lmcli.formula.syntax import Name, Node, columns_in
 from lmcli.inference.prediction import LinearPredictor
 
@@ -31,6 +33,7 @@ class GroupModel:
     # The largest x'(X'WX)⁻¹x in training. A new row beyond it is an extrapolation.
     max_leverage: float
     levels: LevelPredictor | None = None
+    learned: Learned = field(default_factory=Learned)
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class SavedModel:
     spelling: Spelling
     # A search in each group may choose other terms, so each has its own recipe.
     groups: Mapping[Cell, GroupModel]
+    replay: Replay = field(default_factory=Replay)
 
     @property
     def recipes(self) -> list[Recipe]:
@@ -57,8 +61,12 @@ class SavedModel:
         return list(dict.fromkeys(name for part in parts for name in part.grouping))
 
     @property
-    def numeric_columns(self) -> list[str]:
-        return columns_in(*(node for recipe in self.recipes for node in recipe.variables))
+    def variables(self) -> list[Node]:
+        return list(dict.fromkeys(node for recipe in self.recipes for node in recipe.variables))
+
+    @property
+    def columns(self) -> list[str]:
+        return [*columns_in(*self.variables, *self.replay.computed.values()), *self.kinds]
 
 
 @dataclass(frozen=True)
@@ -82,8 +90,11 @@ def saved_model(study: Study, models: Mapping[Cell, FittedModel]) -> SavedModel:
     factors = [*study.roles.by, *(name for model in groups.values() for name in model.predictor.basis.recipe.factors)]
     reading, formula, roles = study.frames.reading, study.formulas[0], study.roles
     factors += [name for term in formula.random for name in term.grouping]
+    replay = Replay.of(study, [model.predictor.basis.recipe for model in groups.values()])
+    factors = [name for name in (*factors, *replay.clock_factors) if name not in replay.computed]
     kinds = {name: Kind.NUMERALS if reading.factors[name] is Kind.NUMERALS else Kind.LABELS for name in factors}
-    return SavedModel(formula.response, formula.offsets, kinds, roles.by, roles.weights, study.data.spelling, groups)
+    spelling = study.data.spelling
+    return SavedModel(formula.response, formula.offsets, kinds, roles.by, roles.weights, spelling, groups, replay)
 
 
 def _group_model(model: FittedModel, max_leverage: float) -> GroupModel:
@@ -100,6 +111,7 @@ def _group_model(model: FittedModel, max_leverage: float) -> GroupModel:
     constraints = replace(whole.constraints, vectors=whole.constraints.vectors[rows])
     predictor = LinearPredictor(basis, whole.coefficients[rows], whole.cov_factor[rows], constraints)
     saved = GroupModel(predictor, model.covariance, model.covariance.residual_variance, max_leverage)
+    saved = replace(saved, learned=model.solution.sums.learned)
     if isinstance(model, HasVariances) and (levels := model.level_predictor()):
         parts = [replace(part, in_basis=part.in_basis[rows]) for part in levels.parts]
         saved = replace(saved, levels=replace(levels, parts=parts))

@@ -67,6 +67,20 @@ class Model(Described):
     error_parameters: list[dict[str, Any]] = []
     df_slopes: list[Packed] = []
     random: Random | None = None
+    learned: dict[str, list[float]] = {}
+
+
+class Period(Struct):
+    in_months: bool
+    ticks: Annotated[float, Meta(ge=1, le=2**53, multiple_of=1)]
+
+
+class Clock(Struct):
+    time: str | None
+    unit: str | None
+    is_factor: bool
+    levels: tuple[str, ...]
+    period: Period | None
 
 
 class Header(Struct):
@@ -84,6 +98,10 @@ class File(Header):
     models: Annotated[list[Model], Meta(min_length=1)]
     decimal: Annotated[str, Meta(pattern=r"^[.,]\Z")] | None = None
     thousands: Annotated[str, Meta(pattern=r"^[,.' _]\Z")] | None = None
+    computed: tuple[str, ...] = ()
+    compared: tuple[str, ...] = ()
+    dates: dict[str, str] = {}
+    clock: Clock | None = None
 
 
 def packed(matrix: Floats) -> Packed:

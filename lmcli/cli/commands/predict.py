@@ -49,7 +49,7 @@ def predict(
     saved = load(model_file)
     missing = missing_spellings(given("na"), saved.spelling.missing)
     source = replace(source, spelling=replace(source.spelling, missing=missing), trained=saved.spelling)
-    stream = predictions(saved, Dataset(source, [*saved.numeric_columns, *saved.kinds]), level, weights, population)
+    stream = predictions(saved, Dataset(source, saved.columns), level, weights, population)
     notices = partial(prediction_notices, saved, stream, weights)
     if output.format in DELIMITERS:
         output.write(output.path, rows.delimited_rows(stream, DELIMITERS[output.format]))

@@ -54,9 +54,8 @@ def _models(values: dict[str, Any]) -> tuple[ModelText, ...]:
 
 
 def _model(values: dict[str, Any]) -> ModelSpec:
-    columns = {
-        name: values.pop(name) for name in ("offset", "weights", "by", "factors", "texts", "references", "levels")
-    }
+    names = ("offset", "weights", "by", "factors", "texts", "references", "levels", "where", "time", "unit")
+    columns = {name: values.pop(name) for name in names}
     roles = Roles(**columns, cluster=values.pop("cluster", None), id=values.pop("id", None))
     covariance, method = _covariance(values, roles.cluster), values.pop("method", None)
     spec = ModelSpec(_models(values), not values.pop("no_intercept"), roles, covariance, method, values.pop("keep", ()))
@@ -77,8 +76,8 @@ def model_options(several: bool = False) -> Decorator:
             "-f", "--formula", "formulas", multiple=True, metavar="FORMULA", help="A whole model, such as 'y ~ a*g'."
         ),
         click.option("--no-intercept", is_flag=True, help="Leave out the intercept."),
-        column_option("--offset", help="A column whose coefficient is fixed at 1."),
-        column_option("--weights", help="Precision weights."),
+        column_option("--offset", help="A column, or arithmetic, whose coefficient is fixed at 1."),
+        column_option("--weights", help="Precision weights: a column, or arithmetic such as '1/x^2'."),
         column_option("--factor", "factors", cls=Several, metavar="COLUMN...", help="Columns to treat as factors."),
         column_option("--text", "texts", cls=Several, metavar="COLUMN...", help="Factors to read exactly as typed."),
         column_option(
@@ -93,6 +92,9 @@ def model_options(several: bool = False) -> Decorator:
             "--levels", cls=Several, metavar="COLUMN=A,B,C", callback=_levels, help="A factor's levels, in order."
         ),
         column_option("--by", cls=Several, metavar="COLUMN...", help="Analyse each group of rows on its own."),
+        column_option("--where", metavar="CONDITION", help="Use only the rows where this holds, such as 'age >= 18'."),
+        column_option("--time", help="The column that orders rows in time, if not the file's order."),
+        column_option("--unit", help="Whose series each row belongs to."),
     )
 
 

@@ -10,6 +10,7 @@ from lmcli.cli.command import Several
 from lmcli.cli.completion import data_or_more_values
 from lmcli.cli.options.common import Decorator, bundle
 from lmcli.cli.progress import ProgressBar
+from lmcli.data.date_formats import pattern_of
 from lmcli.data.omitted import line_ranges
 from lmcli.data.source import ALIGNED, STANDARD_INPUT, Source, Spelling, missing_spellings
 from lmcli.errors import UsageError
@@ -33,6 +34,13 @@ def _encoding(ctx: click.Context, param: click.Parameter, value: str | None) -> 
         raise click.BadParameter(f"{value!r} is not a known encoding. Common ones are cp1252 and utf-16.") from None
 
 
+def _date_format(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    try:
+        return value if value is None or pattern_of(value) else None
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from None
+
+
 def _source(values: dict[str, Any]) -> Source:
     paths, thousands, decimal = values.pop("data"), values.pop("thousands"), values.pop("decimal")
     reads_input = not paths or STANDARD_INPUT in paths
@@ -53,7 +61,7 @@ def _source(values: dict[str, Any]) -> Source:
         scheduler=values.pop("scheduler", None),
         progress=bar.update,
         on_open=values["output"].protect_data,
-        **{name: values.pop(name) for name in ("delimiter", "encoding", "sheet", "skip", "jobs")},
+        **{name: values.pop(name) for name in ("delimiter", "encoding", "date_format", "sheet", "skip", "jobs")},
     )
 
 
@@ -71,6 +79,9 @@ def source_options(cluster: bool = True) -> Decorator:
             type=click.Choice([",", ".", "'", " ", "_"]),
             metavar="MARK",
             help="Grouping mark in numbers: comma, dot, apostrophe or space.",
+        ),
+        click.option(
+            "--date-format", metavar="FORMAT", callback=_date_format, help="How dates are written, such as %d/%m/%Y."
         ),
         click.option("--encoding", metavar="NAME", callback=_encoding, help="Text encoding, if not UTF-8."),
         click.option("--skip", type=click.IntRange(0), default=0, metavar="N", help="Lines to pass over at the top."),

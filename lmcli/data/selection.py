@@ -1,0 +1,82 @@
+"""Reading only the rows that meet a condition. The others' cells are never judged, so they may hold anything."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lmcli.core.factors import renumbered
+from lmcli.core.types import Ints
+from lmcli.data import arrow
+from lmcli.data.block_reader import BlockReader
+from lmcli.data.blocks import Block, LeftOut, Reading, RowCondition
+from lmcli.data.files import DataFile, Piece
+from lmcli.data.kinds import Census, DoubtfulMark, Surprise
+from lmcli.errors import DataError
+
+
+def reader_of(file: DataFile, reading: Reading) -> BlockReader:
+    return _SelectingReader(file, reading, reading.where) if reading.where else BlockReader(file, reading)
+
+
+class _SelectingReader(BlockReader):
+    def __init__(self, file: DataFile, reading: Reading, where: RowCondition) -> None:
+        super().__init__(file, reading)
+        self._where = where
+        self.types = self.types | BlockReader(file, where.reading).types
+        self.positions = list(self.types)
+
+    def read(self, chunk: Any) -> Block:
+        reader, left_out = self._selecting(chunk)
+        return replace(reader.read(chunk), left_out=left_out)
+
+    def census(self, chunk: Any) -> Census:
+        return self._selecting(chunk)[0].census(chunk)
+
+    def _selecting(self, chunk: Any) -> tuple[BlockReader, LeftOut]:
+        with self._one_table(chunk):
+            parsed = _Parsed(self.file, self.types, self.file.read(chunk, self.types))
+        try:
+            block = BlockReader(self.file, self._where.reading, parsed).read(chunk)
+        except DoubtfulMark:
+            raise
+        except Surprise as surprise:
+            # Nothing was guessed of the condition's columns, so there is nothing to settle.
+            raise DataError(surprise.message, surprise.hint) from None
+        kept, left_out = self._where.select(block)
+        if len(kept) < len(block.lines):
+            parsed.rows = kept
+        return BlockReader(self.file, self._reading, parsed), left_out
+
+
+class _Parsed:
+    """One parse of a chunk serves the condition, and then the rows that meet it."""
+
+    def __init__(self, file: DataFile, types: Mapping[int, pa.DataType], piece: Piece) -> None:
+        self._file, self._types, self._piece = file, types, piece
+        self.rows: Ints | None = None
+
+    def __call__(self, chunk: Any, types: Mapping[int, pa.DataType]) -> Piece:
+        others = {position: kind for position, kind in types.items() if self._types[position] != kind}
+        again = self._file.read(chunk, others).batch if others else None
+        columns = [(again if again is not None and at in others else self._piece.batch)[str(at)] for at in types]
+        lines = self._piece.lines
+        if self.rows is not None:
+            index, lines = arrow.index_array(self.rows), lines[self.rows]
+            columns = [_without_unused_levels(column.take(index)) for column in columns]
+        return replace(self._piece, batch=pa.record_batch(columns, names=list(map(str, types))), lines=lines)
+
+
+def _without_unused_levels(column: pa.Array) -> pa.Array:
+    if column.type != arrow.LEVELS:
+        return column
+    old = arrow.values_of(column.indices, np.int32)
+    codes, count = renumbered(old, len(column.dictionary))
+    used = np.empty(count, dtype=np.int32)
+    used[codes] = old
+    labels = column.dictionary.take(arrow.index_array(used))
+    return pa.DictionaryArray.from_arrays(arrow.index_array(codes), labels, safe=False)
