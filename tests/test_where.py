@@ -1,0 +1,85 @@
+"""--where and conditions. Their numbers are compared with R's in test_against_r.py."""
+
+import shlex
+
+import pytest
+from helpers import PENGUINS, answer, assert_same, by_group, close, codes, column, lmcli, table
+
+KEPT = {
+    "y": [1, 4, 2, 8, 5, 7],
+    "x": [1, 2, 3, 4, 5, 7],
+    "g": list("pqpqpq"),
+    "d": [f"2024-01-{n}" for n in (11, 12, 15) * 2],
+}
+
+
+@pytest.mark.parametrize("block_bytes", [None, 30])
+@pytest.mark.parametrize("junk", ["n.d.", "#DIV/0!", "007", "12", "2024-01-01", "inf", "1 000", ""])
+def test_excluded_rows_may_hold_anything(junk, block_bytes):
+    mixed = table(**{name: [junk] * 6 + cells + [junk] for name, cells in KEPT.items()}, k=[0] * 6 + [1] * 6 + [0])
+    result = answer("fit -y y -x x g d --where 'k == 1' --strict", stdin=mixed, block_bytes=block_bytes)
+    assert result["summary"].pop("n_excluded") == 7
+    alone = answer("fit -y y -x x g d", stdin=table(**KEPT))
+    assert alone["summary"].pop("n_excluded") == 0
+    assert_same(result, alone)
+
+
+def test_a_fault_in_a_kept_row_names_its_own_line():
+    data = table(y=[1, 2, 3, 4], x=["?", 1, 2, "?"], k=[0, 1, 1, 1])
+    assert "line 5" in lmcli("fit -y y -x x --where k", stdin=data).err
+
+
+def test_each_group_counts_its_own_rows():
+    # R: with(penguins, table(species, sex, useNA = "ifany")). Chinstraps have no row that is used.
+    result = by_group(
+        "fit", PENGUINS, """-y mass -x flipper --by species --where 'sex == "male" & species != "Chinstrap"'"""
+    )
+    summaries = [group["summary"] for group in result]
+    assert [[each[key] for key in ("n", "n_excluded", "n_dropped")] for each in summaries] == [[73, 73, 6], [61, 58, 5]]
+
+
+def test_rows_for_which_it_is_unknown_are_dropped_with_a_warning():
+    result = answer("fit", PENGUINS, """-y year -x 1 --where 'sex != "male"'""")
+    assert (result["summary"]["n_dropped"], codes(result)) == (11, ["missing_values"])
+
+
+def test_columns_of_labels_are_compared_by_label():
+    data = table(a=list("pqrqp"), b=["q", "q", "r", "", "r"])
+    result = answer("fit -y 'a == b' -x 1", stdin=data)
+    assert (result["summary"]["n"], column(result["coefficients"], "estimate")) == (4, close([0.5]))
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "words"),
+    [
+        ("""--where 'species == "adelie"'""", 1, "Did you mean 'Adelie'"),
+        ("""-x 'I(sex in ("male", "x"))'""", 1, "'female', 'male'"),
+        ("""--where 'sex != "NA"'""", 1, "missing value"),
+        ("--where 'sex == male'", 1, """'sex == "male"'"""),
+        ("--where 'sex == 1'", 1, "line 2"),
+        ("""--where 'sex > "female"'""", 1, "orders text"),
+        ("--where 'year > 3000'", 1, "none of the 344 rows"),
+        ("--where 'year = 2007'", 2, "=="),
+        ("--where 'year > 1 and mass > 1'", 2, "&"),
+        ("--where 'year == 2007 | 2008'", 2, "in (1, 2)"),
+        ("--where 'year + 1'", 2, "not a condition"),
+        ("--where 'scale(year) > 0'", 2, "rows used"),
+        ("-x 'year > 2007'", 2, "I(year > 2007)"),
+        ("--weights '1/(year - 2007)'", 1, "line 2"),
+    ],
+)
+def test_refusals(options, status, words):
+    result = lmcli("fit", PENGUINS, "-y mass -x flipper", options)
+    assert (result.status, words in result.err) == (status, True), result.err
+
+
+def test_a_level_that_only_excluded_rows_have_is_no_misspelling():
+    result = answer("fit", PENGUINS, """-y mass -x 'I(island == "Dream")' --where 'species == "Gentoo"'""")
+    assert "aliased" in codes(result)
+
+
+def test_a_suggested_command_fits_the_same_rows():
+    options = """-y mass --where 'sex == "male"' --weights 1/flipper --levels species=Gentoo,Adelie,Chinstrap"""
+    chosen = answer("select", PENGUINS, options, "-x species 'ns(flipper, 3)' 'factor(year > 2007)'")
+    again = answer(shlex.split(chosen["summary"]["command"])[1:])
+    assert_same(again["coefficients"], chosen["coefficients"])
