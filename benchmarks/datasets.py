@@ -57,6 +57,13 @@ def _others(table, start, random):
     }
 
 
+def _dated(table, start, random):
+    """200,000 firms by 10 years, and days scattered over ten years."""
+    rows = start + np.arange(len(table["y"]))
+    days = np.datetime64("2015-01-01") + random.integers(3650, size=len(rows))
+    return {"firm": rows // 10, "year": 2010 + rows % 10, "date": days}
+
+
 def _gaps(table, start, random):
     return {name: pa.array(values, mask=random.random(len(values)) < 0.1) for name, values in table.items()}
 
@@ -110,6 +117,7 @@ MAKERS = {
     "levels.csv": plain(1_000_000, 5, factors={"g": 2000, "k": 1000, "h": 20, "m": 10}),
     "clusters.csv": plain(2_000_000, 20, factors={"c": 100_000}),
     "others.csv": plain(2_000_000, 20, extra=_others),
+    "dated.csv": plain(2_000_000, 20, factors={"h": 4}, extra=_dated),
     "select.csv": plain(100_000, 40, signals=10),
     "many.csv": plain(150_000, 300),
     "gaps.csv": plain(2_000_000, 20, extra=_gaps),

@@ -250,6 +250,38 @@ FORMATS = [
     )
 ]
 
+DATED = f"{FIT} -x {X20}"
+TERMS = [
+    Workload(
+        "--where, 2M x 20",
+        "dated.csv",
+        f"""{DATED} --where 'year >= 2012 & h != "h0"'""",
+        lm(f"y ~ {SUM20}", read='fread(path)[year >= 2012 & h != "h0"]'),
+        target=2,
+    ),
+    Workload(
+        "a date and its month, 2M x 20",
+        "dated.csv",
+        f"{DATED} date 'month(date)'",
+        lm(f"y ~ {SUM20} + as.numeric(date) + factor(month(date))"),
+        target=2,
+    ),
+    Workload(
+        "a spline, 2M x 20",
+        "dated.csv",
+        f"{FIT} -x 'ns(x1, 5)' {X20.removeprefix('x1')}",
+        lm(f"y ~ {SUM20} - x1 + splines::ns(x1, 5)"),
+        target=2,
+    ),
+    Workload(
+        "a panel lag, 2M x 20",
+        "dated.csv",
+        f"{DATED} 'lag(y)' --unit firm --time year",
+        fixest(f"y ~ {SUM20} + l(y), panel.id = ~firm + year"),
+        target=2,
+    ),
+]
+
 FLOOR = "import floor"
 START_UP = [
     Workload(FLOOR, "tiny.csv", "{own_python} -c 'import click, numpy, pyarrow.csv, scipy.special'", answer=None),
@@ -267,4 +299,4 @@ START_UP = [
     ),
 ]
 
-ALL = [*TARGETS, *INPUTS, *FORMATS, *MODELS, *COMMANDS, *START_UP]
+ALL = [*TARGETS, *INPUTS, *FORMATS, *MODELS, *TERMS, *COMMANDS, *START_UP]
