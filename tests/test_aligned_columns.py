@@ -48,7 +48,7 @@ def test_cells_never_shift(row, message):
 
 def test_a_date_and_time_is_not_taken_for_a_row_name():
     data = "     y     x  when\n" + lines("{:>6}{:>6}  2024-01-01 10:00")
-    assert lmcli("fit -y y -x x", stdin=data.encode()).status == 1
+    assert "line 2 is too long" in lmcli("fit -y y -x x", stdin=data.encode()).err
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 from helpers import PENGUINS, ROOT, SAMPLES, lmcli
 from pyarrow import csv, parquet
+from savers import SAVERS
 
 TEXT = PENGUINS.read_text().replace("Dream", '"Dr""e,\nam"')
 FILES = "a.csv b.csv.gz c.parquet"
@@ -54,6 +55,17 @@ def both_ways(cluster, words):
 def test_answers_equal_the_local_ones_to_the_bit(cluster, words):
     local, remote = both_ways(cluster, words)
     assert local.status == 0
+    assert remote == local
+
+
+def test_other_formats_and_omitted_lines(cluster):
+    rows = [["y", "x"], *([at * at % 11, at] for at in range(40))]
+    Path("parts").mkdir()
+    forms = {"d1": "xlsx", "d2": "dta in gzip", "d3": "aligned right", "d4": "zip", "parts/0": "parquet"}
+    for path, form in forms.items():
+        Path(path).write_bytes(SAVERS[form](rows))
+    local, remote = both_ways(cluster, "fit d1 d2 d3 d4 parts -y y --se hc1 --omit-lines 5-9")
+    assert local.json["summary"]["n"] == 5 * 35
     assert remote == local
 
 

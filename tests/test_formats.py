@@ -82,6 +82,12 @@ def test_labels_are_levels_in_the_order_of_their_codes(name):
     assert column(answer("fit", FIXTURES / name, "-y y -x dose --na 1")["factors"], "reference") == ["mid"]
 
 
+def test_labels_are_not_stacked_with_bare_codes():
+    files = [FIXTURES / "trial.csv", FIXTURES / "trial.dta"]
+    assert "has numbers in 'dose', where another file has labels" in lmcli("fit", files, "-y y -x dose").err
+    assert answer("fit", files, "-y y -x 'I(dose)' site")["summary"]["n"] == 46
+
+
 def test_an_ordered_categorical_keeps_its_order():
     levels = pa.DictionaryArray.from_arrays([2, 1, 0] * 10, ["low", "mid", "high"], ordered=True)
     parquet.write_table(pa.table({"y": [row[0] for row in ROWS[1:]], "g": levels}), "d.parquet")

@@ -79,6 +79,11 @@ def test_text_stays_as_typed_beside_other_cells():
     assert column(rows, "note") == ["007", "1.10", "TRUE", "12345678901", repr(1 / 3), "true"]
 
 
+def test_a_name_need_not_be_text():
+    result = answer("fit -y y", stdin=as_xlsx([["y", 2020, True], *BODY]))
+    assert column(result["coefficients"], "term")[1:] == ["2020", "true"]
+
+
 def test_a_name_that_repeats_is_refused():
     assert "more than one column is named 'x'" in lmcli("fit -y y -x x", stdin=as_xlsx([["y", "x", "x"], *BODY])).err
 

@@ -78,7 +78,8 @@ def _likeliest(
         # Words of a title are no header.
         if delimiter == " " != source.delimiter and (top != usual or _evenness(start(top), delimiter) < 1):
             return -1
-        if delimiter == ALIGNED != source.delimiter and _evenness(start(top), delimiter) <= 1 / 2:
+        is_padded = top == usual and "  " in lines[top].strip()
+        if delimiter == ALIGNED != source.delimiter and not is_padded and _evenness(start(top), delimiter) <= 1 / 2:
             return -1
         return len(hints.intersection(map(folded, names)))
 
@@ -94,7 +95,8 @@ def _likeliest(
     choices += [(top, source.delimiter or lone) for top in tops]
     found = {choice: names_found(*choice) for choice in choices}
     most = max(found.values())
-    return max((choice for choice in found if found[choice] == most), key=plainness)
+    best = [choice for choice in found if found[choice] == most]
+    return max(best, key=plainness) if len(best) > 1 else best[0]
 
 
 def _evenness(lines: list[str], delimiter: str) -> float:

@@ -56,7 +56,7 @@ def find_layout(file: Input, source: Source, hints: Collection[str]) -> Layout:
         names.insert(0, "")
     width = _row_width(names, sample)
     return Layout(
-        Header(names[:width], file.name, skip + top + 1),
+        Header(names[:width], file.name, f"line {skip + top + 1}"),
         " " if delimiter == ALIGNED else delimiter,
         delimiter == ALIGNED,
         width,

@@ -17,10 +17,12 @@ def folded(name: str) -> str:
 
 
 class Header:
-    def __init__(self, names: Sequence[str], file: str, line: int = 1, noun: str = "line") -> None:
+    def __init__(self, names: Sequence[str], file: str, line: str = "") -> None:
+        """`line` is such as "line 3", where the names are cells of the file."""
         self.names = list(names)
         self._file = file
-        self._line = f"{noun} {line}"
+        self._line = line
+        self._place = f"{file}, {line}" if line else file
         self._alike: dict[str, list[int]] = defaultdict(list)
         for position, name in enumerate(names):
             self._alike[folded(name)].append(position)
@@ -45,7 +47,7 @@ class Header:
         if len(found) > 1:
             columns = listed(str(position + 1) for position in found)
             raise DataError(
-                f"{self._file}, {self._line}: more than one column is named {quoted(name)} (columns {columns})",
+                f"{self._place}: more than one column is named {quoted(name)} (columns {columns})",
                 "Rename all but one of them",
             )
         return found[0]
@@ -65,15 +67,16 @@ class Header:
         numbers = [cell for cell in self.names if number_in(clean(cell).replace(",", "."))]
         if near := self.nearest(name):
             return DataError(problem, f"Did you mean {' or '.join(map(quoted, near))}?")
-        if 2 * len(numbers) >= len(self.names):
+        if self._line and 2 * len(numbers) >= len(self.names):
             return DataError(
                 f"{problem}, and seems to have no header: {self._line} holds {listed(numbers, 3)}",
                 "Add --no-header and call the columns V1, V2, ...",
             )
         hint = f"Its columns are {listed(map(quoted, self.names), 12)}"
-        return DataError(problem, f"{hint}. If those are not its names, see --delimiter, --skip and --no-header")
+        doubt = ". If those are not its names, see --delimiter, --skip and --no-header" if self._line else ""
+        return DataError(problem, hint + doubt)
 
     def _check_encoding(self) -> None:
         for name in self.names:
             if not is_utf8(name):
-                raise not_utf8(f"{self._file}, {self._line}", name)
+                raise not_utf8(self._place, name)

@@ -98,16 +98,22 @@ class Sheet:
 
     def __init__(self, book: Workbook, name: str) -> None:
         self._book, self.name = book, name
-        self._info, columns = book.load(name, header_row=0, skip_rows=0)
-        self.numbers = [column.absolute_index for column in self._info]
+        info, columns = book.load(name, header_row=0, skip_rows=0)
+        self.numbers = [column.absolute_index for column in info]
+        # Dates and logical values are blank here.
+        self.first_row = [column.name.partition(_ADDED)[0] for column in info]
         self.height = 1 + len(columns[0]) if columns else 0
         # Those below row 1. Their numbers may be rounded.
         self.rows = Rows(np.arange(2, self.height + 1), dict(enumerate(columns)))
 
-    def row(self, line: int) -> list[str]:
-        if line == 1:
-            return [column.name.partition(_ADDED)[0] for column in self._info]
-        return [arrow.text_at(as_text(column[line - 2 : line - 1]), 0) for column in self.rows.columns.values()]
+    def names(self, line: int) -> list[str]:
+        if line > 1:
+            cells = [column[line - 2 : line - 1] for column in self.rows.columns.values()]
+        elif all(self.first_row[1:]):
+            return self.first_row
+        else:
+            cells = self._book.load(self.name, header_row=None, skip_rows=0, n_rows=1, dtypes="string")[1]
+        return [arrow.text_at(as_text(cell), 0) for cell in cells]
 
     def rows_from(self, line: int) -> Rows:
         below = {"header_row": None, "skip_rows": line - 1}

@@ -29,10 +29,10 @@ class SheetFile(TypedFile):
         skip = file.omitted.skipped(source.skip)
         lines = _first_lines(sheet, file, skip)
         top = skip + find_header(lines, skip, replace(source, delimiter="\t"), hints, file, self.place)[0] + 1
-        names = sheet.row(top) if source.header else [f"V{at + 1}" for at in range(len(self._letters))]
+        names = sheet.names(top) if source.header else [f"V{at + 1}" for at in range(len(self._letters))]
         self.first_line = top + source.header
         self._rows = _filled(without_omitted(file, sheet.rows_from(self.first_line)))
-        header = Header(names, f"{file.name}, sheet {sheet.name}", top, "row")
+        header = Header(names, f"{file.name}, sheet {sheet.name}", f"row {top}")
         super().__init__(file, source, header, [column.type for column in self._rows.columns.values()])
 
     def place(self, line: int, column: str | None = None) -> str:
@@ -91,7 +91,7 @@ def _first_lines(sheet: Sheet, file: Input, skip: int) -> list[str]:
     wanted = rows.lines > skip
     lines = _as_lines(only(rows, wanted & (wanted.cumsum() <= SAMPLE_ROWS)), skip + 1)
     if not skip and file.omitted.kept(np.ones(1, dtype=int))[0]:
-        lines[:1] = ["\t".join(" ".join(name.replace('"', "'").split()) for name in sheet.row(1)) + "\n"]
+        lines[:1] = ["\t".join(" ".join(name.replace('"', "'").split()) for name in sheet.first_row) + "\n"]
     return lines
 
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Collection, Iterable, Mapping
 
 from lmcli.core.types import Cell
-from lmcli.data.cells import clean
+from lmcli.data.cells import clean, number_in
 from lmcli.data.dataset import Dataset
 from lmcli.data.kinds import Kind
 from lmcli.data.levels import in_order, numeral
@@ -24,7 +24,17 @@ def level_orders(data: Dataset, kinds: Mapping[str, Kind], roles: Roles) -> dict
 
 
 def _declared(data: Dataset, name: str) -> tuple[str, ...]:
+    """A code in one file and its label in another would be two levels."""
     orders = [file.declared_levels(file.header.position(name)) for file in data.files]
+    if labels := [level for order in orders for level in order if not number_in(level)]:
+        for file in (file for file, order in zip(data.files, orders) if not order):
+            cells = [cell for cell in map(clean, file.sample(file.header.position(name))) if cell]
+            if any(map(number_in, cells)) and set(labels).isdisjoint(cells):
+                raise DataError(
+                    f"{file.input.name} has numbers in {quoted(name)}, where another file has labels "
+                    f"such as {quoted(labels[0])}",
+                    "Save every file with the same labels, or with none",
+                )
     return tuple(dict.fromkeys(level for order in orders for level in order)) if all(orders) else ()
 
 
