@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lmcli.analysis.diagnose.measures import cook_contour
-from lmcli.analysis.diagnose.plot_data import PlotData, running_means
+from lmcli.analysis.diagnose.plot_data import PlotData
 from lmcli.core.types import Floats
 from lmcli.render.drawing import new_sheet, saved, short
 from lmcli.render.escape import visible
@@ -20,7 +19,9 @@ _MOST_TICKS = 12
 
 def draw(groups: Mapping[str, PlotData], format: str) -> bytes:
     """One sheet, with the panels of each named group."""
-    shapes = [_grid(4 + len(each.covariates) + len(each.factors)) for each in groups.values()]
+    shapes = [
+        _grid(4 + len(each.covariates) + len(each.factors) + len(each.added_variables)) for each in groups.values()
+    ]
     heights = [3 * rows + 0.6 for rows, _ in shapes]
     with new_sheet(3.7 * max(columns for _, columns in shapes), sum(heights)) as sheet:
         parts = sheet.subfigures(len(groups), 1, squeeze=False, height_ratios=heights)[:, 0]
@@ -42,8 +43,7 @@ def _grid(panels: int) -> tuple[int, int]:
 
 
 def _panels(axes: Iterator[Any], pictures: PlotData) -> None:
-    measures = pictures.measures
-    studentized, errors = measures.studentized_internal, measures.weighted_residuals
+    studentized, errors = pictures.studentized, pictures.measures.weighted_residuals
     residual = "Weighted residual" if pictures.is_weighted else "Residual"
     outlying = pictures.largest(np.abs(studentized))
 
@@ -52,7 +52,7 @@ def _panels(axes: Iterator[Any], pictures: PlotData) -> None:
         if y is errors:
             panel.axhline(0, color=_GUIDE, linewidth=0.8)
         if trend:
-            panel.plot(*running_means(x[pictures.typical], y[pictures.typical]), color=_TREND, linewidth=1.4)
+            panel.plot(*pictures.trend(x, y), color=_TREND, linewidth=1.4)
         _label(panel, [(pictures.names[row], x[row], y[row]) for row in outlying])
         return panel
 
@@ -69,6 +69,15 @@ def _panels(axes: Iterator[Any], pictures: PlotData) -> None:
         panel = against(f"Residuals by {short(name, 24)}", name, x, residual, errors, trend=False)
         ticks = range(0, len(levels), math.ceil(len(levels) / _MOST_TICKS))
         panel.set_xticks(ticks, [short(levels[at], 12) for at in ticks], rotation=45 if len(levels) > 4 else 0)
+    for added in pictures.added_variables:
+        names = (f"{short(name, 24)}, given the others" for name in (added.name, pictures.response))
+        panel = _scatter(
+            next(axes), f"Added variable: {short(added.name, 24)}", next(names), added.x, next(names), added.y
+        )
+        ends = np.array([added.x.min(), added.x.max()])
+        panel.plot(ends, added.slope * ends, color=_TREND, linewidth=1.4)
+        pulls = pictures.largest(np.abs(added.x * errors))
+        _label(panel, [(pictures.names[row], added.x[row], added.y[row]) for row in pulls])
 
 
 def _scatter(panel: Any, title: str, x_name: str, x: Floats, y_name: str, y: Floats) -> Any:
@@ -91,18 +100,20 @@ def _quantiles(panel: Any, pictures: PlotData, outlying: Any) -> None:
 
 def _leverage(panel: Any, pictures: PlotData) -> None:
     measures = pictures.measures
-    x, y = measures.leverage, np.nan_to_num(measures.studentized_internal)
+    x, y = measures.leverage, np.nan_to_num(pictures.studentized)
     _scatter(panel, "Residuals against leverage", "Leverage", x, "Studentized residual", y)
     panel.axhline(0, color=_GUIDE, linewidth=0.8)
     right, top = 1.08 * x.max() or 1, 1.15 * max(np.abs(y).max(), 2)
     panel.set(xlim=(0, right), ylim=(-top, top))
     leverage = np.linspace(right / 200, min(right, 1), 200)
     for distance, dashes in ((0.5, ":"), (1, "--")):
-        contour = cook_contour(distance, pictures.rank, leverage)
-        if contour.min() < top:
+        contour = pictures.cook_contour(distance, leverage)
+        if (contour < top).any():
             panel.plot(leverage, contour, dashes, color=_TREND, linewidth=1, label=f"Cook's distance {distance}")
             panel.plot(leverage, -contour, dashes, color=_TREND, linewidth=1)
-            panel.legend(fontsize=7, edgecolor="none", framealpha=0.9, loc="lower left")
+            # The legend gets a strip of its own, below every point.
+            panel.set_ylim(-1.2 * top, top)
+            panel.legend(fontsize=7, edgecolor="none", framealpha=1, loc="lower left", ncols=2, borderaxespad=0.2)
     _label(
         panel,
         [

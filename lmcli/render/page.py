@@ -9,7 +9,7 @@ from lmcli.render.escape import visible
 from lmcli.render.figures import as_image_tag
 from lmcli.render.grid import paragraphs_of
 from lmcli.render.markup import as_html
-from lmcli.report.model import Document
+from lmcli.report.model import Document, Paragraph, Text
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -35,9 +35,17 @@ img { max-width: 100%; }
 def page(document: Document, pictures: Mapping[tuple[str, ...], PlotData], name: str) -> bytes:
     title = html.escape(visible(f"Diagnosis of {name}"))
     parts = [_HEAD, f"<title>{title}</title>\n<h1>{title}</h1>\n"]
-    parts += [f"<p><b>Warning:</b> {html.escape(visible(notice.message))}</p>\n" for notice in document.notices]
     for group, report in document.reports.items():
-        parts.append(as_html(paragraphs_of(replace(document, reports={group: report}), None)))
+        paragraphs = paragraphs_of(replace(document, reports={group: report}), None)
+        verdicts = [paragraph for paragraph in paragraphs if _is_verdict(paragraph)]
+        rest = [paragraph for paragraph in paragraphs if not _is_verdict(paragraph)]
+        notices = [*document.shared_notices, *document.own_notices(group)]
+        warnings = [Text(f"Warning: {notice.message}") for notice in notices]
+        parts.append(as_html([*rest[: bool(group)], *verdicts, warnings, *rest[bool(group) :]]))
         if group in pictures:
             parts.append(as_image_tag(pictures[group]))
     return "".join([*parts, "</html>\n"]).encode()
+
+
+def _is_verdict(paragraph: Paragraph) -> bool:
+    return isinstance(paragraph[0], Text) and paragraph[0].style in ("pass", "warn", "fail")

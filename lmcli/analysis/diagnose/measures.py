@@ -97,6 +97,7 @@ class Measures:
         return sensitivities * (self.studentized_external / np.sqrt(self.one_minus_leverage)) / norms[:, None]
 
 
-def cook_contour(distance: float, rank: int, leverage: Floats) -> Floats:
-    """The studentized residual at which a row of each leverage has this Cook's distance."""
-    return np.sqrt(distance * rank * (1 - leverage) / leverage)
+def cook_contour(distance: float, scale: ResidualScale, leverage: Floats) -> Floats:
+    """The externally studentized residual at which a row of each leverage has this Cook's distance, if one can."""
+    internal = distance * scale.rank * (1 - leverage) / leverage
+    return np.sqrt(internal * (scale.df - 1) / np.where(internal < scale.df, scale.df - internal, np.nan))

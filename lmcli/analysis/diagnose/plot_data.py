@@ -1,17 +1,33 @@
 """The points that the figures of `diagnose` show."""
 
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
 from lmcli.analysis.diagnose.diagnosis import Diagnosis
+from lmcli.analysis.diagnose.measures import cook_contour
+from lmcli.core.smoother import smoothed
 from lmcli.core.tails import normal_quantile, order_statistic_bounds
 from lmcli.core.types import Floats, Ints
-from lmcli.formula.syntax import label
+from lmcli.formula.syntax import columns_in, label
 
 _LABELLED = 3
 _MOST_COVARIATES = 8
+_MOST_ADDED = 6
+
+
+@dataclass(frozen=True)
+class AddedVariable:
+    """A term and the response, each less what the other terms explain of it. The slope is the term's coefficient."""
+
+    name: str
+    x: Floats
+    y: Floats
+
+    @property
+    def slope(self) -> float:
+        return float(self.x @ self.y / (self.x @ self.x))
 
 
 class PlotData:
@@ -20,17 +36,16 @@ class PlotData:
     def __init__(self, diagnosis: Diagnosis) -> None:
         solution, notable, sample = diagnosis.solution, diagnosis.evidence.notable, diagnosis.sample
         rows = notable.followed_by(sample)
-        self.rank, self.title, self._n, self._notable = (
-            solution.rank,
-            str(solution.design.formula),
-            solution.n,
-            len(notable),
-        )
+        self._diagnosis, self._rows, self._n, self._notable = diagnosis, rows, solution.n, len(notable)
+        self.title, self.response = str(solution.design.formula), label(solution.design.formula.response)
         self.measures = rows.measures(diagnosis.evidence.scale)
+        # Those that the text quotes. A row that is alone off an exact fit has only the internal one.
+        external = self.measures.studentized_external
+        self.studentized = np.where(np.isnan(external), self.measures.studentized_internal, external)
         offsets = [solution.design.schema.position_of(offset) for offset in solution.design.formula.offsets]
         self.fitted = rows.fitted + rows.values[offsets].sum(axis=0)
         # A trend through the extremes of a sample would overstate them.
-        self.typical = slice(len(notable) if len(rows) < solution.n else 0, None)
+        self._typical = slice(len(notable) if len(rows) < solution.n else 0, None)
         self.is_weighted = diagnosis.evidence.sums.moments.q_by_q is not None
         self.names = [name or str(line) for name, line in zip(notable.ids, notable.lines)]
 
@@ -47,6 +62,26 @@ class PlotData:
         )
         self.note = " ".join(notes)
 
+    @cached_property
+    def added_variables(self) -> list[AddedVariable]:
+        """Of the covariates that are in one term only. A model that is too wide to refit has none."""
+        fit = self._diagnosis.refit_on(self._rows)
+        terms, found = fit.formula.terms, list[AddedVariable]()
+        for term in terms if not (fit.sample.held or fit.held_rank) else ():
+            others = tuple(other for other in terms if other != term)
+            shared = set(columns_in(*term.parts)) & set(columns_in(*(part for each in others for part in each.parts)))
+            if term.label in self.covariates and not shared and len(found) < _MOST_ADDED:
+                rest = replace(fit, formula=replace(fit.formula, terms=others))
+                if rest.rank < fit.rank:
+                    found.append(AddedVariable(term.label, rest.left_of(self.covariates[term.label]), rest.residuals))
+        return found
+
+    def trend(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        return smoothed(x[self._typical], y[self._typical], x.min(), x.max())
+
+    def cook_contour(self, distance: float, leverage: Floats) -> Floats:
+        return cook_contour(distance, self.measures.scale, leverage)
+
     def largest(self, sizes: Floats) -> Ints:
         """The few notable rows to label."""
         return np.argsort(-np.nan_to_num(sizes[: self._notable]), kind="stable")[:_LABELLED]
@@ -54,7 +89,7 @@ class PlotData:
     @cached_property
     def order(self) -> Ints:
         """The rows that have a studentized residual, sorted by it."""
-        values = self.measures.studentized_internal
+        values = self.studentized
         return np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
 
     @cached_property
@@ -66,17 +101,9 @@ class PlotData:
 
     @property
     def quantiles(self) -> tuple[Floats, Floats]:
-        return normal_quantile(self._shares), self.measures.studentized_internal[self.order]
+        return normal_quantile(self._shares), self.studentized[self.order]
 
     @property
     def band(self) -> tuple[Floats, Floats]:
         """Where 95% of each normal order statistic lies."""
         return order_statistic_bounds(self._shares, self._n if len(self.fitted) < self._n else len(self.order))
-
-
-def running_means(x: Floats, y: Floats) -> tuple[list[float], list[float]]:
-    """Means of overlapping stretches, as a guide for the eye."""
-    order = np.argsort(x)[~np.isnan(y[np.argsort(x)])]
-    bins = np.array_split(order, int(np.clip(len(order) // 8, 1, 14)))
-    stretches = [np.concatenate(pair) for pair in pairwise(bins)]
-    return [x[rows].mean() for rows in stretches], [y[rows].mean() for rows in stretches]

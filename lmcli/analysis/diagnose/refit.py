@@ -126,6 +126,11 @@ class Refit:
         """Whitened."""
         return self._y - self._coefficients @ self._x
 
+    def left_of(self, values: Floats) -> Floats:
+        """The residuals of some other values, whitened."""
+        whitened = self.whitened(values)
+        return whitened - self._solved(whitened) @ self._x
+
     @cached_property
     def errors(self) -> Floats:
         """The response less its fitted value in every row of the sample, used or not."""
