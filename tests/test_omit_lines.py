@@ -77,8 +77,12 @@ def test_the_offer_gives_the_clean_result(case):
         assert_same(slopes(files, "--omit-lines", offer), slopes(stdin=(HEADER + "".join(ROWS) * copies).encode()))
 
 
-def test_suggested_commands_name_the_lines():
+def test_reports_and_suggested_commands_name_the_lines():
     Path("d.csv").write_text(CLEAN)
+    for command in ("fit", "anova", "diagnose", "select", "compare -m x -m z"):
+        words = (command, "d.csv -y y --omit-lines 2 20-")
+        assert "17 rows used; lines 2, 20- omitted" in lmcli(*words).out
+        assert answer(*words)["summary"]["omitted_lines"] == "2 20-"
     suggested = answer("select d.csv -y y --omit-lines 2 20-")["summary"]["command"]
     assert answer(suggested.removeprefix("lmcli"))["summary"]["n"] == 17
 

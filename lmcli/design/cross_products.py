@@ -14,6 +14,7 @@ from lmcli import limits
 from lmcli.core.double_double import DoubleDouble
 from lmcli.core.grouped_sums import GroupedSums
 from lmcli.core.types import Cell, Floats, Ints
+from lmcli.data.omitted import LineRange
 from lmcli.design.basis import Basis
 from lmcli.design.centring import Centring
 from lmcli.design.cross_product_pass import CrossProductPass, Sums, joint
@@ -81,8 +82,8 @@ class CrossProducts:
 class CrossProductsByGroup:
     """The sums of a pass, sorted into groups. Matrices are laid out one group at a time."""
 
-    def __init__(self, sums: Sums, summing: CrossProductPass) -> None:
-        self._sums, self._pass = sums, summing
+    def __init__(self, sums: Sums, summing: CrossProductPass, omitted: tuple[LineRange, ...]) -> None:
+        self._sums, self._pass, self._omitted = sums, summing, omitted
         self._by = len(summing.frames.by)
         self._strata = self._by + bool(summing.extras.folds)
         self._bases: dict[tuple[tuple[Cell, ...], ...], Basis] = {}
@@ -146,7 +147,9 @@ class CrossProductsByGroup:
         incomplete, weightless, *gaps = map(int, counts)
         named = [*zip(self._pass.frames.columns, gaps), ("a value for --where", unknown)]
         by_column = {name: count for name, count in named if count}
-        return Dropped(incomplete + unknown, weightless, by_column, self._sums.missing_spellings, excluded)
+        return Dropped(
+            incomplete + unknown, weightless, by_column, self._sums.missing_spellings, excluded, self._omitted
+        )
 
     def __getitem__(self, group: Cell) -> CrossProducts:
         dropped = self.dropped(group)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass, field
 
+from lmcli.data.omitted import LineRange
 from lmcli.data.source import DEFAULT_MISSING
 from lmcli.errors import DataError, Notice, counted, listed, quoted
 
@@ -16,10 +18,17 @@ class Dropped:
     spellings: dict[str, set[str]] = field(default_factory=dict)
     # By --where. They are not among the dropped.
     excluded: int = 0
+    # By --omit-lines, and so never read.
+    omitted: tuple[LineRange, ...] = ()
 
     @property
     def total(self) -> int:
         return self.incomplete + self.weightless
+
+    @property
+    def omitted_lines(self) -> str | None:
+        """As the option takes them."""
+        return shlex.join(map(str, self.omitted)) or None
 
     @property
     def reason(self) -> str:

@@ -112,7 +112,8 @@ class Study:
     def precise_sums(self) -> CrossProductsByGroup:
         """Another pass: the cross-products in double-double, about each group's own means."""
         summing = replace(self.first_pass, frames=self.frames, means=self.sums.means())
-        return CrossProductsByGroup(self.rescan(summing, 4 * summing.recipe.width) or Sums(summing), summing)
+        sums = self.rescan(summing, 4 * summing.recipe.width) or Sums(summing)
+        return CrossProductsByGroup(sums, summing, self.data.source.omitted)
 
     def revisit(self, work: Mapping[Cell, Callable[[ModelFrame], M]], copies: int = 2, width: int = 0) -> dict[Cell, M]:
         """Another pass: each group's work is done on its rows in every block, and the results merged.
@@ -153,7 +154,7 @@ def _read(data: Dataset, spec: ModelSpec, formulas: list[Formula], extras: Extra
         check_matched(data, data.where.derivation.texts, sums.left_out.matched)
     check_matched(data, frames.derivation.texts, sums.matched)
     sums.notices |= sums.screening.check(data, frames.reading, frames.by)
-    by_group = CrossProductsByGroup(sums, first_pass)
+    by_group = CrossProductsByGroup(sums, first_pass, data.source.omitted)
     if spec.roles.levels and sums.products:
         _check_levels(spec.roles, schema.recipe, sums, by_group.groups)
     study = Study(data, spec, formulas, schema, first_pass, by_group)

@@ -28,7 +28,11 @@ def compare_report(comparison: Comparison, roles: Roles) -> Report:
     rows = aligned([Coefficient.all_of(candidate.model) for candidate in comparison.candidates])
     tables = {
         "summary": Table.record(
-            n=sums.n, n_dropped=sums.dropped.total, n_excluded=sums.dropped.excluded, conclusion=_conclusion(comparison)
+            n=sums.n,
+            n_dropped=sums.dropped.total,
+            n_excluded=sums.dropped.excluded,
+            omitted_lines=sums.dropped.omitted_lines,
+            conclusion=_conclusion(comparison),
         ),
         "models": Table.of(
             "model formula rank df_residual rss r_squared adj_r_squared log_likelihood aic bic aic_rank bic_rank",

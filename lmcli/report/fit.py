@@ -73,6 +73,7 @@ def summary_table(model: FittedModel, overall: Test, **more: Value) -> Table:
         method=model.method,
         errors=model.covariance.label,
         n_excluded=solution.sums.dropped.excluded,
+        omitted_lines=solution.sums.dropped.omitted_lines,
         **variance_fields(model),
         **more,
     )
@@ -154,6 +155,9 @@ def heading(model: FittedModel, roles: Roles, title: str = "") -> Paragraph:
         remarks[0] += f" where {roles.where}, {dropped.excluded:,} excluded"
     if dropped.total:
         remarks[0] += f", {dropped.total:,} dropped: {dropped.reason}"
+    if dropped.omitted:
+        is_one = len(dropped.omitted) == 1 and dropped.omitted[0].first == dropped.omitted[0].last
+        remarks.append(f"line{'' if is_one else 's'} {listed(map(str, dropped.omitted), 12)} omitted")
     if roles.dates:
         remarks.append(f"{listed(roles.dates)} in days since 1970-01-01")
     if roles.period:
