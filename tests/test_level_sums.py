@@ -29,7 +29,8 @@ def summer_of(frame):
 
 @given(st.lists(st.lists(st.tuples(*[st.integers(0, 9)] * 3), min_size=1, max_size=12), min_size=1, max_size=12))
 def test_sums_and_codes_agree_with_the_labels(blocks):
-    total = reduce(LevelSummer.merge, (summer_of(frame_of(rows)) for rows in blocks)).total()
+    with patch("lmcli.design.level_sums._LEAST_BATCH", 0):
+        total = reduce(LevelSummer.merge, (summer_of(frame_of(rows)) for rows in blocks)).total()
     rows = [row for block in blocks for row in block]
     for grouping in (A, B, BOTH):
         cells = [tuple(LABELS[row[BOTH.index(name)]] for name in grouping) for row in rows]
@@ -49,11 +50,13 @@ def test_an_unknown_level_has_no_code():
     assert known.codes_of([Levels(np.arange(10), LABELS)]).tolist() == [0, -1, 1, -1, 2, -1, 3, -1, 4, -1]
 
 
-def test_each_label_is_hashed_a_few_times_however_many_blocks_there_are():
+def test_each_label_is_hashed_a_few_times_however_many_blocks_there_are(monkeypatch):
+    monkeypatch.setattr("lmcli.design.level_sums._LEAST_BATCH", 0)
+
     def block(number):
         levels = Levels(np.arange(10), [f"{number}-{at}" for at in range(10)])
         return LevelSummer.of(ModelFrame(None, levels.codes, None, None, {"a": levels}), {A: []})
 
     with patch.object(Dictionary, "union", side_effect=Dictionary.union) as union:
         assert len(reduce(LevelSummer.merge, map(block, range(500))).total().levels[A]) == 5000
-    assert sum(len(part) for call in union.call_args_list for part in call.args[0]) < 3 * 5000
+    assert sum(len(part) for call in union.call_args_list for part in call.args[0]) < 4 * 5000

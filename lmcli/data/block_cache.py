@@ -13,6 +13,9 @@ from functools import partial
 from threading import Lock
 from typing import IO, TypeVar
 
+import numpy as np
+import pyarrow as pa
+
 from lmcli.data.blocks import Block, Reading
 from lmcli.data.files import DataFile
 from lmcli.data.passes import Cut
@@ -67,15 +70,16 @@ class BlockCache:
             self._blocks.append((run, stored))
             yield run, result
         self._pass = replace(reading, checks_guesses=False), cut
+        # The parser is not needed again.
+        pa.default_memory_pool().release_unused()
 
     def store(self, work: Callable[[Block], T], block: Block) -> tuple[Stored, T]:
         return self.stored(block), work(block)
 
     def stored(self, block: Block) -> Stored:
         """From any thread."""
-        buffers: list[pickle.PickleBuffer] = []
-        pickled = pickle.dumps(vars(block) | {"file": None, "numerals": ()}, 5, buffer_callback=buffers.append)
-        parts, spans, size = [memoryview(pickled), *(buffer.raw() for buffer in buffers)], [], 0
+        pickled, arrays = _pickled(block)
+        parts, spans, size = [memoryview(pickled), *arrays], [], 0
         for part in parts:
             start = size + -size % _ALIGNMENT if len(part) else size
             spans.append(slice(start, size := start + len(part)))
@@ -108,6 +112,18 @@ class BlockCache:
         if file:
             with suppress(OSError):
                 file.close()
+
+
+def _pickled(block: Block) -> tuple[bytes, list[memoryview]]:
+    """Labels stay in the pickle. A pass may keep them, and must not keep the whole block mapped by that."""
+    arrays = []
+
+    def is_in_pickle(buffer: pickle.PickleBuffer) -> bool:
+        if is_array := isinstance(memoryview(buffer).obj, np.ndarray):
+            arrays.append(buffer.raw())
+        return not is_array
+
+    return pickle.dumps(vars(block) | {"file": None, "numerals": ()}, 5, buffer_callback=is_in_pickle), arrays
 
 
 def _written(file: IO[bytes], stored: Stored, parts: list[memoryview]) -> bool:

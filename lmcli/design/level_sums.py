@@ -20,12 +20,13 @@ from lmcli.design.recipe import Grouping
 from lmcli.errors import DataError, quoted
 
 if TYPE_CHECKING:
-    from scipy.sparse import coo_array, csr_array
+    from scipy.sparse import csr_array
 
 Pair = tuple[Grouping, Grouping]
 # Values of the rows: a matrix, or a list of its rows.
 Values = Floats | Sequence[Floats]
 
+_LEAST_BATCH = 2**22
 # Arrow addresses an array of text with 31 bits, and a batch may hold as much again.
 _MOST_LABEL_BYTES = 2**29
 
@@ -43,8 +44,9 @@ class LevelSums:
 
     @property
     def size(self) -> int:
-        tables = [*self.sparse.values(), *(tables[0] for tables in self.crossed.values())]
-        return sum(map(len, self.levels.values())) + sum(table.nnz for table in tables)
+        """How many numbers it holds, counting one for each label."""
+        tables = [*self.sparse.values(), *(table for tables in self.crossed.values() for table in tables)]
+        return sum(sums.size + sums.shape[1] for sums in self.sums.values()) + sum(table.nnz for table in tables)
 
 
 class LevelSummer:
@@ -70,16 +72,16 @@ class LevelSummer:
             totals = [np.bincount(codes[grouping], row, size) for row in rows]
             sums.sums[grouping] = np.array(totals, dtype=float).reshape(-1, size)
             if sparse is not None:
-                sums.sparse[grouping] = _added_up([sparse.tocoo()], [codes[grouping]], None, (size, sparse.shape[1]))
+                sums.sparse[grouping] = _added_up([sparse], [codes[grouping]], None, (size, sparse.shape[1]))
         for (a, b), rows in (crossed or {}).items():
             shape = len(sums.levels[a]), len(sums.levels[b])
-            sums.crossed[a, b] = [_table(row, codes[a], codes[b], shape) for row in rows]
+            sums.crossed[a, b] = _tables(rows, codes[a], codes[b], shape)
         return LevelSummer(sums)
 
     def merge(self, later: LevelSummer) -> LevelSummer:
         self._parts += later._parts
         self._waiting += sum(part.size for part in later._parts)
-        if self._waiting > 2 * self._parts[0].size:
+        if self._waiting > max(self._parts[0].size, _LEAST_BATCH):
             self.total()
         return self
 
@@ -100,36 +102,47 @@ def _union(parts: Sequence[LevelSums]) -> LevelSums:
         for at, row in enumerate(total.sums[grouping]):
             row[:] = np.bincount(places, np.concatenate([part.sums[grouping][at] for part in parts]), len(levels))
     for grouping, table in first.sparse.items():
-        entries = [part.sparse[grouping].tocoo() for part in parts]
+        entries = [part.sparse[grouping] for part in parts]
         total.sparse[grouping] = _added_up(
             entries, codes[grouping], None, (len(total.levels[grouping]), table.shape[1])
         )
     for a, b in first.crossed:
         shape = len(total.levels[a]), len(total.levels[b])
         total.crossed[a, b] = [
-            _added_up([table.tocoo() for table in tables], codes[a], codes[b], shape)
-            for tables in zip(*(part.crossed[a, b] for part in parts))
+            _added_up(tables, codes[a], codes[b], shape) for tables in zip(*(part.crossed[a, b] for part in parts))
         ]
     return total
 
 
 def _added_up(
-    tables: Sequence[coo_array], rows: Sequence[Ints], columns: Sequence[Ints] | None, shape: tuple[int, int]
+    tables: Sequence[csr_array], rows: Sequence[Ints], columns: Sequence[Ints] | None, shape: tuple[int, int]
 ) -> csr_array:
     """The sum of the tables, each with new numbers for its rows and, if they are given, its columns."""
-    return _table(
-        np.concatenate([table.data for table in tables]),
-        np.concatenate([codes[table.row] for table, codes in zip(tables, rows)]),
-        np.concatenate([table.col if columns is None else columns[at][table.col] for at, table in enumerate(tables)]),
-        shape,
-    )
-
-
-def _table(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> csr_array:
     from scipy.sparse import csr_array
 
-    # The copy lets go of the room that repeated cells took.
-    return csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape=shape).copy()
+    values = np.concatenate([table.data for table in tables])
+    places, end = np.empty((2, len(values)), dtype=np.int32), 0
+    for at, table in enumerate(tables):
+        own = slice(end, end := end + table.nnz)
+        places[0, own] = rows[at].repeat(np.diff(table.indptr))
+        places[1, own] = table.indices if columns is None else columns[at][table.indices]
+    return csr_array((values, tuple(places)), shape=shape)
+
+
+def _tables(values: Values, rows: Ints, columns: Ints, shape: tuple[int, int]) -> list[csr_array]:
+    """They all hold the same cells, even where a sum is 0."""
+    from scipy.sparse import csr_array
+
+    cells = rows * shape[1] + columns
+    if shape[0] * shape[1] > 8 * len(cells):
+        occupied, cells = np.unique(cells, return_inverse=True)
+        totals = [np.bincount(cells, each) for each in values]
+    else:
+        occupied = np.flatnonzero(np.bincount(cells))
+        totals = [np.bincount(cells, each)[occupied] for each in values]
+    rows, columns = np.divmod(occupied, shape[1])
+    layout = columns.astype(np.int32), np.r_[0, np.bincount(rows).cumsum()].astype(np.int32)
+    return [csr_array((each, *layout), shape=shape) for each in totals]
 
 
 def _check_size(grouping: Grouping, levels: Dictionary) -> None:
