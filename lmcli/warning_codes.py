@@ -13,6 +13,7 @@ WarningCode = Literal[
     "group_failed",
     "interaction",
     "leverage_one",
+    "mended_covariance",
     "missing",
     "missing_code",
     "missing_values",
@@ -34,4 +35,5 @@ WarningCode = Literal[
     "too_many_pairs",
     "unit_weight",
     "unseen_level",
+    "weak_instruments",
 ]

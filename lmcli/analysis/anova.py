@@ -17,6 +17,7 @@ from lmcli.design.study import Study
 from lmcli.errors import Notice
 from lmcli.estimators.model import FittedModel, HasSumsOfSquares
 from lmcli.estimators.solver import solve
+from lmcli.formula.compatibility import check_compatible
 from lmcli.formula.means_spec import MeansSpec
 from lmcli.formula.syntax import Name
 from lmcli.formula.terms import Term
@@ -55,6 +56,7 @@ def anova(study: Study, kind: int, spec: MeansSpec) -> Outcomes[Anova]:
     formula = study.formulas[0]
     lone = study.schema.one_way_factor(formula)
     if has_means := lone or spec != MeansSpec():
+        check_compatible(study.spec, study.formulas, "--means")
         check_means(study, spec)
     codings = [Coding.TREATMENT]
     if kind == 3 and (not formula.intercept or any(len(term.parts) > 1 for term in formula.terms)):

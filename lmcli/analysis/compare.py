@@ -13,7 +13,6 @@ from lmcli.analysis.fitting import fit_models
 from lmcli.analysis.warnings import about_model, about_tests
 from lmcli.core.outcomes import Outcomes
 from lmcli.core.types import Cell, Unavailable
-from lmcli.design.design import Design
 from lmcli.design.extras import Extras
 from lmcli.design.study import Study
 from lmcli.errors import DataError, Notice, listed
@@ -107,9 +106,7 @@ def _restrictions(reduced: Solution, full: Solution) -> RestrictionMatrix | None
     columns = [small.expansions[at] for at in np.flatnonzero(reduced.kept)]
     offsets = small.difference(small.formula.offsets, large.formula.offsets)
     extra = [*columns, offsets, small.expansions[small.response_column]]
-    both = solve_without_proof(
-        Design(large.formula, large.schema, large.basis, large.references, extra=extra), full.sums
-    )
+    both = solve_without_proof(large.with_extra(extra), full.sums)
     *to_span, response = both.design.extra_columns.tolist()
     if not both.qr.residuals_of(to_span).are_zero.all():
         return None

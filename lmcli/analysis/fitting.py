@@ -17,6 +17,10 @@ def estimator_for(study: Study, method: str) -> Estimator:
         from lmcli.estimators.mixed.estimator import mixed
 
         return partial(mixed, method=study.spec.method or method)
+    if study.formulas[0].instruments:
+        from lmcli.estimators.two_stage import two_stage
+
+        return two_stage
     return ols
 
 

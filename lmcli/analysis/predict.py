@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lmcli.analysis.annotation import RowStream
+from lmcli.analysis.saved.absorbed import fitted_values
 from lmcli.analysis.saved.model import GroupModel, SavedModel
 from lmcli.core.factors import Levels
 from lmcli.core.types import Floats, Ints
@@ -14,7 +15,7 @@ from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block
 from lmcli.data.cells import number_in
 from lmcli.data.dataset import Dataset
-from lmcli.design.basis import TILE
+from lmcli.design.basis import TILE, BasisRows
 from lmcli.design.binding import expression_of
 from lmcli.design.frame import FrameBuilder, ModelFrame
 from lmcli.errors import Notice, UsageError, counted
@@ -74,7 +75,7 @@ def _weighting(text: str, data: Dataset, saved: SavedModel) -> Node:
 
 def prediction_notices(saved: SavedModel, stream: RowStream, weights: str | None) -> list[Notice]:
     notices = list(stream.notices.values())
-    if saved.weights_column and not weights:
+    if saved.weights_column and not weights and not saved.absorbed_columns:
         message = (
             f"the model is weighted by {saved.weights_column}, and prediction intervals assume a weight of 1. "
             "Give --weights with a column or a number"
@@ -128,7 +129,11 @@ class _Prediction:
         recipe = model.predictor.basis.recipe
         rows = [list(self.frames.derivation.inputs).index(name) for name in inputs_of(*recipe.variables)]
         gaps = np.isnan(frame.values[rows]).any(axis=0) if frame.block.has_gaps else np.zeros(len(frame), dtype=bool)
-        for name in (*recipe.factors, *(() if self.population else self.saved.grouping_columns)):
+        for name in (
+            *recipe.factors,
+            *self.saved.absorbed_columns,
+            *(() if self.population else self.saved.grouping_columns),
+        ):
             gaps |= frame.factors[name].codes < 0
         frame = frame[np.flatnonzero(~gaps)] if gaps.any() else frame
         return replace(self.frames, variables=recipe.variables, learned=model.learned).evaluated(frame)
@@ -137,19 +142,29 @@ class _Prediction:
         basis = model.predictor.basis
         with np.errstate(all="ignore"):
             rows = replace(basis.rows(frame), tiled=True)
-            contrasts = model.predictor.at_rows(rows)
-            mean = estimate(contrasts, model.covariance)
-            offsets = [basis.recipe.variables.index(offset) for offset in self.saved.offsets]
-            mean = replace(mean, estimate=mean.estimate + frame.values[offsets].sum(axis=0))
-            own_variance = model.residual_variance / (self.weight if frame.weights is None else frame.weights)
-            if model.levels:
-                random = model.levels.at_rows(frame, rows, model.predictor.cov_factor, self.population)
-                error = np.sqrt(model.residual_variance * random.error_variance)
-                mean = replace(mean, estimate=mean.estimate + random.shift, std_error=error)
-                own_variance += model.residual_variance * random.new_variance
-            new_row = replace(mean, std_error=np.sqrt(mean.std_error**2 + own_variance))
-            numbers = [mean.estimate, mean.std_error, *mean.interval(self.level), *new_row.interval(self.level)]
-            estimable = np.isfinite(mean.estimate + contrasts.squared_lengths)
+            offset = frame.values[[basis.recipe.variables.index(each) for each in self.saved.offsets]].sum(axis=0)
+            numbers, statuses = (_with_absorbed if model.absorbed else self._with_intervals)(model, frame, rows, offset)
+        if not rows.known.all():
+            for name, levels in basis.levels.items():
+                seen = np.array(list(map(set(levels).__contains__, frame.factors[name].labels)))
+                statuses[~seen[frame.factors[name].codes]] = _UNSEEN
+        return numbers, statuses
+
+    def _with_intervals(
+        self, model: GroupModel, frame: ModelFrame, rows: BasisRows, offset: Floats
+    ) -> tuple[Floats, Ints]:
+        contrasts = model.predictor.at_rows(rows)
+        mean = estimate(contrasts, model.covariance)
+        mean = replace(mean, estimate=mean.estimate + offset)
+        own_variance = model.residual_variance / (self.weight if frame.weights is None else frame.weights)
+        if model.levels:
+            random = model.levels.at_rows(frame, rows, model.predictor.cov_factor, self.population)
+            error = np.sqrt(model.residual_variance * random.error_variance)
+            mean = replace(mean, estimate=mean.estimate + random.shift, std_error=error)
+            own_variance += model.residual_variance * random.new_variance
+        new_row = replace(mean, std_error=np.sqrt(mean.std_error**2 + own_variance))
+        numbers = [mean.estimate, mean.std_error, *mean.interval(self.level), *new_row.interval(self.level)]
+        estimable = np.isfinite(mean.estimate + contrasts.squared_lengths)
 
         statuses = np.where(contrasts.squared_lengths > model.max_leverage * (1 + _ROUNDING), _EXTRAPOLATION, _OK)
         if model.levels and not self.population:
@@ -157,8 +172,12 @@ class _Prediction:
         if frame.weights is not None:
             statuses[np.isnan(frame.weights)] = _MISSING
         statuses[~estimable] = _NOT_ESTIMABLE
-        if not rows.known.all():
-            for name, levels in basis.levels.items():
-                seen = np.array(list(map(set(levels).__contains__, frame.factors[name].labels)))
-                statuses[~seen[frame.factors[name].codes]] = _UNSEEN
         return np.where(estimable, numbers, np.nan), statuses
+
+
+def _with_absorbed(model: GroupModel, frame: ModelFrame, rows: BasisRows, offset: Floats) -> tuple[Floats, Ints]:
+    """Fitted values, with no errors or intervals."""
+    fitted, known = fitted_values(model.predictor, model.absorbed, frame, rows)
+    numbers = np.full((6, len(frame)), np.nan)
+    numbers[0] = np.where(np.isfinite(fitted + offset), fitted + offset, np.nan)
+    return numbers, np.where(known, np.where(np.isnan(numbers[0]), _NOT_ESTIMABLE, _OK), _UNSEEN)

@@ -1,21 +1,29 @@
 """What a user should know before trusting a fitted model, and why some of its statistics are missing."""
 
+from __future__ import annotations
+
 from collections import defaultdict
+from typing import TYPE_CHECKING
 from unicodedata import normalize
 
 import numpy as np
 
-from lmcli.core.types import Unavailable
+from lmcli.core.types import Ints, Unavailable
 from lmcli.errors import Notice, counted, listed, quoted
+from lmcli.estimators.absorbed import absorbed_effects
 from lmcli.estimators.covariance import Sandwich
 from lmcli.estimators.model import FittedModel, HasVariances
 from lmcli.estimators.solution import Solution
 from lmcli.inference.contrasts import ContrastMatrix, estimate
-from lmcli.inference.estimability import NEARLY_ALIASED, dependencies, near_dependencies
+from lmcli.inference.estimability import NEARLY_ALIASED, dependencies, near_dependencies, nearly_absorbed
 from lmcli.inference.wald import Test
+
+if TYPE_CHECKING:
+    from lmcli.inference.instruments import InstrumentTests
 
 _NAMED = 8
 _FEW_CLUSTERS = 20
+_WEAK = 10
 
 
 def about_model(model: FittedModel) -> list[Notice]:
@@ -28,6 +36,20 @@ def about_model(model: FittedModel) -> list[Notice]:
         )
         notices.append(Notice("singular_fit", message))
     return notices + (_about_sandwich(solution, covariance) if isinstance(covariance, Sandwich) else [])
+
+
+def about_instruments(tests: InstrumentTests) -> list[Notice]:
+    weak = [
+        f"{each.term} (F = {each.test.statistic:.3g})"
+        for each in tests.first_stages
+        if not isinstance(each.test, Unavailable) and each.test.statistic < _WEAK
+    ]
+    remedy = "Go by the Anderson-Rubin interval" if tests.anderson_rubin else "Find stronger ones"
+    message = (
+        f"the instruments are weak for {listed(weak)}. With a first-stage F under {_WEAK}, estimates lean towards "
+        f"least squares and their intervals mislead. {remedy}"
+    )
+    return [Notice("weak_instruments", message)] if weak else []
 
 
 def about_tests(model: FittedModel, tests: dict[str, Test]) -> list[Notice]:
@@ -48,8 +70,8 @@ def _about_design(solution: Solution) -> list[Notice]:
         if len(levels) == 1
     ]
     notices += [notice for name, levels in solution.design.levels.items() for notice in _similar_levels(name, levels)]
-    if not solution.kept.all():
-        notices.append(_aliased(solution))
+    if aliased := dependencies(solution):
+        notices.append(_aliased(solution, aliased))
     notices += _near_aliases(solution)
     if solution.df_residual <= 0:
         message = (
@@ -57,7 +79,9 @@ def _about_design(solution: Solution) -> list[Notice]:
         )
         notices.append(Notice("no_residual_df", message))
     elif solution.has_constant_response:
-        notices.append(Notice("constant_response", "the response is constant, so there is no R² and nothing to test"))
+        where = " within the absorbed levels" * solution.sums.basis.is_within
+        message = f"the response is constant{where}, so there is no R²{where and ' within them'} and nothing to test"
+        notices.append(Notice("constant_response", message))
     elif solution.is_exact:
         message = "the fit is exact: standard errors are 0, and tests and the likelihood are undefined"
         notices.append(Notice("exact_fit", message))
@@ -76,6 +100,12 @@ def _about_sandwich(solution: Solution, sandwich: Sandwich) -> list[Notice]:
             "and tests to reject too often, joint tests most of all"
         )
         notices.append(Notice("few_clusters", message))
+    if sandwich.is_mended:
+        message = (
+            f"the covariance ({label}) was not positive, as happens when one way has few clusters. "
+            "Its negative eigenvalues are set to 0, which widens some errors"
+        )
+        notices.append(Notice("mended_covariance", message))
     if alone.any():
         message = f"no {label} standard error for {listed(names[alone])}: each depends on a row of leverage 1"
         notices.append(Notice("leverage_one", message))
@@ -94,12 +124,17 @@ def _similar_levels(name: str, levels: list[str]) -> list[Notice]:
     return [Notice("similar_levels", message)] if twins else []
 
 
-def _aliased(solution: Solution) -> Notice:
+def _aliased(solution: Solution, aliased: dict[int, Ints]) -> Notice:
     names, reasons = solution.design.names, []
-    aliased = dependencies(solution)
+    absorbed = absorbed_effects(solution)
+    is_absorbed = ~absorbed.zero_columns if absorbed else np.zeros(len(names), dtype=bool)
     for column, others in list(aliased.items())[:_NAMED]:
-        if not len(others):
-            empty = solution.design.columns[column].pattern
+        if is_absorbed[column]:
+            reasons.append(
+                f"{names[column]} follows from {listed([*(names[at] for at in others), 'the absorbed terms'])}"
+            )
+        elif not len(others):
+            empty = solution.design.columns[column].pattern and not absorbed
             reasons.append(f"{names[column]} {'has no rows' if empty else 'is always zero'}")
         else:
             reasons.append(f"{names[column]} depends on {listed(names[other] for other in others)}")
@@ -114,6 +149,7 @@ def _near_aliases(solution: Solution) -> list[Notice]:
         # Powers and products overlap with their own parts by construction, and harmlessly.
         if frozenset().union(*sources) not in sources:
             reasons.append(f"{design.names[column]} follows from {listed(design.names[at] for at in others)}")
+    reasons += [f"{design.names[column]} follows from the absorbed terms" for column in nearly_absorbed(solution)]
     message = (
         f"nearly aliased: {'; '.join(reasons[:_NAMED])}, to within {NEARLY_ALIASED:.2%} of its spread. "
         "These coefficients may rest on rounding: leave out one of the columns"

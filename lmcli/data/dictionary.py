@@ -70,12 +70,16 @@ class Dictionary:
     def codes_of(self, factors: Sequence[Levels]) -> Ints:
         """Each row's code here, or -1 for a level that is not. The time does not grow with this dictionary."""
         its_own, codes = Dictionary.of(factors)
+        return self.find(its_own)[codes]
+
+    def find(self, other: Dictionary) -> Ints:
+        """The code here of each of its labels, or -1."""
         seed, hashes, order = self._index
-        wanted = hashed(its_own.array, seed)
+        wanted = hashed(other.array, seed)
         # A search for keys in order stays in the processor's cache.
         ranks, places = wanted.argsort(), np.empty(len(wanted), dtype=np.intp)
         places[ranks] = hashes.searchsorted(wanted[ranks]).clip(max=len(hashes) - 1)
-        return np.where(hashes[places] == wanted, order[places], -1)[codes]
+        return np.where(hashes[places] == wanted, order[places], -1)
 
     @cached_property
     def _index(self) -> tuple[int, NDArray[np.uint64], Ints]:

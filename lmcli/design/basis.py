@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from lmcli.data.levels import in_order
 from lmcli.design.centring import Centring
 from lmcli.design.frame import ModelFrame
 from lmcli.design.recipe import Grouping, Monomial, Recipe
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # Enough for a value written with 15 significant digits, as R and spreadsheets write them.
 INPUT_ROUNDING = 4e-15
@@ -46,6 +50,26 @@ class BasisRows:
             result += matrix[len(self.dense) :][places].T * values
         return result
 
+    def sparse(self, size: int) -> csr_array:
+        """(rows, the places after the dense columns), in a basis of so many columns."""
+        from scipy.sparse import csr_array
+
+        slots, count = self.places.shape
+        layout = self.values.T.ravel(), self.places.T.ravel(), np.arange(count + 1) * slots
+        return csr_array(layout, shape=(count, size - len(self.dense)))
+
+    def written_out(self, size: int) -> Floats:
+        if size == len(self.dense):
+            return self.dense
+        whole = np.vstack([self.dense, np.zeros((size - len(self.dense), len(self.known)))])
+        whole[len(self.dense) + self.places, np.arange(len(self.known))] = self.values
+        return whole
+
+    @property
+    def absorbed_leverage(self) -> Floats | float:
+        """What absorbed levels add to each row's x'(X'WX)⁻¹x."""
+        return 0.0
+
     def cross(self, columns: Floats, size: int) -> Floats:
         """The basis, of so many columns, by the rows of `columns`, summed over the data."""
         sparse = np.zeros((size - len(self.dense), len(columns)))
@@ -58,6 +82,9 @@ class BasisRows:
 @dataclass(frozen=True, eq=False)
 class Basis:
     """The monomials come first; then, grouping by grouping and cell by cell, the monomials in that cell."""
+
+    # Whether absorbed levels have taken their fit off each column, and with it the constant.
+    is_within: ClassVar[bool] = False
 
     recipe: Recipe
     centring: Centring

@@ -5,12 +5,14 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
+from lmcli import limits
 from lmcli.data.dataset import Dataset
 from lmcli.design.recipe import factor_named
 from lmcli.errors import DataError, LmcliError, UsageError, quoted
 from lmcli.formula.checks import check_arithmetic, check_row_by_row, is_condition
 from lmcli.formula.compatibility import check_compatible
 from lmcli.formula.inputs import operands
+from lmcli.formula.panel_parts import PanelParts, groupings_of
 from lmcli.formula.parser import Parser, parse
 from lmcli.formula.random_terms import split_random
 from lmcli.formula.spec import ModelSpec, ModelText, Roles
@@ -35,8 +37,14 @@ def bind(spec: ModelSpec, data: Dataset) -> tuple[list[Formula], Roles]:
     sides = [_sides(model, data) for model in spec.models]
     roles = _spelled(spec.roles, data)
     intercepts = [("+", Call("", (Chain(Literal("1"), (("|", expression_of(text, data)),)),))) for text in spec.random]
-    sides = [(response, Chain(right, tuple(intercepts)) if intercepts else right) for response, right in sides]
-    formulas = [_formula(response, right, spec.intercept, roles, data) for response, right in sides]
+    options = PanelParts(
+        terms_node(spec.absorb, data) if spec.absorb else None, _iv(spec.iv, data) if spec.iv is not None else None
+    )
+    formulas = []
+    for response, right in sides:
+        right, parts = PanelParts.split(right)
+        right, parts = Chain(right, tuple(intercepts)) if intercepts else right, parts.joined(options)
+        formulas.append(parts.added_to(_formula(response, right, spec.intercept, roles, parts.columns, data)))
     check_compatible(spec, formulas)
     return [_with_terms(formula, kept_terms(formula, spec.keep, data)) for formula in formulas], roles
 
@@ -58,6 +66,8 @@ def kept_terms(formula: Formula, texts: tuple[str, ...], data: Dataset) -> list[
 
 
 def _with_terms(formula: Formula, more: list[Term]) -> Formula:
+    if not more:
+        return formula
     terms = sorted(dict.fromkeys([*formula.terms, *more]), key=lambda term: len(term.parts))
     return replace(formula, terms=tuple(terms))
 
@@ -75,11 +85,19 @@ def terms_node(texts: tuple[str, ...], data: Dataset) -> Node:
 def _sides(model: ModelText, data: Dataset) -> tuple[Node, Node]:
     if model.formula is None:
         return expression_of(model.response or "", data), terms_node(model.terms, data)
+    return _split(model.formula, "A formula reads: response ~ terms", data)
+
+
+def _iv(text: str, data: Dataset) -> tuple[Node, Node]:
+    return _split(text, "--iv reads: instrumented terms ~ instruments", data)
+
+
+def _split(formula: str, hint: str, data: Dataset) -> tuple[Node, Node]:
     # A fault of syntax is reported before any unknown name.
     for spell in (str, data.spell):
-        parser = Parser(model.formula, spell)
+        parser = Parser(formula, spell)
         response = parser.expression()
-        parser.expect("~", "A formula reads: response ~ terms")
+        parser.expect("~", hint)
         right = parser.formula()
         parser.finish()
         _check_quotes(Chain(response, (("~", right),)), data)
@@ -122,7 +140,8 @@ def _comma_separated(text: str) -> Iterator[str]:
         yield text[start:].strip()
 
 
-def _formula(response: Node, right: Node, intercept: bool, roles: Roles, data: Dataset) -> Formula:
+def _formula(response: Node, right: Node, intercept: bool, roles: Roles, others: list[str], data: Dataset) -> Formula:
+    """`others` are columns that have a part elsewhere in the formula."""
     right, random = split_random(response, right)
     offsets = [node for node in walk(right) if isinstance(node, Call) and node.function == "offset"]
     offsets += [Call("offset", (expression_of(roles.offset, data),))] if roles.offset else []
@@ -131,7 +150,7 @@ def _formula(response: Node, right: Node, intercept: bool, roles: Roles, data: D
         *filter(data.header.__contains__, roles.taken),
         *(name for term in random for name in term.grouping),
     ]
-    formula = expand(response, right, lambda: data.other_columns(taken))
+    formula = expand(response, right, lambda: data.other_columns(taken + others))
     return replace(
         formula,
         intercept=formula.intercept and intercept,
@@ -168,6 +187,18 @@ def _factor(text: str, data: Dataset) -> str:
     return str(factor_named(node, bool) or factor_named(Call("factor", (node,)), bool))
 
 
+def _clusterings(roles: Roles, data: Dataset) -> tuple[tuple[str, ...], ...]:
+    if not roles.clusters:
+        return ()
+    found = groupings_of(terms_node(tuple(roles.cluster_columns), data), "a clustering")
+    if len(found) > limits.CLUSTERINGS:
+        raise UsageError(
+            f"--cluster names {len(found)} clusterings, more than the limit of {limits.CLUSTERINGS}",
+            "Leave out any that is nested in another. a:b is one clustering, by the cells of a and b",
+        )
+    return found
+
+
 def _spelled(roles: Roles, data: Dataset) -> Roles:
     return Roles(
         offset=roles.offset and _arithmetic(roles.offset, data),
@@ -175,7 +206,7 @@ def _spelled(roles: Roles, data: Dataset) -> Roles:
         where=None if roles.where is None else _condition(roles.where, data),
         time=roles.time and data.spell(roles.time),
         unit=roles.unit and data.spell(roles.unit),
-        cluster=roles.cluster and data.spell(roles.cluster),
+        clusters=_clusterings(roles, data),
         id=roles.id and data.spell(roles.id),
         by=tuple(dict.fromkeys(map(data.spell, roles.by))),
         factors=tuple(map(data.spell, roles.factors)),

@@ -85,8 +85,9 @@ def _contrasted(formula: Formula, schema: TermSchema, coding: Coding) -> Iterato
         if isinstance(part, str)
     }
     earlier: list[set[Node]] = [set()] if formula.intercept else []
+    earlier += [{node for node, name in factors.items() if name in term} for term in formula.absorbed]
     # As in R, with no intercept the first factor keeps all its levels, whichever term it is in.
-    keeps_all = not formula.intercept and coding is not Coding.SEARCH
+    keeps_all = not earlier and coding is not Coding.SEARCH
     for term in formula.terms:
         contrasted, parts = set(), set(term.parts)
         for node in (node for node in term.parts if node in factors):

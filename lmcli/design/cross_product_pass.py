@@ -24,6 +24,7 @@ from lmcli.design.recipe import Grouping, Recipe
 from lmcli.design.where import groups_of
 from lmcli.errors import DataError, Notice, listed, quoted
 from lmcli.formula.syntax import Node
+from lmcli.formula.terms import grouping_text
 
 _MOST_SUMS = 10**8
 _MOST_KEYS = 5 * 10**6
@@ -84,7 +85,7 @@ class CrossProductPass:
         sums = Sums(self, missing_spellings=block.missing_spellings, notices=notices, left_out=block.left_out)
         sums.matched = self.frames.derivation.matched(block)
         frame = self.frames.frame(block)
-        if self.means is None:
+        if self.frames.reading.checks_guesses:
             sums.screening = Screening.of(block, frame.rows)
         if len(frame) < len(block.lines):
             sums.counts["dropped"] = self._dropped(frame.block)
@@ -122,7 +123,9 @@ class CrossProductPass:
         if pair[0] == pair[1] and cells > limits.LEVELS * strata:
             raise DataError(
                 f"{quoted(':'.join(names))} has more than the limit of {limits.LEVELS:,} levels",
-                f"If it is an ID, leave it out. If it is a quantity, write {shlex.quote(f'I({names[0]})')}",
+                "If it is an ID, leave it out, or move it from the terms to "
+                f"--absorb {shlex.quote(grouping_text(names))}. "
+                f"If it is a quantity, write {shlex.quote(f'I({names[0]})')}",
             )
         size = len(self.recipe.monomials_of(pair[0])) * len(self.recipe.monomials_of(pair[1]))
         if cells * size > _MOST_SUMS or cells > _MOST_KEYS:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
 from operator import add
@@ -44,6 +44,10 @@ class CrossProducts:
     @property
     def is_precise(self) -> bool:
         return isinstance(self.gram, DoubleDouble)
+
+    def absorbed_rank(self, without: Collection[Grouping] = ()) -> int:
+        """The degrees of freedom that absorbed terms have taken, or that all but some of them would."""
+        return 0
 
     @property
     def rounded(self) -> Floats:

@@ -21,7 +21,7 @@ from lmcli.core.combinations import Combinations, Exact, nearest_double_double
 from lmcli.core.double_double import DoubleDouble
 from lmcli.core.types import Bools, Floats, Ints
 from lmcli.design.basis import Basis
-from lmcli.design.coding import Coding, columns_of, reference_levels
+from lmcli.design.coding import Coding, Column, columns_of, reference_levels
 from lmcli.design.recipe import TermSchema
 from lmcli.design.working_columns import Expansion, WorkingColumns, expand
 from lmcli.formula.syntax import Node, columns_in
@@ -37,11 +37,18 @@ class Design:
         references: Mapping[str, str],
         coding: Coding = Coding.TREATMENT,
         extra: Sequence[Expansion] = (),
+        reference_last: frozenset[Term] = frozenset(),
     ) -> None:
-        self.formula, self.schema, self.basis = formula, schema, basis
+        """In the terms of `reference_last`, the reference level's columns come after the others'."""
+        self.formula, self.schema, self.basis, self.reference_last = formula, schema, basis, reference_last
         self.levels = {name: basis.levels[name] for term in formula.terms for name in schema.factors_of(term)}
         self.references = reference_levels(self.levels, references)
         self.columns = columns_of(formula, schema, self.levels, self.references, coding)
+        if reference_last:
+            order = {term: at for at, term in enumerate((None, *formula.terms))}
+            self.columns.sort(
+                key=lambda each: (order[each.term], each.term in reference_last and bool(self._at_reference(each)))
+            )
         self.names = [column.name for column in self.columns]
         self.response_column, self.constant_column = len(self), len(self) + 1
         self.extra_columns = len(self) + 2 + np.arange(len(extra))
@@ -66,6 +73,19 @@ class Design:
         signed = [(sign, node) for sign, nodes in ((1, added), (-1, subtracted)) for node in nodes]
         return expand(self.basis, [(sign, (self.schema.position_of(node),)) for sign, node in signed])
 
+    def with_extra(self, extra: Sequence[Expansion]) -> Design:
+        """Under treatment coding."""
+        return Design(
+            self.formula, self.schema, self.basis, self.references, extra=extra, reference_last=self.reference_last
+        )
+
+    def in_basis(self, raw: Sequence[Expansion]) -> Combinations:
+        return Combinations(list(map(self._working.whole, raw)), len(self.basis))
+
+    @property
+    def raw_in_basis(self) -> Combinations:
+        return self.in_basis([expand(self.basis, [(1, column.monomial)], column.pattern) for column in self.columns])
+
     @cached_property
     def columns_by_term(self) -> dict[Term, Ints]:
         found: dict[Term | None, list[int]] = defaultdict(list)
@@ -73,8 +93,19 @@ class Design:
             found[column.term].append(at)
         return {term: np.array(found[term], dtype=int) for term in self.formula.terms}
 
+    def _at_reference(self, column: Column) -> list[str]:
+        return [factor for factor, level, _ in column.pattern if level == self.references[factor]]
+
+    def reference_columns(self, term: Term) -> Ints:
+        """Those of the reference level, if just one of the term's factors has all its levels."""
+        own = self.columns_by_term[term]
+        factors = [self._at_reference(self.columns[at]) for at in own]
+        return own[np.flatnonzero(list(map(len, factors)))] if len(set().union(*factors)) == 1 else own[:0]
+
     def reference_of(self, term: Term) -> str | None:
-        """The level that a lone factor's coefficients are set against, if it has lost one."""
+        """The level that the term's coefficients are set against, if its one factor has lost one."""
+        if term in self.reference_last:
+            return self.references[self._at_reference(self.columns[self.reference_columns(term)[0]])[0]]
         factors = self.schema.factors_of(term)
         if factors and len(term.parts) == 1 and len(self.columns_by_term[term]) < len(self.levels[factors[0]]):
             return self.references[factors[0]]

@@ -14,6 +14,7 @@ from lmcli.core.factors import Cells, Levels
 from lmcli.core.scramble import scrambled
 from lmcli.core.types import Bools, Cell, Floats, Ints
 from lmcli.data.blocks import Block, Reading
+from lmcli.data.dictionary import Dictionary
 from lmcli.design.clock import ClockSpec
 from lmcli.design.derivation import Derivation
 from lmcli.errors import DataError, quoted
@@ -80,6 +81,8 @@ class FrameBuilder:
     learned: Learned = field(default_factory=Learned)
     # Each group's place among the learned constants. With none given, they are one group's.
     group_numbers: Mapping[Cell, int] = field(default_factory=dict)
+    # The levels of absorbed terms whose rows are left out, each after the labels of its group.
+    singletons: Mapping[tuple[str, ...], Dictionary] = field(default_factory=dict)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -141,6 +144,9 @@ class FrameBuilder:
     def frame(self, block: Block) -> ModelFrame:
         """The complete rows, which must all be usable."""
         frame = self.complete(block := self.derivation(block))
+        for term, levels in self.singletons.items():
+            if len(frame):
+                frame = frame[np.flatnonzero(levels.codes_of([frame.factors[name] for name in self.by + term]) < 0)]
         if not self._variables_are_columns and (undefined := np.isnan(frame.values)).any():
             at = undefined.any(axis=0).argmax()
             raise self._undefined(self.variables[undefined[:, at].argmax()], block, frame.rows[at])

@@ -22,7 +22,8 @@ from lmcli.formula.terms import Formula
 def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles) -> tuple[TermSchema, FrameBuilder]:
     """Lags go before --where, so with both this takes a pass."""
     groupings = [name for formula in formulas for term in formula.random for name in term.grouping]
-    formulas = [each for formula in formulas for each in formula.with_random]
+    groupings += [name for term in formulas[0].absorbed for name in term]
+    formulas = [each for formula in formulas for each in formula.with_instruments.with_random]
     parts = [part for formula in formulas for term in formula.terms for part in term.parts]
     weights, where = (expression_of(text, data) if text else None for text in (roles.weights, roles.where))
     computed = {str(factor_named(part, bool)): node for part in parts if (node := computed_factor(part))}
@@ -52,7 +53,7 @@ def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles) -> tuple[Term
                 f"--ref: {quoted(name)} is not a factor of the model", "Name it among the terms and in --factor"
             )
     times, timed = clock_columns(clock)
-    factors = [*schema.recipe.factors, *roles.by, *groupings, *timed, *filter(None, [roles.cluster])]
+    factors = [*schema.recipe.factors, *roles.by, *groupings, *timed, *roles.cluster_columns]
     reading, derivation = plan_reading(
         kinds.types,
         [*schema.recipe.variables, *filter(None, [weights]), *times],

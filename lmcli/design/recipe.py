@@ -70,7 +70,7 @@ class TermSchema:
 
     def one_way_factor(self, formula: Formula) -> str | None:
         parts = [part for term in formula.terms for part in self.parts[term]]
-        return parts[0] if len(parts) == 1 and isinstance(parts[0], str) else None
+        return parts[0] if len(parts) == 1 and isinstance(parts[0], str) and not formula.absorbed else None
 
     def position_of(self, variable: Node) -> int:
         return self.recipe.variables.index(variable)

@@ -25,7 +25,7 @@ from lmcli.design.centring import Centring
 from lmcli.design.clock import Clock, ClockSpec
 from lmcli.design.coding import Coding
 from lmcli.design.cross_product_pass import CrossProductPass, Sums
-from lmcli.design.cross_products import CrossProductsByGroup, out_of_range
+from lmcli.design.cross_products import CrossProducts, CrossProductsByGroup, out_of_range
 from lmcli.design.design import Design
 from lmcli.design.dropped import no_usable_rows
 from lmcli.design.extras import Extras
@@ -66,6 +66,10 @@ class Study:
                 study = data.settled(partial(_read, data, replace(spec, roles=roles), formulas, extras))
             if not study.sums.rows_used:
                 raise no_usable_rows(study.sums.all_dropped)
+            if formulas[0].absorbed:
+                from lmcli.design.absorbed.study import absorb
+
+                study = absorb(study)
             yield study
 
     @property
@@ -109,10 +113,15 @@ class Study:
             self._designs[formula, basis, coding] = design
         return self._designs[formula, basis, coding]
 
-    def precise_sums(self) -> CrossProductsByGroup:
+    def plain_sums(self, group: Cell) -> CrossProducts:
+        return self.sums[group]
+
+    def precise_sums(self) -> Callable[[Cell], CrossProducts]:
         """Another pass: the cross-products in double-double, about each group's own means."""
-        summing = replace(self.first_pass, frames=self.frames, means=self.sums.means())
-        sums = self.rescan(summing, 4 * summing.recipe.width) or Sums(summing)
+        return self.summed(replace(self.first_pass, frames=self.frames, means=self.sums.means()), 4).__getitem__
+
+    def summed(self, summing: CrossProductPass, copies: int = 1) -> CrossProductsByGroup:
+        sums = self.rescan(summing, copies * summing.recipe.width) or Sums(summing)
         return CrossProductsByGroup(sums, summing, self.data.source.omitted)
 
     def revisit(self, work: Mapping[Cell, Callable[[ModelFrame], M]], copies: int = 2, width: int = 0) -> dict[Cell, M]:
@@ -147,8 +156,8 @@ def _read(data: Dataset, spec: ModelSpec, formulas: list[Formula], extras: Extra
     centring, looks_collinear = _centring(data, formulas, schema, frames)
     first_pass = CrossProductPass(frames, schema.recipe, centring, None, extras, extras.totals(formulas, frames))
     is_one_way = extras.for_anova and schema.one_way_factor(formulas[0]) and not frames.weights
-    has_random = any(formula.random for formula in formulas)
-    keep = bool(extras.revisits or spec.revisits or has_random or is_one_way or looks_collinear)
+    has_groupings = any(formula.random or formula.absorbed for formula in formulas)
+    keep = bool(extras.revisits or spec.revisits or has_groupings or is_one_way or looks_collinear)
     sums = data.scan(frames.reading, first_pass, cut, keep or bool(frames.clock.time)) or Sums(first_pass)
     if isinstance(data.where, Where) and sums.left_out:
         check_matched(data, data.where.derivation.texts, sums.left_out.matched)
@@ -190,7 +199,7 @@ def _centring(
     responses = {formula.response for formula in formulas}
     # The pilot fit alters the last variable, which must be the response and nothing else.
     with_pilot = responses == {recipe.variables[-1]} and len(recipe.variables) > schema.covariates
-    return Centring.from_sample(recipe, values, with_pilot and not frames.by)
+    return Centring.from_sample(recipe, values, with_pilot and not frames.by and not formulas[0].absorbed)
 
 
 def _for_each_group(

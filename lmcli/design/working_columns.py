@@ -63,21 +63,28 @@ class WorkingColumns:
         """Without `column` it is no predictor, but something to regress on them, such as the response."""
         leading, term = ((column.monomial, column.pattern), column.term) if column else (None, None)
         kept: dict[Product, Exact] = {}
-        in_basis: dict[int, Exact] = defaultdict(int)
         overlap: dict[int, Exact] = defaultdict(int)
         for part, weight in raw.items():
+            if self._basis.is_within and part == ((), ()):
+                continue
             if part != leading and (earlier := self._as_earlier_columns(*part, term)):
                 for at, sign in earlier:
                     overlap[at] += sign * weight
             else:
                 kept[part] = weight
-                for at, sign in self._as_basis_columns(*part):
-                    in_basis[at] += sign * weight
         if leading and len(kept) == 1:
             self._single.setdefault(leading, (len(self.expansions), term))
         self.expansions.append(kept)
-        self.in_basis.append(in_basis)
+        self.in_basis.append(self.whole(kept))
         self.overlaps.append(overlap)
+
+    def whole(self, raw: Expansion) -> dict[int, Exact]:
+        """Its weights on the columns of the basis, with no overlap taken out."""
+        in_basis: dict[int, Exact] = defaultdict(int)
+        for part, weight in raw.items():
+            for at, sign in self._as_basis_columns(*part):
+                in_basis[at] += sign * weight
+        return in_basis
 
     def _as_basis_columns(self, monomial: Monomial, pattern: Pattern) -> Signed:
         """One for each cell that has rows. Under sum-to-zero coding, reference levels count with a minus."""

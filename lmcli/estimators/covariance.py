@@ -122,6 +122,10 @@ class Sandwich(_FixedDf):
     unit_leverage_directions: Floats | None = None
     clusters: int | None = None
     lags: int | None = None
+    # The factors and absorbed terms that are nested in the clusters.
+    nested: tuple[tuple[str, ...], ...] = ()
+    # Whether negative eigenvalues were set to 0.
+    is_mended: bool = False
 
     def variances(self, contrasts: Contrasts) -> Floats:
         variances = contrasts.quadratic_forms(self.meat)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol, Self, runtime_checkable
 
 from lmcli.core.outcomes import Outcomes
+from lmcli.design.cross_products import CrossProducts
 from lmcli.design.study import Study
 from lmcli.estimators.covariance import Covariance
 from lmcli.estimators.likelihood import Likelihood
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from lmcli.estimators.mixed.level_effects import LevelEffects
     from lmcli.estimators.mixed.level_predictor import LevelPredictor
     from lmcli.estimators.mixed.variances import Variances
+    from lmcli.estimators.two_stage import Stages
 
 
 class FittedModel(Protocol):
@@ -30,7 +32,7 @@ class FittedModel(Protocol):
 
     @property
     def method(self) -> str:
-        """How the variances were estimated: ols, ml or reml."""
+        """How it was estimated: ols, ml, reml or 2sls."""
 
     @property
     def sigma(self) -> float: ...
@@ -70,6 +72,28 @@ class HasVariances(FittedModel, Protocol):
     def level_effects(self) -> list[LevelEffects]: ...
 
     def level_predictor(self) -> LevelPredictor | None: ...
+
+
+@runtime_checkable
+class HasInstruments(FittedModel, Protocol):
+    @property
+    def stages(self) -> Stages: ...
+
+
+class Regression(Protocol):
+    """What a sandwich needs of a fit beside its rows. A `Solution` is one."""
+
+    @property
+    def sums(self) -> CrossProducts: ...
+
+    @property
+    def n(self) -> int: ...
+
+    @property
+    def df_residual(self) -> int: ...
+
+    @property
+    def residual_variance(self) -> float: ...
 
 
 # From each group's least-squares solutions, which settle the columns and their aliases, to its fitted models.

@@ -10,6 +10,7 @@ import numpy as np
 
 from lmcli.core.outcomes import Outcomes
 from lmcli.design.study import Study
+from lmcli.estimators.absorbed import absorbed_effects
 from lmcli.estimators.covariance import Classical, Covariance
 from lmcli.estimators.likelihood import Likelihood
 from lmcli.estimators.model import FittedModel
@@ -28,15 +29,7 @@ class OLS:
 
     @staticmethod
     def of(solution: Solution, method: str = "ols") -> OLS:
-        squares = SumsOfSquares(
-            solution.explained,
-            solution.rss,
-            solution.df_model,
-            solution.df_residual,
-            solution.noise**2,
-            solution.has_constant_response,
-        )
-        return OLS(solution, squares, Classical(solution.residual_variance, solution.df_residual), method)
+        return OLS(solution, squares_of(solution), Classical(solution.residual_variance, solution.df_residual), method)
 
     @property
     def sigma(self) -> float:
@@ -47,7 +40,9 @@ class OLS:
     def likelihood(self) -> Likelihood:
         solution = self.solution
         if self.method != "reml":
-            return Likelihood.gaussian(solution.rss, solution.rank, solution.n, solution.sums.log_weights)
+            return Likelihood.gaussian(
+                solution.rss, solution.n - solution.df_residual, solution.n, solution.sums.log_weights
+            )
         log_det_r = float(np.log(np.abs(solution.r[:, solution.kept].diagonal())).sum())
         residuals = Likelihood.gaussian(solution.rss, solution.rank, solution.df_residual, solution.sums.log_weights)
         return residuals.plus(-log_det_r)
@@ -57,6 +52,15 @@ class OLS:
 
     def with_covariance(self, covariance: Covariance) -> OLS:
         return replace(self, covariance=covariance)
+
+
+def squares_of(solution: Solution) -> SumsOfSquares:
+    """What absorbed terms explain counts as explained."""
+    explained, df_model, rounding = solution.explained, solution.df_model, solution.noise**2
+    if absorbed := absorbed_effects(solution):
+        explained, df_model = explained + absorbed.explained, solution.n - solution.df_residual - 1
+    is_constant = solution.is_exact and explained <= rounding
+    return SumsOfSquares(explained, solution.rss, df_model, solution.df_residual, rounding, is_constant)
 
 
 def ols(study: Study, solutions: Outcomes[Sequence[Solution]]) -> Outcomes[Sequence[FittedModel]]:

@@ -73,7 +73,7 @@ class RowProjector:
         self.basis = basis
         # (basis, dense coordinates); and (coordinates, r), or None where the coordinates are q.
         self._to_dense, self._to_q = q_in_basis, None
-        if basis.recipe.groupings:
+        if basis.recipe.groupings and not basis.is_within:
             monomials = len(basis.recipe.monomials)
             reached = np.linalg.qr(q_in_basis[:monomials].T)[0]
             to_dense = q_in_basis @ reached
@@ -85,11 +85,7 @@ class RowProjector:
     def project(self, rows: BasisRows) -> ProjectedRows:
         if self._to_q is None:
             return ProjectedRows(rows.times(self._to_dense))
-        from scipy.sparse import csr_array
-
-        slots, count = rows.places.shape
-        layout = rows.values.T.ravel(), rows.places.T.ravel(), np.arange(count + 1) * slots
-        return ProjectedRows(rows.times(self._to_dense), csr_array(layout, shape=(count, len(self._sparse_products))))
+        return ProjectedRows(rows.times(self._to_dense), rows.sparse(len(self.basis)))
 
     def squared_lengths(self, rows: BasisRows, projected: ProjectedRows) -> Floats:
         """q'q, which is x'(X'WX)⁻¹x."""

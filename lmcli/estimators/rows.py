@@ -28,8 +28,9 @@ class RowModel:
     residual_in_basis: Floats
 
     @staticmethod
-    def of(solution: Solution) -> RowModel:
-        return RowModel(RowProjector(solution.sums.basis, solution.q_in_basis), solution.residual_in_basis)
+    def of(solution: Solution, q_in_basis: Floats | None = None) -> RowModel:
+        q_in_basis = solution.q_in_basis if q_in_basis is None else q_in_basis
+        return RowModel(RowProjector(solution.sums.basis, q_in_basis), solution.residual_in_basis)
 
     def then(self, summarize: Callable[[Rows], T]) -> Callable[[ModelFrame], T]:
         """Work for `Study.revisit`."""
@@ -69,7 +70,7 @@ class Rows:
 
     @cached_property
     def leverage(self) -> Floats:
-        leverage = self.weighted(self.weighted(self.unweighted_leverage))
+        leverage = self.weighted(self.weighted(self.unweighted_leverage + self.in_basis.absorbed_leverage))
         return np.where(leverage > UNIT_LEVERAGE, 1.0, leverage)
 
 

@@ -48,7 +48,7 @@ class Solution:
 
     @property
     def df_residual(self) -> int:
-        return self.n - self.rank
+        return self.n - self.rank - self.sums.absorbed_rank()
 
     @cached_property
     def response_residual(self) -> Residuals:
@@ -95,9 +95,9 @@ class Solution:
 
     @cached_property
     def constant(self) -> Floats | None:
-        """The constant column in Q, scaled to length 1; or None if the model does not span it."""
+        """The constant column in Q, scaled to length 1; or None if the model's own columns do not span it."""
         column = [self.design.constant_column]
-        if not self.qr.residuals_of(column).are_zero[0]:
+        if self.sums.basis.is_within or not self.qr.residuals_of(column).are_zero[0]:
             return None
         projection = self.projections(column)[:, 0]
         return projection / np.linalg.norm(projection)

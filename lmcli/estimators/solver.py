@@ -42,7 +42,8 @@ class Solver:
             design = self._study.design(formula, self.sums.basis, coding)
             if len(design) > self.sums.n and design.occupied > self.sums.n:
                 raise _too_few_rows(design, self.sums)
-            self.solutions[formula, coding] = Solution.of(design, self.sums)
+            solution = Solution.of(design, self.sums)
+            self.solutions[formula, coding] = _reference_aliased(solution) if coding is Coding.TREATMENT else solution
         if not is_accurate(self.solutions[formula, coding]):
             raise NeedsRefinement
         return self.solutions[formula, coding]
@@ -50,6 +51,30 @@ class Solver:
     @property
     def unproved(self) -> dict[tuple[Formula, Coding], Solution]:
         return {key: solution for key, solution in self.solutions.items() if len(suspected_aliases(solution))}
+
+
+def _reference_aliased(solution: Solution) -> Solution:
+    """Where a term with all of a factor's levels is short of rank, it is the reference level's column that goes."""
+    design, aliased = solution.design, ~solution.kept
+    if not aliased.any():
+        return solution
+    short = {
+        term: aliased[references].sum()
+        for term, own in design.columns_by_term.items()
+        if aliased[own].sum() > aliased[references := design.reference_columns(term)].sum() < len(references)
+    }
+    while short:
+        design = Design(design.formula, design.schema, design.basis, design.references, reference_last=frozenset(short))
+        other = Solution.of(design, solution.sums)
+        gained = {
+            term: before
+            for term, before in short.items()
+            if (~other.kept[design.reference_columns(term)]).sum() > before
+        }
+        if gained == short:
+            return other
+        short = gained
+    return solution
 
 
 def solve_without_proof(design: Design, sums: CrossProducts) -> Solution:
@@ -80,7 +105,7 @@ def solve(study: Study, work: Callable[[Solver], T]) -> Outcomes[T]:
             return None
 
     def from_plain_sums(group: Cell, _: None) -> _Solved[T] | None:
-        solver = Solver(study, study.sums[group])
+        solver = Solver(study, study.plain_sums(group))
         solved = None if is_small and len(solver.sums.basis) <= _FEW_COLUMNS else attempt(solver)
         if solved and solver.unproved:
             awaiting_proof[group] = solver
@@ -92,8 +117,8 @@ def solve(study: Study, work: Callable[[Solver], T]) -> Outcomes[T]:
     if awaiting_proof and all(solved or group in awaiting_proof for group, solved in outcomes.done.items()):
         solvers = _with_aliases_proved(study, awaiting_proof)
         outcomes = outcomes.then(lambda group, solved: attempt(solvers[group]) if group in solvers else solved)
-    precise = study.sums if all(outcomes.done.values()) else study.precise_sums()
-    return outcomes.then(lambda group, solved: solved.result if solved else work(Solver(study, precise[group])))
+    precise = study.plain_sums if all(outcomes.done.values()) else study.precise_sums()
+    return outcomes.then(lambda group, solved: solved.result if solved else work(Solver(study, precise(group))))
 
 
 def _with_aliases_proved(study: Study, solvers: dict[Cell, Solver]) -> dict[Cell, Solver]:

@@ -23,11 +23,31 @@ _MODELLED_ERRORS = {
     "--cluster": "Leave out --cluster, or else keep it and fit the fixed terms alone",
     "--method ols": "Use --method reml, which is the default, or ml",
 }
+_ABSORBED = {
+    "select": "Fit the candidates with lmcli compare, or test each term with lmcli anova",
+    "diagnose": "Move the absorbed terms among the others, as factors",
+    "--means": "Marginal means need every effect: move the absorbed terms among the others, as factors",
+    "--method reml": "Leave out --method, or give ml",
+    "random effects": "Move the absorbed terms among the others, as factors, or make them random too",
+}
+_INSTRUMENTED = {
+    "select": "Choose the terms and the instruments beforehand, and run lmcli fit",
+    "compare": "Fit each model with --save, and set them side by side with lmcli table",
+    "anova": "Test several coefficients at once with lmcli fit --test 'a = 0, b = 0'",
+    "diagnose": "lmcli fit tests the instruments. To check the first stage, diagnose it as a model of its own",
+    "--method ml": "Leave out --method: instruments are fitted by two-stage least squares",
+    "--method reml": "Leave out --method: instruments are fitted by two-stage least squares",
+    "random effects": "Absorb the groups with --absorb, or allow for them with --cluster",
+}
 
 
 def _kinds(spec: ModelSpec, formulas: Sequence[Formula]) -> Iterator[_Kind]:
     if any(formula.random for formula in formulas):
         yield _Kind("random effects", _MODELLED_ERRORS)
+    if any(formula.instruments for formula in formulas):
+        yield _Kind("instruments", _INSTRUMENTED)
+    if any(formula.absorbed for formula in formulas):
+        yield _Kind("absorbed terms", _ABSORBED)
 
 
 def _in_use(spec: ModelSpec) -> Iterator[str]:
@@ -37,9 +57,15 @@ def _in_use(spec: ModelSpec) -> Iterator[str]:
         yield "--cluster" if spec.covariance.kind == "cluster" else "--se"
 
 
-def check_compatible(spec: ModelSpec, formulas: Sequence[Formula]) -> None:
+def check_compatible(spec: ModelSpec, formulas: Sequence[Formula], *options: str) -> None:
+    """`options` are in use beside those that the spec holds."""
     kinds = list(_kinds(spec, formulas))
     for kind in kinds:
-        for other in (*_in_use(spec), *(each.name for each in kinds)):
+        for other in (*_in_use(spec), *options, *(each.name for each in kinds)):
             if other in kind.refuses:
                 raise UsageError(f"{other} does not work with {kind.name}", kind.refuses[other])
+    if len({frozenset(map(frozenset, formula.absorbed)) for formula in formulas}) > 1:
+        raise UsageError(
+            "the models absorb different terms",
+            "Give --absorb once for all. To test a grouping, name it among the terms as a factor",
+        )

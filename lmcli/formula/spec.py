@@ -24,7 +24,8 @@ class Roles:
 
     offset: str | None = None
     weights: str | None = None
-    cluster: str | None = None
+    # The columns of each clustering. Until the data is known, each is one text as typed.
+    clusters: tuple[tuple[str, ...], ...] = ()
     id: str | None = None
     by: tuple[str, ...] = ()
     factors: tuple[str, ...] = ()
@@ -41,10 +42,16 @@ class Roles:
     period: str | None = None
 
     @property
+    def cluster_columns(self) -> list[str]:
+        return [name for clustering in self.clusters for name in clustering]
+
+    @property
     def taken(self) -> list[str]:
         """A dot in a formula leaves these out."""
         return [
-            name for name in (self.offset, self.weights, self.cluster, self.id, self.time, self.unit, *self.by) if name
+            name
+            for name in (self.offset, self.weights, *self.cluster_columns, self.id, self.time, self.unit, *self.by)
+            if name
         ]
 
 
@@ -54,6 +61,10 @@ class CovarianceSpec:
 
     kind: str = "classical"
     lags: int | None = None
+
+    @property
+    def needs_leverage(self) -> bool:
+        return self.kind in ("hc2", "hc3")
 
 
 @dataclass(frozen=True)
@@ -68,6 +79,9 @@ class ModelSpec:
     keep: tuple[str, ...] = ()
     # Groupings that give every model a random intercept.
     random: tuple[str, ...] = ()
+    # Terms that every model absorbs; and its instrumented terms with their instruments, as `x ~ z`.
+    absorb: tuple[str, ...] = ()
+    iv: str | None = None
     command: str = "fit"
 
     @property
@@ -76,10 +90,15 @@ class ModelSpec:
         return self.covariance.kind != "classical"
 
     @property
+    def needs_leverage(self) -> bool:
+        return self.covariance.needs_leverage or self.command == "diagnose"
+
+    @property
     def hints(self) -> set[str]:
         """Everything in it that may be a column's name."""
         texts = [text for model in self.models for text in (model.formula, model.response, *model.terms) if text]
-        texts += [*self.random, *filter(None, [self.roles.weights, self.roles.offset, self.roles.where])]
+        texts += [*self.random, *self.absorb, *self.roles.cluster_columns]
+        texts += filter(None, [self.iv, self.roles.weights, self.roles.offset, self.roles.where])
         pieces = [piece for text in texts for piece in [text, *text.split(","), *text.split("`")[1::2]]]
         unquoted = (" ".join(text.split("`")[::2]) for text in texts)
         words = [word for text in unquoted for word in re.findall(r"(?<![\w.])[^\W\d][\w.]*+(?!\()", text)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from lmcli import limits
@@ -39,6 +39,22 @@ class Formula:
     intercept: bool = True
     offsets: tuple[Node, ...] = ()
     random: tuple[RandomTerm, ...] = ()
+    # The columns of each absorbed term. These take the place of the intercept.
+    absorbed: tuple[tuple[str, ...], ...] = ()
+    # The last of `terms`, and their instruments.
+    instrumented: tuple[Term, ...] = ()
+    instruments: tuple[Term, ...] = ()
+
+    @property
+    def exogenous(self) -> tuple[Term, ...]:
+        return self.terms[: len(self.terms) - len(self.instrumented)]
+
+    @property
+    def with_instruments(self) -> Formula:
+        """With the instruments among the terms, before those that they instrument."""
+        return replace(
+            self, terms=(*self.exogenous, *self.instruments, *self.instrumented), instrumented=(), instruments=()
+        )
 
     @property
     def with_random(self) -> list[Formula]:
@@ -46,9 +62,17 @@ class Formula:
         return [self, *(term.formula(self.response) for term in self.random)]
 
     def __str__(self) -> str:
-        right = [] if self.intercept else ["0"]
-        right += [*map(str, self.terms), *(f"offset({offset})" for offset in self.offsets), *map(str, self.random)]
-        return f"{self.response} ~ {' + '.join(right) or '1'}"
+        right = [] if self.intercept or self.absorbed else ["0"]
+        right += [*map(str, self.exogenous), *(f"offset({offset})" for offset in self.offsets), *map(str, self.random)]
+        parts = [" + ".join(right) or "1", " + ".join(map(grouping_text, self.absorbed))]
+        if self.instruments:
+            parts.append(" ~ ".join(" + ".join(map(str, side)) for side in (self.instrumented, self.instruments)))
+        return f"{self.response} ~ {' | '.join(filter(None, parts))}"
+
+
+def grouping_text(columns: Sequence[str]) -> str:
+    """As a formula or an option would take it."""
+    return ":".join(str(Name(name)) for name in columns)
 
 
 def expand(response: Node, right: Node, others: Callable[[], Sequence[str]]) -> Formula:

@@ -39,7 +39,11 @@ def dependencies(solution: Solution) -> dict[int, Ints]:
     lengths = np.linalg.norm(solution.r, axis=0) * solution.kept
     parts = np.abs(solution.null_space) * lengths[:, None]
     matters = parts > np.maximum(solution.alias_residuals.noise, 1e-10 * parts.max(axis=0, initial=0))
-    return {int(column): np.flatnonzero(row) for column, row in zip(np.flatnonzero(~solution.kept), matters.T)}
+    found = {int(column): np.flatnonzero(row) for column, row in zip(np.flatnonzero(~solution.kept), matters.T)}
+    design = solution.design
+    # Absorbed terms stand for a factor's margin. Its reference level then goes as by coding, which is no fault.
+    references = all_positions(map(design.reference_columns, design.reference_last if design.formula.absorbed else ()))
+    return {column: others for column, others in found.items() if column not in references}
 
 
 def estimable_coefficients(solution: Solution) -> Bools:
@@ -62,3 +66,13 @@ def near_dependencies(solution: Solution) -> dict[int, Ints]:
         int(kept[at]): np.flatnonzero((np.abs(r_inverse[:, at]) * spreads)[: kept[at]] > 100)
         for at in np.flatnonzero(weak)
     }
+
+
+def nearly_absorbed(solution: Solution) -> Ints:
+    """The numeric columns that absorbed terms all but span."""
+    if not solution.sums.basis.is_within:
+        return np.zeros(0, dtype=int)
+    design = solution.design
+    is_plain = solution.kept & np.array([not column.pattern for column in design.columns], dtype=bool)
+    spreads = design.matrix.sizes(solution.sums.norms)[: len(design)]
+    return np.flatnonzero(is_plain & (np.linalg.norm(solution.r, axis=0) < NEARLY_ALIASED * spreads))

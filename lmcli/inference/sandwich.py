@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, Self
@@ -10,17 +10,15 @@ from typing import Protocol, Self
 import numpy as np
 
 from lmcli.core.outcomes import Outcomes
-from lmcli.core.types import Cell, Floats
-from lmcli.design.level_sums import LevelSummer
+from lmcli.core.types import Cell, Floats, K
 from lmcli.design.series import Series, revisit_in_order
 from lmcli.design.study import Study, Together
-from lmcli.errors import DataError
 from lmcli.estimators.covariance import Sandwich
-from lmcli.estimators.model import FittedModel, HasScores
-from lmcli.estimators.projection import Meat, ProjectedRows, RowProjector
-from lmcli.estimators.rows import Rows, one_minus
-from lmcli.estimators.solution import Solution
+from lmcli.estimators.model import FittedModel, HasScores, Regression
+from lmcli.estimators.projection import Meat, RowProjector
+from lmcli.estimators.rows import RowModel, Rows, one_minus
 from lmcli.formula.spec import CovarianceSpec
+from lmcli.inference.clusters import ClusterScores, mended
 
 
 @dataclass
@@ -44,33 +42,10 @@ class RowScores:
     def merge(self, later: RowScores) -> RowScores:
         return RowScores(self.kind, self.meat.merge(later.meat), np.hstack([self.alone, later.alone]))
 
-    def covariance(self, solution: Solution, projector: RowProjector) -> Sandwich:
-        matrix = projector.meat_in_q(self.meat) * (solution.n / solution.df_residual if self.kind == "hc1" else 1)
+    def covariance(self, fit: Regression, projector: RowProjector) -> Sandwich:
+        matrix = projector.meat_in_q(self.meat) * (fit.n / fit.df_residual if self.kind == "hc1" else 1)
         alone = projector.in_q(self.alone) if self.alone.size else None
-        return Sandwich(solution.residual_variance, solution.df_residual, self.kind.upper(), matrix, alone)
-
-
-@dataclass
-class ClusterScores:
-    column: str
-    summer: LevelSummer
-
-    @staticmethod
-    def of(rows: Rows, column: str) -> ClusterScores:
-        scores = rows.q.scaled(rows.weighted_residuals)
-        return ClusterScores(column, LevelSummer.of(rows.frame, {(column,): scores.dense}, sparse=scores.sparse))
-
-    def merge(self, later: ClusterScores) -> ClusterScores:
-        return ClusterScores(self.column, self.summer.merge(later.summer))
-
-    def covariance(self, solution: Solution, projector: RowProjector) -> Sandwich:
-        total, grouping = self.summer.total(), (self.column,)
-        if (clusters := len(total.levels[grouping])) < 2:
-            raise DataError(f"--cluster {self.column} has only one cluster in the rows used", "It needs two or more")
-        matrix = projector.meat_in_q(ProjectedRows(total.sums[grouping], total.sparse.get(grouping)).meat())
-        matrix *= clusters / (clusters - 1) * (solution.n - 1) / solution.df_residual
-        label = f"clustered by {self.column}"
-        return Sandwich(solution.residual_variance, clusters - 1, label, matrix, clusters=clusters)
+        return Sandwich(fit.residual_variance, fit.df_residual, self.kind.upper(), matrix, alone)
 
 
 @dataclass
@@ -103,10 +78,10 @@ class LaggedScores:
         head, tail = (np.hstack([self.head, later.head])[:, :lags], _last(np.hstack([self.tail, later.tail]), lags))
         return LaggedScores(lags, self.total + later.total + seam, head, tail)
 
-    def covariance(self, solution: Solution, projector: RowProjector) -> Sandwich:
-        matrix = projector.meat_in_q(Meat(self.total)) * solution.n / solution.df_residual
+    def covariance(self, fit: Regression, projector: RowProjector) -> Sandwich:
+        matrix = projector.meat_in_q(Meat(self.total)) * fit.n / fit.df_residual
         label = f"Newey-West, {self.lags} lag{'s' * (self.lags != 1)}"
-        return Sandwich(solution.residual_variance, solution.df_residual, label, matrix, lags=self.lags)
+        return Sandwich(fit.residual_variance, fit.df_residual, label, matrix, lags=self.lags)
 
 
 def _last(scores: Floats, count: int) -> Floats:
@@ -137,57 +112,73 @@ def _bartlett_by_time(scores: Floats, gaps: Floats, lags: int) -> Floats:
 class Scores(Protocol):
     def merge(self, later: Self) -> Self: ...
 
-    def covariance(self, solution: Solution, projector: RowProjector) -> Sandwich: ...
+    def covariance(self, fit: Regression, projector: RowProjector) -> Sandwich: ...
 
 
 def with_sandwiches(study: Study, models: Outcomes[Sequence[FittedModel]]) -> Outcomes[Sequence[FittedModel]]:
     """The models with the errors that the user chose. One pass serves them all."""
-    spec = study.spec.covariance
-    if spec.kind == "classical":
+    if study.spec.covariance.kind == "classical":
         return models
     # An exact fit has no residuals to make a sandwich of.
     scored = {
         group: {
-            at: (model, model.row_model())
+            at: (model.solution, model.row_model())
             for at, model in enumerate(its)
             if isinstance(model, HasScores) and model.solution.rank and not model.solution.is_exact
         }
         for group, its in models.done.items()
     }
-    work = {
-        group: Together(
-            {at: rows.then(_scorer(model.solution, spec, study.roles.cluster)) for at, (model, rows) in its.items()}
-        )
-        for group, its in scored.items()
-        if its
-    }
-    # Newey-West scores are not kept sparse.
-    width = max(len(its[0].solution.sums.basis) for its in models.done.values()) if spec.kind == "hac" else 0
-    if spec.kind == "hac" and (study.roles.time or study.roles.unit):
-        reach = max(_lags(its[0].solution, spec) for its in models.done.values())
-        study.clock.check_reach(reach, "--se hac")
-        scores = revisit_in_order(study, work, reach, width)
-    else:
-        scores = study.revisit(work, width=width)
+    robust = sandwiches(study, scored)
 
     def finished(group: Cell, its: Sequence[FittedModel]) -> list[FittedModel]:
-        robust = {
-            at: model.with_covariance(scores[group][at].covariance(model.solution, rows.projector))
-            for at, (model, rows) in scored[group].items()
-        }
-        return [robust.get(at, model) for at, model in enumerate(its)]
+        found = robust(group)
+        if len(study.roles.clusters) > 1:
+            found = {at: mended(sandwich, its[at].solution) for at, sandwich in found.items()}
+        return [
+            model.with_covariance(found[at]) if at in found and isinstance(model, HasScores) else model
+            for at, model in enumerate(its)
+        ]
 
     return models.then(finished)
 
 
-def _scorer(solution: Solution, spec: CovarianceSpec, cluster: str | None) -> Callable[[Rows], Scores]:
-    if cluster:
-        return partial(ClusterScores.of, column=cluster)
+def sandwiches(
+    study: Study, fits: Mapping[Cell, Mapping[K, tuple[Regression, RowModel]]]
+) -> Callable[[Cell], dict[K, Sandwich]]:
+    """Makes the pass. What it returns finishes one group's sandwiches, or raises that group's error."""
+    work = {
+        group: Together({key: rows.then(_scorer(study, fit)) for key, (fit, rows) in its.items()})
+        for group, its in fits.items()
+        if its
+    }
+    spec, every = study.spec.covariance, [fit for its in fits.values() for fit, _ in its.values()]
+    # Newey-West scores are not kept sparse.
+    width = max(len(fit.sums.basis) for fit in every) if work and spec.kind == "hac" else 0
+    if work and spec.kind == "hac" and (study.roles.time or study.roles.unit):
+        reach = max(_lags(fit, spec) for fit in every)
+        study.clock.check_reach(reach, "--se hac")
+        scores = revisit_in_order(study, work, reach, width)
+    else:
+        scores = study.revisit(work, width=width)
+    return lambda group: {
+        key: scores[group][key].covariance(fit, rows.projector) for key, (fit, rows) in fits.get(group, {}).items()
+    }
+
+
+def _scorer(study: Study, fit: Regression) -> Callable[[Rows], Scores]:
+    spec = study.spec.covariance
+    if spec.kind == "cluster":
+        factors = [
+            (parts[0],) for parts in study.schema.parts.values() if len(parts) == 1 and isinstance(parts[0], str)
+        ]
+        return partial(
+            ClusterScores.of, clusterings=study.roles.clusters, terms=[*study.formulas[0].absorbed, *factors]
+        )
     if spec.kind != "hac":
         return partial(RowScores.of, kind=spec.kind)
-    return partial(LaggedScores.of, lags=_lags(solution, spec))
+    return partial(LaggedScores.of, lags=_lags(fit, spec))
 
 
-def _lags(solution: Solution, spec: CovarianceSpec) -> int:
+def _lags(fit: Regression, spec: CovarianceSpec) -> int:
     """By default, Newey and West's rule of thumb."""
-    return int(4 * (solution.n / 100) ** (2 / 9)) if spec.lags is None else spec.lags
+    return int(4 * (fit.n / 100) ** (2 / 9)) if spec.lags is None else spec.lags

@@ -5,7 +5,8 @@ from lmcli.estimators.model import HasSumsOfSquares
 from lmcli.formula.scales import Scale
 from lmcli.formula.spec import Roles
 from lmcli.report.commands import Invocation
-from lmcli.report.fit import TEST_HEADINGS, heading, summary_table, test_fields
+from lmcli.report.f_tests import TEST_HEADINGS, test_fields
+from lmcli.report.fit import heading, summary_table
 from lmcli.report.means import interaction_notices, means_paragraphs, means_table, pairs_table
 from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
 

@@ -7,7 +7,7 @@ from lmcli.data.source import DEFAULT_MISSING, Source
 from lmcli.design.recipe import factor_named
 from lmcli.formula.spec import CovarianceSpec, Roles, levels_text
 from lmcli.formula.syntax import columns_in
-from lmcli.formula.terms import Formula
+from lmcli.formula.terms import Formula, grouping_text
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ class Invocation:
         given = {"--weights": roles.weights, "--where": roles.where, "--time": roles.time, "--unit": roles.unit}
         options = [word for option, value in given.items() if value for word in (option, value)]
         options += [word for name in roles.factors if name in (*used, roles.time) for word in ("--factor", name)]
-        labelled = {*used, *roles.by, roles.cluster, roles.time, roles.unit}
+        labelled = {*used, *roles.by, *roles.cluster_columns, roles.time, roles.unit}
+        labelled |= {name for term in formula.absorbed for name in term}
         options += [word for each in roles.levels if each[0] in labelled for word in ("--levels", levels_text(*each))]
         options += [word for name in roles.texts if name in labelled for word in ("--text", name)]
         options += [word for name, level in roles.references if name in used for word in ("--ref", f"{name}={level}")]
@@ -39,7 +40,7 @@ class Invocation:
     def _error_options(self, errors: CovarianceSpec | None) -> list[str]:
         errors = errors or self.errors
         if errors.kind == "cluster":
-            return ["--cluster", str(self.roles.cluster)]
+            return [word for each in self.roles.clusters for word in ("--cluster", grouping_text(each))]
         lags = [] if errors.lags is None else ["--lags", str(errors.lags)]
         return [] if errors.kind == "classical" else ["--se", errors.kind, *lags]
 

@@ -5,7 +5,8 @@ from lmcli.analysis.compare import Comparison, Pair
 from lmcli.analysis.model_choice import ChoiceByTests, Ranking, choice_by_tests, ranking
 from lmcli.estimators.model import HasVariances
 from lmcli.formula.spec import Roles
-from lmcli.report.fit import NOT_ESTIMABLE_NOTE, TEST_HEADINGS, heading, residual_df, squares_fields, test_fields
+from lmcli.report.f_tests import TEST_HEADINGS, test_fields
+from lmcli.report.fit import NOT_ESTIMABLE_NOTE, heading, residual_df, squares_fields
 from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
 from lmcli.report.numbers import p_is
 from lmcli.report.side_by_side import Aligned, Style, aligned, is_marked

@@ -3,7 +3,6 @@
 import numpy as np
 
 from lmcli.analysis.fit import FitResult
-from lmcli.core.types import Unavailable
 from lmcli.errors import counted, listed
 from lmcli.estimators.covariance import Sandwich
 from lmcli.estimators.model import FittedModel, HasSumsOfSquares, HasVariances
@@ -13,8 +12,18 @@ from lmcli.inference.contrasts import coefficients
 from lmcli.inference.estimability import estimable_coefficients
 from lmcli.inference.percents import percent_effects
 from lmcli.inference.wald import HypothesisTest, Test
+from lmcli.report.f_tests import TEST_HEADINGS, test_fields
 from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
 from lmcli.report.numbers import formatted, is_undefined, p_value, r_squared, significant, two_decimals
+from lmcli.report.panels import (
+    absorbed_fields,
+    absorbed_table,
+    effects_table,
+    how_absorbed,
+    instrument_paragraphs,
+    instrument_tables,
+    nested_dummies,
+)
 from lmcli.report.side_by_side import NOT_ESTIMABLE
 from lmcli.report.variances import (
     how_grouped,
@@ -26,15 +35,9 @@ from lmcli.report.variances import (
 )
 
 LEVEL = 0.95
-TEST_HEADINGS = {"f": "F", "df1": "df1", "df2": "df2", "p_value": "p"}
 NOT_ESTIMABLE_NOTE = Text(
     f"{NOT_ESTIMABLE} Not estimable by itself: its value and test depend on which column was left out as aliased."
 )
-
-
-def test_fields(test: Test) -> tuple[float | None, ...]:
-    """f, df1, df2, p_value"""
-    return (None,) * 4 if isinstance(test, Unavailable) else (test.statistic, *test.df, test.p_value)
 
 
 def interval_headings(level: float) -> dict[str, str]:
@@ -64,7 +67,7 @@ def summary_table(model: FittedModel, overall: Test, **more: Value) -> Table:
         rss=squares.pop("rss"),
         sigma=model.sigma,
         **squares,
-        centred=solution.constant is not None,
+        centred=solution.constant is not None or solution.sums.basis.is_within,
         **dict(zip(("f", "f_df1", "f_df2", "f_p_value"), test_fields(overall))),
         log_likelihood=likelihood.log,
         aic=likelihood.criterion("aic"),
@@ -75,6 +78,7 @@ def summary_table(model: FittedModel, overall: Test, **more: Value) -> Table:
         n_excluded=solution.sums.dropped.excluded,
         omitted_lines=solution.sums.dropped.omitted_lines,
         **variance_fields(model),
+        **absorbed_fields(model),
         **more,
     )
 
@@ -116,6 +120,8 @@ def fit_tables(result: FitResult, level: float) -> dict[str, Table]:
         "percents": Table.of("term step percent percent_low percent_high", percents),
         "tests": _hypothesis_table(result.hypotheses, level),
         **variance_tables(result.model, level),
+        "absorbed": absorbed_table(result.model),
+        **instrument_tables(result.instruments, level),
     }
 
 
@@ -142,8 +148,8 @@ def _hypotheses(table: Table | None, level: float) -> list[Paragraph]:
 def fit_report(result: FitResult, roles: Roles, level: float, table: str | None = None) -> Report:
     """Tables with a row for each level are made only if they are asked for."""
     tables = fit_tables(result, level)
-    if table == "random_effects":
-        tables[table] = random_effects_table(result.model)
+    if table in ("random_effects", "effects"):
+        tables[table] = (effects_table if table == "effects" else random_effects_table)(result.model)
     return Report(tables, "coefficients", lambda: fit_paragraphs(result, tables, roles, level), result.notices)
 
 
@@ -169,7 +175,12 @@ def heading(model: FittedModel, roles: Roles, title: str = "") -> Paragraph:
     if model.covariance.is_robust:
         clusters = _clusters(model)
         remarks.append(f"errors: {model.covariance.label}" + (f" ({clusters:,} clusters)" if clusters else ""))
-    return [Text(title or str(solution.design.formula), "title"), Text("; ".join(remarks)), *how_grouped(model)]
+    return [
+        Text(title or str(solution.design.formula), "title"),
+        Text("; ".join(remarks)),
+        *how_grouped(model),
+        *how_absorbed(model),
+    ]
 
 
 def fit_paragraphs(result: FitResult, tables: dict[str, Table], roles: Roles, level: float) -> list[Paragraph]:
@@ -184,7 +195,9 @@ def fit_paragraphs(result: FitResult, tables: dict[str, Table], roles: Roles, le
         [View(tables["factors"], {"term": "Factor", "reference": "Reference", **TEST_HEADINGS})],
         *_hypotheses(tables.get("tests"), level),
         *variance_paragraphs(result.model, tables, {key: intervals[key] for key in ("conf_low", "conf_high")}),
+        *instrument_paragraphs(result.model, result.instruments, level),
         goodness(tables["summary"]),
+        nested_dummies(result.model),
     ]
 
 
@@ -195,6 +208,8 @@ def goodness(table: Table) -> Paragraph:
         f"σ {significant(summary['sigma'])} on {significant(summary['df_residual'])} df   "
         f"R² {r_squared(summary['r_squared'])}{uncentred}   adjusted R² {r_squared(summary['adj_r_squared'])}"
     ]
+    if summary["n_singletons"] is not None:
+        lines[0] += f"   within R² {r_squared(summary['r_squared_within'])}"
     if summary["df_residual"] is None:
         lines = [spread_line(table)]
     if summary["f"] is not None:
@@ -202,6 +217,8 @@ def goodness(table: Table) -> Paragraph:
             f"F {two_decimals(summary['f'])} on {summary['f_df1']:,} and {significant(summary['f_df2'])} df"
             f"{uncentred}   p {p_value(summary['f_p_value'])}"
         )
+    if summary["method"] == "2sls":
+        return list(map(Text, lines))
     likelihood, aic, bic = (formatted(table, name)[0] for name in ("log_likelihood", "aic", "bic"))
     restricted = "Restricted log" if summary["method"] == "reml" else "Log"
     return [*map(Text, lines), Text(f"{restricted}-likelihood {likelihood}   AIC {aic}   BIC {bic}")]

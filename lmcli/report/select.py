@@ -10,7 +10,8 @@ from lmcli.errors import counted
 from lmcli.formula.spec import SearchSpec
 from lmcli.formula.syntax import columns_in
 from lmcli.report.commands import Invocation
-from lmcli.report.fit import LEVEL, fit_paragraphs, fit_tables, heading, test_fields
+from lmcli.report.f_tests import test_fields
+from lmcli.report.fit import LEVEL, fit_paragraphs, fit_tables, heading
 from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
 from lmcli.report.numbers import r_squared, significant
 

@@ -144,7 +144,7 @@ class Diagnosis:
         covariance, roles = self.result.model.covariance, self.study.roles
         if not isinstance(covariance, Sandwich):
             return []
-        clusters_by_id = roles.id is not None and roles.id == roles.cluster
+        clusters_by_id = (roles.id,) in roles.clusters
         return ["variance", *["autocorrelation"] * (covariance.lags is not None), *["grouping"] * clusters_by_id]
 
     def graded(self, grade: str) -> list[str]:

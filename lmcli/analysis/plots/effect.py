@@ -60,6 +60,8 @@ class Effect:
     @cached_property
     def is_relative(self) -> bool:
         """Where no fitted value can be estimated, each is taken less that of the first cell at the means."""
+        if self.model.solution.sums.basis.is_within:
+            return True
         return bool(np.isnan(self.values(self._at_means._replace(known=self._grid.has_data()))).all())
 
     @cached_property

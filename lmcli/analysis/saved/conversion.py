@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lmcli.analysis.saved import schema
+from lmcli.analysis.saved.absorbed import TermEffects
 from lmcli.analysis.saved.model import GroupModel, SavedModel
 from lmcli.analysis.saved.replay_file import expression, learned_of, replay_of, to_clock, to_constants
 from lmcli.analysis.saved.schema import File, Model, finite, matrix_of, packed, require
@@ -31,6 +32,8 @@ class Description(NamedTuple):
     coefficients: list[dict[str, Any]]
     variance_components: list[dict[str, Any]]
     error_parameters: list[dict[str, Any]]
+    absorbed: list[dict[str, Any]]
+    first_stage: list[dict[str, Any]]
 
 
 def to_file(saved: SavedModel, descriptions: Mapping[Cell, Description]) -> File:
@@ -62,7 +65,8 @@ def from_file(file: File) -> SavedModel:
         is_declared = set(recipe.factors) <= {*kinds, *file.computed} and set(offsets) <= set(recipe.variables)
         require(is_declared, "a column is not declared")
     require(
-        {*file.by, *saved.grouping_columns, *saved.replay.clock_factors} <= set(kinds), "a grouping is not declared"
+        {*file.by, *saved.grouping_columns, *saved.absorbed_columns, *saved.replay.clock_factors} <= set(kinds),
+        "a grouping is not declared",
     )
     require(
         bool(file.clock) or not calls_in(SERIES, *saved.variables, *saved.replay.computed.values()), "it has no clock"
@@ -99,6 +103,7 @@ def _to_model(group: Cell, model: GroupModel, description: Description) -> Model
         df_slopes=list(map(packed, covariance.slopes)) if isinstance(covariance, Satterthwaite) else [],
         random=random,
         learned=to_constants(model.learned, basis.recipe.variables),
+        absorbed_effects=[term.to_file() for term in model.absorbed],
     )
 
 
@@ -114,8 +119,9 @@ def _from_model(model: Model) -> GroupModel:
         from lmcli.analysis.saved.random_effects import from_random
 
         levels = from_random(model.random, len(basis), len(model.cov_factor))
+    absorbed = [TermEffects.from_file(term, vectors.shape[1]) for term in model.absorbed_effects]
     learned = learned_of(model.learned, basis.recipe.variables)
-    return GroupModel(predictor, _covariance(model, variance), variance, model.max_leverage, levels, learned)
+    return GroupModel(predictor, _covariance(model, variance), variance, model.max_leverage, levels, learned, absorbed)
 
 
 def _covariance(model: Model, variance: float) -> Covariance:
@@ -142,8 +148,7 @@ def _basis(model: Model) -> Basis:
     require(is_in_order, "its monomials are out of order")
     for each in model.groupings:
         require(set(each.monomials) <= position.keys(), "a grouping has an unknown monomial")
-        cells = {cell for cell in each.cells if len(cell) == len(each.factors)}
-        require(len(cells) == len(each.cells), "a cell is repeated, or has the wrong number of levels")
+        schema.distinct_cells(each.cells, each.factors)
     recipe = Recipe(variables, monomials, {each.factors: each.monomials for each in model.groupings})
     centring = Centring(_vector(model.centres, len(variables))[:, None])
     return Basis(recipe, centring, {each.factors: each.cells for each in model.groupings})

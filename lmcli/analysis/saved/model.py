@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from lmcli.analysis.saved.absorbed import TermEffects, with_effects
 from lmcli.analysis.saved.replay import Replay
 from lmcli.core.types import Cell
 from lmcli.data.kinds import Kind
@@ -14,7 +15,8 @@ from lmcli.design.centring import Centring
 from lmcli.design.design import Design
 from lmcli.design.recipe import Recipe, schema_of
 from lmcli.design.study import Study
-from lmcli.estimators.covariance import Covariance
+from lmcli.estimators.absorbed import absorbed_effects
+from lmcli.estimators.covariance import Classical, Covariance
 from lmcli.estimators.mixed.level_predictor import LevelPredictor
 from lmcli.estimators.model import FittedModel, HasVariances
 from lmcli.estimators.rows import RowModel, Rows
@@ -34,6 +36,7 @@ class GroupModel:
     max_leverage: float
     levels: LevelPredictor | None = None
     learned: Learned = field(default_factory=Learned)
+    absorbed: list[TermEffects] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,12 @@ class SavedModel:
         return list(dict.fromkeys(name for part in parts for name in part.grouping))
 
     @property
+    def absorbed_columns(self) -> list[str]:
+        return list(
+            dict.fromkeys(name for model in self.groups.values() for each in model.absorbed for name in each.term)
+        )
+
+    @property
     def variables(self) -> list[Node]:
         return list(dict.fromkeys(node for recipe in self.recipes for node in recipe.variables))
 
@@ -84,12 +93,19 @@ class _MaxLeverage:
 def saved_model(study: Study, models: Mapping[Cell, FittedModel]) -> SavedModel:
     """It takes a pass to learn how far the training data reaches."""
     leverage = study.revisit(
-        {group: RowModel.of(each.solution).then(_MaxLeverage.of) for group, each in models.items()}
+        {
+            group: RowModel.of(each.solution).then(_MaxLeverage.of)
+            for group, each in models.items()
+            if not each.solution.sums.basis.is_within
+        }
     )
-    groups = {group: _group_model(model, leverage[group].value) for group, model in models.items()}
+    groups = {
+        group: _group_model(model, leverage[group].value if group in leverage else 0) for group, model in models.items()
+    }
     factors = [*study.roles.by, *(name for model in groups.values() for name in model.predictor.basis.recipe.factors)]
     reading, formula, roles = study.frames.reading, study.formulas[0], study.roles
     factors += [name for term in formula.random for name in term.grouping]
+    factors += [name for term in formula.absorbed for name in term]
     replay = Replay.of(study, [model.predictor.basis.recipe for model in groups.values()])
     factors = [name for name in (*factors, *replay.clock_factors) if name not in replay.computed]
     kinds = {name: Kind.NUMERALS if reading.factors[name] is Kind.NUMERALS else Kind.LABELS for name in factors}
@@ -100,6 +116,12 @@ def saved_model(study: Study, models: Mapping[Cell, FittedModel]) -> SavedModel:
 def _group_model(model: FittedModel, max_leverage: float) -> GroupModel:
     """Over a smaller basis, without the response or any candidate that was not chosen."""
     whole, recipe = LinearPredictor.of(model.solution), _recipe(model.solution.design)
+    covariance = model.covariance
+    terms: list[TermEffects] = []
+    if absorbed := absorbed_effects(model.solution):
+        # The effects' own errors are not known, so neither are a prediction's.
+        whole, terms = with_effects(whole, absorbed)
+        covariance = Classical(covariance.residual_variance, model.solution.df_residual)
     old = whole.basis
     numbers = [old.recipe.variables.index(variable) for variable in recipe.variables]
     cells = {grouping: old.cells[grouping] for grouping in recipe.groupings}
@@ -110,7 +132,7 @@ def _group_model(model: FittedModel, max_leverage: float) -> GroupModel:
     ]
     constraints = replace(whole.constraints, vectors=whole.constraints.vectors[rows])
     predictor = LinearPredictor(basis, whole.coefficients[rows], whole.cov_factor[rows], constraints)
-    saved = GroupModel(predictor, model.covariance, model.covariance.residual_variance, max_leverage)
+    saved = GroupModel(predictor, covariance, covariance.residual_variance, max_leverage, absorbed=terms)
     saved = replace(saved, learned=model.solution.sums.learned)
     if isinstance(model, HasVariances) and (levels := model.level_predictor()):
         parts = [replace(part, in_basis=part.in_basis[rows]) for part in levels.parts]

@@ -23,8 +23,7 @@ def to_random(predictor: LevelPredictor) -> schema.Random:
 def from_random(random: schema.Random, basis: int, rank: int) -> LevelPredictor:
     parts = []
     for each in random.groupings:
-        cells = {cell for cell in each.levels if len(cell) == len(each.factors)}
-        require(len(cells) == len(each.levels), "a level is repeated, or has the wrong number of labels")
+        schema.distinct_cells(each.levels, each.factors)
         require(len(each.cov_factor) == len(each.columns), "a covariance is not square")
         in_basis, factor = matrix_of(each.columns, basis).T, matrix_of(each.cov_factor, len(each.columns))
         parts.append(RandomPart(each.factors, Dictionary.of_cells(each.levels), in_basis, factor))

@@ -41,6 +41,12 @@ class Random(Struct):
     crossed: Packed
 
 
+class Absorbed(Struct):
+    factors: Annotated[tuple[str, ...], Meta(min_length=1)]
+    levels: Annotated[list[tuple[str, ...]], Meta(min_length=1)]
+    effects: Packed
+
+
 class Described(Struct):
     """What every version holds of a group's model."""
 
@@ -67,6 +73,9 @@ class Model(Described):
     error_parameters: list[dict[str, Any]] = []
     df_slopes: list[Packed] = []
     random: Random | None = None
+    absorbed: list[dict[str, Any]] = []
+    first_stage: list[dict[str, Any]] = []
+    absorbed_effects: list[Absorbed] = []
     learned: dict[str, list[float]] = {}
 
 
@@ -122,6 +131,12 @@ def matrix_of(rows: Packed, width: int) -> Floats:
 def finite(values: Floats) -> Floats:
     require(bool(np.isfinite(values).all()), "a number is missing")
     return values
+
+
+def distinct_cells(cells: list[tuple[str, ...]], factors: tuple[str, ...]) -> list[tuple[str, ...]]:
+    sound = {cell for cell in cells if len(cell) == len(factors)}
+    require(len(sound) == len(cells), "a cell is repeated, or has the wrong number of levels")
+    return cells
 
 
 def require(holds: bool, otherwise: str) -> None:

@@ -23,6 +23,7 @@ from lmcli.formula.spec import ModelSpec
         "lmcli fit sample_data/data.csv -y y -x a b --se hc3 --test 'a = 2'",
         "lmcli fit sample_data/data.csv -y y -x a b --by group --format csv",
         "lmcli fit sample_data/penguins.csv -f 'mass ~ flipper*species' --plot effects.pdf",
+        "lmcli fit sample_data/counties.csv -y sales -x income --absorb county year --iv 'price ~ tax'",
     ),
 )
 @model_options()
@@ -34,7 +35,8 @@ from lmcli.formula.spec import ModelSpec
 @save_option
 @plot_option("each term's effect")
 @output_options(
-    "coefficients summary factors percents tests variance_components correlations error_parameters random_effects"
+    "coefficients summary factors percents tests variance_components correlations error_parameters random_effects "
+    "absorbed effects first_stage instrument_tests anderson_rubin"
 )
 @source_options()
 def fit(

@@ -56,9 +56,10 @@ def _models(values: dict[str, Any]) -> tuple[ModelText, ...]:
 def _model(values: dict[str, Any]) -> ModelSpec:
     names = ("offset", "weights", "by", "factors", "texts", "references", "levels", "where", "time", "unit")
     columns = {name: values.pop(name) for name in names}
-    roles = Roles(**columns, cluster=values.pop("cluster", None), id=values.pop("id", None))
-    covariance, method = _covariance(values, roles.cluster), values.pop("method", None)
+    roles = Roles(**columns, clusters=tuple((text,) for text in values.pop("cluster", ())), id=values.pop("id", None))
+    covariance, method = _covariance(values, bool(roles.clusters)), values.pop("method", None)
     spec = ModelSpec(_models(values), not values.pop("no_intercept"), roles, covariance, method, values.pop("keep", ()))
+    spec = replace(spec, absorb=values.pop("absorb"), iv=values.pop("iv"))
     return replace(spec, random=values.pop("random", ()), command=str(click.get_current_context().command.name))
 
 
@@ -91,6 +92,10 @@ def model_options(several: bool = False) -> Decorator:
         column_option(
             "--levels", cls=Several, metavar="COLUMN=A,B,C", callback=_levels, help="A factor's levels, in order."
         ),
+        column_option(
+            "--absorb", cls=Several, metavar="TERM...", help="Fixed effects to take out, such as firm or firm:year."
+        ),
+        click.option("--iv", metavar="FORMULA", help="Terms and their instruments, as 'educ ~ near2 + near4'."),
         column_option("--by", cls=Several, metavar="COLUMN...", help="Analyse each group of rows on its own."),
         column_option("--where", metavar="CONDITION", help="Use only the rows where this holds, such as 'age >= 18'."),
         column_option("--time", help="The column that orders rows in time, if not the file's order."),
@@ -98,7 +103,7 @@ def model_options(several: bool = False) -> Decorator:
     )
 
 
-def _covariance(values: dict[str, Any], cluster: str | None) -> CovarianceSpec:
+def _covariance(values: dict[str, Any], cluster: bool) -> CovarianceSpec:
     kind, lags = values.pop("se"), values.pop("lags")
     if cluster and kind:
         raise UsageError("--cluster and --se each choose the standard errors", "Give one of them")
@@ -114,7 +119,9 @@ error_options = together(
         metavar="KIND",
         help="Standard errors: classical, hc0, hc1, hc2, hc3 or hac.",
     ),
-    column_option("--cluster", help="Cluster the standard errors by this column."),
+    column_option(
+        "--cluster", cls=Several, metavar="COLUMN...", help="Cluster the standard errors, in up to three ways."
+    ),
     click.option(
         "--lags", type=click.IntRange(0, limits.LAGS), metavar="N", help="Lags for hac, if not 4(n/100)^(2/9)."
     ),

@@ -1,0 +1,107 @@
+"""The tables and screen of absorbed terms and of instruments."""
+
+from __future__ import annotations
+
+import math
+import shlex
+from typing import TYPE_CHECKING
+
+from lmcli.errors import counted
+from lmcli.estimators.absorbed import absorbed_effects
+from lmcli.estimators.covariance import Sandwich
+from lmcli.estimators.model import FittedModel
+from lmcli.formula.syntax import Name
+from lmcli.inference.wald import FTest
+from lmcli.report.f_tests import TEST_HEADINGS, test_fields
+from lmcli.report.model import Paragraph, Table, Text, Value, View
+from lmcli.report.numbers import is_undefined, p_is, significant, two_decimals
+
+if TYPE_CHECKING:
+    from lmcli.inference.anderson_rubin import ConfidenceSet
+    from lmcli.inference.instruments import InstrumentTests
+
+
+def absorbed_fields(model: FittedModel) -> dict[str, Value]:
+    absorbed = absorbed_effects(model.solution)
+    values = (absorbed.r_squared_within, absorbed.singletons) if absorbed else (None, None)
+    return dict(zip(("r_squared_within", "n_singletons"), values))
+
+
+def absorbed_table(model: FittedModel) -> Table:
+    levels = absorbed.levels if (absorbed := absorbed_effects(model.solution)) else {}
+    return Table.of("term n_levels", zip(map(":".join, levels), levels.values()))
+
+
+def effects_table(model: FittedModel) -> Table:
+    found = absorbed.estimates() if (absorbed := absorbed_effects(model.solution)) else []
+    rows = ((":".join(term), *row) for term, levels, values in found for row in zip(levels, values.tolist()))
+    return Table.of("term level estimate", rows)
+
+
+def how_absorbed(model: FittedModel) -> list[Text]:
+    """For the heading."""
+    if not (absorbed := absorbed_effects(model.solution)):
+        return []
+    terms = ", ".join(f"{term} ({counted(levels, 'level')})" for term, levels in absorbed_table(model).rows)
+    alone = f"; left out {counted(absorbed.singletons, 'row')} alone in a level" if absorbed.singletons else ""
+    return [Text(f"Absorbed: {terms}{alone}")]
+
+
+def nested_dummies(model: FittedModel) -> Paragraph:
+    covariance, factors = model.covariance, model.solution.design.levels
+    nested = [term[0] for term in covariance.nested if len(term) == 1] if isinstance(covariance, Sandwich) else []
+    absorbed = {name for term in model.solution.design.formula.absorbed for name in term}
+    if not (names := [name for name in nested if name in factors and name not in absorbed]):
+        return []
+    option = shlex.join(["--absorb", *(str(Name(name)) for name in names)])
+    return [
+        Text(
+            f"The levels of {' and '.join(names)} are nested in the clusters, and counting them as coefficients "
+            f"widens these errors. To leave them out of the count, move them from the terms to {option}."
+        )
+    ]
+
+
+def instrument_tables(tests: InstrumentTests | None, level: float) -> dict[str, Table]:
+    stages, others = [], []
+    if tests:
+        stages = [(each.term, *test_fields(each.test), each.partial_r_squared) for each in tests.first_stages]
+        statistic, df = tests.sargan
+        others = [("wu_hausman", *test_fields(tests.wu_hausman)), ("sargan", statistic, df, None, tests.sargan_p_value)]
+    slopes = [tests.anderson_rubin.at(level)] if tests and tests.anderson_rubin else []
+    return {
+        "first_stage": Table.of("term f df1 df2 p_value partial_r_squared", stages),
+        "instrument_tests": Table.of("test statistic df1 df2 p_value", others),
+        "anderson_rubin": Table(
+            ("conf_low", "conf_high", "shape"), [(*each.bounds, each.shape) for each in slopes], "record"
+        ),
+    }
+
+
+def instrument_paragraphs(model: FittedModel, tests: InstrumentTests | None, level: float) -> list[Paragraph]:
+    if not tests or not tests.first_stages:
+        return []
+    lines, (sargan, df) = [], tests.sargan
+    if tests.anderson_rubin:
+        slopes = _in_words(tests.anderson_rubin.at(level))
+        lines.append(f"Anderson-Rubin {100 * level:g}% interval for {tests.first_stages[0].term}: {slopes}")
+    if isinstance(test := tests.wu_hausman, FTest):
+        lines.append(
+            f"Wu-Hausman, that least squares would do: F = {two_decimals(test.statistic)}, {p_is(test.p_value)}"
+        )
+    if not is_undefined(sargan):
+        lines.append(
+            f"Sargan, that the instruments agree: χ² = {two_decimals(sargan)} on {df} df, {p_is(tests.sargan_p_value)}"
+            + " (not robust)" * model.covariance.is_robust
+        )
+    headings = {"term": "First stage", **TEST_HEADINGS, "partial_r_squared": "Partial R²"}
+    return [[View(instrument_tables(tests, level)["first_stage"], headings)], list(map(Text, lines))]
+
+
+def _in_words(slopes: ConfidenceSet) -> str:
+    def stretch(low: float, high: float) -> str:
+        if math.isinf(low):
+            return "any value" if math.isinf(high) else f"below {significant(high)}"
+        return f"above {significant(low)}" if math.isinf(high) else f"{significant(low)} to {significant(high)}"
+
+    return ", or ".join(stretch(*each) for each in slopes.stretches) or "empty, since the instruments disagree"
