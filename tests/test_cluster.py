@@ -46,6 +46,8 @@ def both_ways(cluster, words):
     [
         f"fit {FILES} -y mass -x flipper species --cluster year --save -",
         "fit a.csv -y mass -x 'poly(year, 2)' flipper 'I(flipper + 1)' --se hac",
+        f"fit {FILES} -y mass -x sex --absorb island flipper --iv 'bill_depth ~ bill_length' --cluster species year",
+        "fit a.csv -y mass -x year bill_depth --absorb year flipper --se hc3 --save -",
         "compare a.csv -y mass -m sex -m sex island --se hc3",
         "anova a.csv -y mass -x island --by sex",
         "select a.csv -y mass --cv 3 --table steps",

@@ -1,0 +1,36 @@
+"""Absorbed terms, multi-way clusters and instruments against fixest, ivreg and sandwich. See reference_panels.R."""
+
+import json
+
+import pytest
+from helpers import FIXTURES, SAMPLES, answer, close, column
+
+CASES = json.loads((FIXTURES / "panels.json").read_text())
+COUNTIES = SAMPLES / "counties.csv"
+
+
+def assert_matches(result, reference):
+    for name, columns in reference.items():
+        records = result[name] if isinstance(result[name], list) else [result[name]]
+        for key, expected in columns.items():
+            assert column(records, key) == close(
+                expected, 6 if "p_value" in key else 8, floor=1e-12 * (name == "effects")
+            ), f"{name}.{key}"
+
+
+@pytest.mark.parametrize("settings", [{}, {"block_bytes": 5000, "large": True}])
+@pytest.mark.parametrize("case", [case for case in CASES if case.startswith("fit")])
+def test_fit(case, settings):
+    assert_matches(answer(case, COUNTIES, **settings), CASES[case])
+
+
+@pytest.mark.parametrize(
+    ("kind", "formula"),
+    [
+        ("absorbed", "sales ~ price + income | county + state:year"),
+        ("instrumented", "sales ~ income | price ~ tax + freight"),
+    ],
+)
+def test_predict(kind, formula):
+    answer("fit", COUNTIES, ["-f", formula], "--save model.json")
+    assert_matches({"rows": answer("predict model.json", COUNTIES)["rows"][:20]}, CASES[f"predict {kind}"])
