@@ -11,7 +11,7 @@ from unittest.mock import patch
 import pytest
 from helpers import DATA, PENGUINS, answer, assert_same, lmcli
 
-from lmcli.data.blocks import BlockReader
+from lmcli.data.block_reader import BlockReader
 
 LATER_PASSES = [
     "fit -y mass -x flipper species --se hc3",
