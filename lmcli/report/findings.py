@@ -54,7 +54,7 @@ class Findings:
     def row_name(self, row: int) -> str:
         rows = self._diagnosis.evidence.notable
         line = f"line {rows.lines[row]}" + f" of {rows.files[row]}" * (len(self._invocation.source.paths) > 1)
-        is_shared = self._diagnosis.verdicts["grouping"].statistic is not None
+        is_shared = self._diagnosis.verdicts["grouping"].statistic and not self._invocation.roles.unit
         return f"{line} ({rows.ids[row]})" if rows.ids[row] and is_shared else rows.ids[row] or line
 
     def _row_names(self, rows: Sequence[int]) -> str:
@@ -161,11 +161,12 @@ class Findings:
     def _grouping(self, verdict: Verdict) -> Finding:
         groups, roles = self._diagnosis.checks.groups, self._invocation.roles
         assert verdict.statistic is not None and groups is not None
-        rows, r = f"rows of one {roles.id}", verdict.statistic.size
+        group = roles.unit or roles.id
+        rows, r = f"rows of one {group}", verdict.statistic.size
         if verdict.grade == "pass":
             return _passed(verdict, f"{rows} are no more alike than others", f"{rows} are alike")
         factor = f"{groups.error_inflation(r):.1f} times as large"
-        consequence = f"errors of terms that are fixed within a {roles.id} should be about {factor}"
+        consequence = f"errors of terms that are fixed within each {group} should be about {factor}"
         return Finding(f"{rows} correlate at {two_decimals(r)} ({p_is(verdict.p_value)})", consequence)
 
     def _robust(self) -> Remedy | None:

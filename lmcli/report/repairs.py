@@ -19,6 +19,7 @@ from lmcli.analysis.diagnose.repair.change import (
 from lmcli.analysis.diagnose.repair.plan import Repair
 from lmcli.data.missing_codes import written
 from lmcli.data.omitted import LineRange
+from lmcli.design.time_steps import date_text
 from lmcli.errors import counted
 from lmcli.formula.random_terms import RandomTerm
 from lmcli.formula.spec import CovarianceSpec
@@ -37,7 +38,7 @@ class RepairWording:
     def __init__(self, advice: Advice, repair: Repair, invocation: Invocation) -> None:
         self._advice, self._repair, self._invocation = advice, repair, invocation
         self._changes = [step.change for step in repair.steps]
-        self._last, self._id = repair.steps[-1].after, str(invocation.roles.id)
+        self._last, self._group = repair.steps[-1].after, str(invocation.roles.unit or invocation.roles.id)
 
     @property
     def cause(self) -> str:
@@ -81,7 +82,7 @@ class RepairWording:
                 )
             case RandomEffects(slope):
                 effects = f"level and slope on {label(slope)}" if slope else "level"
-                return f"rows of one {self._id} are alike", f"give each {self._id} a random {effects}"
+                return f"rows of one {self._group} are alike", f"give each {self._group} a random {effects}"
             case Autoregression(rho):
                 return "neighbouring rows are alike", f"let the errors be AR(1), with ρ near {two_decimals(rho)}"
 
@@ -91,7 +92,7 @@ class RepairWording:
         for change in self._changes:
             if isinstance(change, RandomEffects):
                 slopes = (Term((change.slope,)),) if change.slope else ()
-                formula = replace(formula, random=(*formula.random, RandomTerm(slopes, True, (self._id,))))
+                formula = replace(formula, random=(*formula.random, RandomTerm(slopes, True, (self._group,))))
         return formula
 
     def _command(self) -> str:
@@ -101,7 +102,7 @@ class RepairWording:
                 case Variance(follows, None):
                     more += ["--variance", follows if isinstance(follows, str) else label(follows or Name("fitted"))]
                 case Variance(Name() | Call() | Chain() as follows, float(rate), centre):
-                    weights = _weights(invocation.roles.weights, follows, rate, centre)
+                    weights = _weights(self._advice.diagnosis.study.frames.weights, follows, rate, centre)
                     invocation = replace(invocation, roles=replace(invocation.roles, weights=weights))
                 case Autoregression():
                     more += ["--correlation", "ar1"]
@@ -167,13 +168,16 @@ class RepairWording:
     def _rows(self) -> Paragraph:
         """With their own values, and the response that the other rows would lead one to expect."""
         study, rows, formula = self._advice.diagnosis.study, self._advice.rows, self._last.formula
-        values = dict(zip(study.frames.reading.numbers, ([f"{x:.10g}" for x in each] for each in rows.numbers)))
+        values = {
+            name: [date_text(x) if name in study.roles.dates else f"{x:.10g}" for x in each]
+            for name, each in zip(study.frames.derivation.inputs, rows.numbers.tolist())
+        }
         numeric = list(values)
         values |= dict(zip(study.schema.recipe.factors, rows.labels.tolist()))
         used = columns_in(formula.response, *(part for term in formula.terms for part in term.parts))
         shown = {name: values[name] for name in used[:_MOST_COLUMNS] if name in values}
         columns = {"file": ("File", rows.files.tolist())} if len(self._invocation.source.paths) > 1 else {}
-        columns |= {"line": ("Line", rows.lines.tolist()), "id": (self._id, rows.ids.tolist())}
+        columns |= {"line": ("Line", rows.lines.tolist()), "id": (str(study.roles.id), rows.ids.tolist())}
         columns |= {f"value {name}": (name, cells) for name, cells in shown.items()}
         if (expected := self._advice.expected) is not None:
             columns["expected"] = (f"Expected {expected[0]}", expected[1].tolist())
@@ -186,8 +190,11 @@ def no_repair() -> Table:
     return Table(tuple(_KEYS.split()), [], "record")
 
 
-def _weights(given: str | None, x: Node, rate: float, centre: float) -> str:
+def _operand(node: Node) -> str:
+    return f"({node})" if isinstance(node, Chain) else str(node)
+
+
+def _weights(given: Node | None, x: Node, rate: float, centre: float) -> str:
     """One over the variance."""
-    axis = f"({x})" if isinstance(x, Chain) else str(x)
-    axis = f"({axis} - {centre:.10g})".replace("- -", "+ ") if centre else axis
-    return (f"{Name(given)} * " if given else "") + f"exp({-2 * rate:.3g} * {axis})"
+    axis = f"({_operand(x)} {'-' if centre > 0 else '+'} {abs(centre):.10g})" if centre else _operand(x)
+    return (f"{_operand(given)} * " if given else "") + f"exp({-2 * rate:.3g} * {axis})"

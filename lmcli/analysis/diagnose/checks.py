@@ -98,8 +98,8 @@ class Checks:
         """The covariates, in that order."""
         terms = self.sums.curvature.terms
         tests = [] if self.obstacle else statistics.linearity(self.sums, self.measures.scale.df)
-        shares = {term.variable: test.size for term, test in zip(terms, tests) if test.ran}
-        return sorted((term.variable for term in terms), key=lambda variable: -shares.get(variable, 0))
+        shares = {term: test.size for term, test in zip(terms, tests) if test.ran}
+        return list(dict.fromkeys(term.covariate for term in sorted(terms, key=lambda term: -shares.get(term, 0))))
 
     @property
     def bend(self) -> Statistic:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from lmcli.design.recipe import Monomial
 from lmcli.estimators.solution import Solution
-from lmcli.formula.syntax import Node
+from lmcli.formula.syntax import Call, Node
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,15 @@ class CurvatureTerm:
     # Where the model holds all lower powers, the centred power spans the same and loses no digits.
     shift: float
     spread: float
+
+    @property
+    def covariate(self) -> Node:
+        return spline_argument(self.variable)
+
+
+def spline_argument(variable: Node) -> Node:
+    """The covariate, if the variable is a column of a spline; else the variable itself."""
+    return variable.arguments[0] if isinstance(variable, Call) and variable.function == "ns" else variable
 
 
 def next_power(

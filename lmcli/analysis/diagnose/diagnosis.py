@@ -39,7 +39,8 @@ def diagnose(study: Study, top: int, ordered: bool) -> Outcomes[Diagnosis]:
     rows = {group: RowModel.of(solution) for group, solution in solutions.items()}
     files = [file.input.name for file in study.data.files]
     work = {
-        group: rows[group].then(EvidencePass(solution, top, ordered, files)) for group, solution in solutions.items()
+        group: rows[group].then(EvidencePass(solution, top, ordered, files, study.roles.unit))
+        for group, solution in solutions.items()
     }
     evidence = study.revisit(work, copies=4)
     least = np.min([each.least for each in evidence.values()], axis=0)
@@ -54,7 +55,7 @@ class Diagnosis:
     result: FitResult
     evidence: Evidence
     projector: RowProjector
-    # Of each variable, in every group.
+    # Of each input, in every group.
     least: Floats
 
     @property
@@ -114,7 +115,8 @@ class Diagnosis:
 
     def refit_on(self, rows: RowSet) -> Refit:
         ordered = self.evidence.sums.lagged is not None
-        return Refit.of(Sample(rows, self.solution, self._checks_of_all_rows.most_curved, ordered))
+        inputs = self.study.frames.derivation.inputs.values()
+        return Refit.of(Sample(rows, self.solution, inputs, self._checks_of_all_rows.most_curved, ordered))
 
     @cached_property
     def refit(self) -> Refit:

@@ -30,7 +30,7 @@ class Evidence:
     sums: ResidualSums
     hc3: RowScores
     groups: GroupSums | None
-    # Of each variable.
+    # Of each input.
     least: Floats
     notable: RowSet
     sampled: list[RowSet]
@@ -51,9 +51,10 @@ class Evidence:
 class EvidencePass:
     """Takes the evidence from a block. It holds no more of the fit than a worker needs."""
 
-    def __init__(self, solution: Solution, top: int, ordered: bool, files: Sequence[str]) -> None:
+    def __init__(self, solution: Solution, top: int, ordered: bool, files: Sequence[str], unit: str | None) -> None:
         total_weight = solution.sums.total_weight
         self._scale, self._top, self._ordered = ResidualScale.of(solution), top, ordered
+        self._unit = unit
         self._seeds = {name: at for at, name in enumerate(files)}
         self._curvature_terms = curvature_terms(solution)
         self._share_sampled = SAMPLE_ROWS / solution.n
@@ -70,14 +71,15 @@ class EvidencePass:
         measures, values = Measures(self._scale, rows.weighted_residuals, rows.leverage), rows.frame.values
         centred = rows.in_basis.times(self._centred_fitted_in_basis)
         standardized, fitted = centred / self._fitted_sd, centred + self._fitted_mean
-        keys, slopes = group_keys(rows.frame), slope_terms(self._curvature_terms)
+        inputs = rows.frame.block.numbers
+        keys, slopes = group_keys(rows.frame, self._unit), slope_terms(self._curvature_terms)
         return Evidence(
             scale=self._scale,
             top=self._top,
             sums=ResidualSums.of(rows, measures, self._curvature_terms, values, standardized, self._ordered),
             hc3=RowScores.of(rows, "hc3"),
             groups=None if keys is None else GroupSums.of(keys, measures, rows.root_weights, slopes, values),
-            least=values.min(axis=1),
+            least=(inputs if len(rows.frame) == inputs.shape[1] else inputs[:, rows.frame.rows]).min(axis=1),
             notable=_row_set(rows, fitted, keys, notable(measures, self._top), with_q=True),
             sampled=[_row_set(rows, fitted, keys, self._sampled(rows), with_q=False)],
         )

@@ -15,7 +15,7 @@ from lmcli.analysis.diagnose.curvature import CurvatureTerm
 from lmcli.analysis.diagnose.measures import Measures
 from lmcli.core.types import Floats, Ints
 from lmcli.data import arrow
-from lmcli.data.dictionary import hashed
+from lmcli.data.dictionary import Dictionary, hashed
 from lmcli.design.frame import ModelFrame
 
 _MOST_GROUPS = 5_000
@@ -23,8 +23,11 @@ _MOST_SLOPES = 4
 NO_GROUP = 0
 
 
-def group_keys(frame: ModelFrame) -> Ints | None:
-    """A hash of each row's ID, or NO_GROUP where that is empty."""
+def group_keys(frame: ModelFrame, unit: str | None) -> Ints | None:
+    """A hash of each row's unit or else its ID, or NO_GROUP where that is empty."""
+    if unit:
+        dictionary, codes = Dictionary.of([frame.factors[unit]])
+        return hashed(dictionary.array, 0)[codes]
     if not frame.block.texts:
         return None
     ids = frame.block.texts[0]
@@ -33,7 +36,7 @@ def group_keys(frame: ModelFrame) -> Ints | None:
 
 def slope_terms(terms: Sequence[CurvatureTerm]) -> Sequence[CurvatureTerm]:
     """The covariates whose slopes may be found to differ by group."""
-    return terms[:_MOST_SLOPES]
+    return [term for term in terms if term.covariate == term.variable][:_MOST_SLOPES]
 
 
 def group_columns(root_weights: Floats, slopes: Sequence[CurvatureTerm], values: Floats) -> Floats:

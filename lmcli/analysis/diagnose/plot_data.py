@@ -36,7 +36,7 @@ class PlotData:
     def __init__(self, diagnosis: Diagnosis) -> None:
         solution, notable, sample = diagnosis.solution, diagnosis.evidence.notable, diagnosis.sample
         rows = notable.followed_by(sample)
-        self._diagnosis, self._rows, self._n, self._notable = diagnosis, rows, solution.n, len(notable)
+        self._n, self._notable = solution.n, len(notable)
         self.title, self.response = str(solution.design.formula), label(solution.design.formula.response)
         self.measures = rows.measures(diagnosis.evidence.scale)
         # Those that the text quotes. A row that is alone off an exact fit has only the internal one.
@@ -49,9 +49,10 @@ class PlotData:
         self.is_weighted = diagnosis.evidence.sums.moments.q_by_q is not None
         self.names = [name or str(line) for name, line in zip(notable.ids, notable.lines)]
 
-        covariates, variables = diagnosis.checks.most_curved, solution.design.schema.recipe.variables
+        self._fit, covariates = diagnosis.refit_on(rows), diagnosis.checks.most_curved
         shown = covariates[:_MOST_COVARIATES]
-        self.covariates = {label(x): values for x, values in zip(variables, rows.values) if x in shown}
+        in_order = (term.covariate for term in diagnosis.checks.sums.curvature.terms)
+        self.covariates = {label(x): self._fit.sample.values(x) for x in in_order if x in shown}
         factors = list(zip(solution.design.schema.recipe.factors, rows.labels))[:4]
         self.factors = {name: (solution.design.basis.levels[name], labels) for name, labels in factors}
         notes = [
@@ -65,7 +66,7 @@ class PlotData:
     @cached_property
     def added_variables(self) -> list[AddedVariable]:
         """Of the covariates that are in one term only. A model that is too wide to refit has none."""
-        fit = self._diagnosis.refit_on(self._rows)
+        fit = self._fit
         terms, found = fit.formula.terms, list[AddedVariable]()
         for term in terms if not (fit.sample.held or fit.held_rank) else ():
             others = tuple(other for other in terms if other != term)

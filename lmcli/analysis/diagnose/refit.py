@@ -188,7 +188,7 @@ class Refit:
     @cached_property
     def checks(self) -> Checks:
         measures, sample, factor = self.measures, self.sample, self._factor
-        values = np.array([self.of_used(sample.values(x)) for x in sample.covariates(self.formula)])
+        values = np.array([self.of_used(sample.values(x)) for x in sample.variables(self.formula)])
         fitted = self.of_used(self.fitted - sum(map(sample.values, self.formula.offsets)))
         fitted = (fitted - fitted.mean()) / (fitted.std() or 1) * (self.rank + self.held_rank > sample.has_constant)
         terms = sample.refitted(self.formula)
@@ -208,11 +208,10 @@ class Refit:
         )
 
     def _curvature_terms(self, values: Floats) -> list[CurvatureTerm]:
-        sample, covariates = self.sample, self.sample.covariates(self.formula)
+        sample, covariates = self.sample, self.sample.variables(self.formula)
         parts = (sample.part(term.parts[0]) for term in sample.refitted(self.formula) if len(term.parts) == 1)
         in_model = {tuple(map(covariates.index, each)) for part in parts if not isinstance(part, str) for each in part}
         return [
             next_power(variable, at, x.mean(), x.std(), in_model, sample.has_constant)
             for at, (variable, x) in enumerate(zip(covariates, values))
-            if not str(variable).startswith("ns(")
         ]

@@ -6,19 +6,23 @@ fit passes over what is aliased. In a wide model only the first terms are refitt
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, reduce
 from math import prod
 
 import numpy as np
 
+from lmcli.analysis.diagnose.curvature import spline_argument
 from lmcli.analysis.diagnose.row_set import RowSet
+from lmcli.core.splines import natural_pieces, quantile_knots, spline_values
 from lmcli.core.types import Floats, Ints
 from lmcli.design.recipe import TermSchema, divisors, schema_of
 from lmcli.estimators.solution import Solution
-from lmcli.formula.arithmetic import evaluate
-from lmcli.formula.syntax import Call, Name, Node, columns_in
-from lmcli.formula.terms import Formula, Term, whole_number
+from lmcli.formula.arithmetic import operate
+from lmcli.formula.inputs import operands
+from lmcli.formula.learned import spline_columns
+from lmcli.formula.syntax import Call, Node, columns_in
+from lmcli.formula.terms import Formula, Term
 
 _MOST_COLUMNS = 80
 # A factor's name, or numeric columns, each a product of variables.
@@ -26,13 +30,15 @@ Part = str | list[tuple[Node, ...]]
 
 
 class Sample:
-    def __init__(self, rows: RowSet, solution: Solution, suspects: Sequence[Node], ordered: bool) -> None:
+    def __init__(
+        self, rows: RowSet, solution: Solution, inputs: Iterable[Node], suspects: Sequence[Node], ordered: bool
+    ) -> None:
         """The terms of the first `suspects` among the covariates are the last to be held fixed."""
         design = solution.design
         self.rows, self.formula, self._design = rows, design.formula, design
         self.is_whole, self.has_constant = len(rows) == solution.n, solution.constant is not None
         self.has_neighbours = ordered and self.is_whole
-        self._variables = dict(zip(design.schema.recipe.variables, rows.values))
+        self._known = dict(zip([*inputs, *design.schema.recipe.variables], [*rows.numbers, *rows.values]))
         self._parts = _parts_of(design.schema)
         self._columns: dict[Term, Floats] = {}
         self._is_centred = self.has_constant and self._holds_margins()
@@ -69,24 +75,20 @@ class Sample:
         return found
 
     def values(self, node: Node) -> Floats:
-        """Of a variable of the model, or of a function of those. It is 0 where undefined, in rows that are left out."""
-        if node not in self._variables:
-            self._variables[node] = np.nan_to_num(evaluate(node, lambda name: self._variables[Name(name)]))
-        return self._variables[node]
+        """Of any expression in the model's inputs. It is 0 where undefined, in rows that are left out."""
+        if node not in self._known:
+            if spline_argument(node) == node:
+                self._known[node] = np.nan_to_num(operate(node, list(map(self.values, operands(node)))))
+            else:
+                assert isinstance(node, Call)
+                x, columns = self.values(spline_argument(node)), spline_columns(Call("ns", node.arguments[:2]))
+                knots = quantile_knots(x.copy(), len(columns))
+                self._known |= zip(columns, spline_values(x, knots[None], natural_pieces(knots)[None], 0))
+        return self._known[node]
 
     def part(self, node: Node) -> Part:
         if node not in self._parts:
-            if isinstance(node, Call) and node.function == "ns":
-                inner, df = node.arguments
-                basis = _natural_spline(self.values(inner), whole_number(df) or 1)
-                columns: dict[Node, Floats] = {
-                    Call("ns", (inner, df, Name(str(at)))): each for at, each in enumerate(basis)
-                }
-                self._variables |= columns
-                self._parts[node] = [(column,) for column in columns]
-            else:
-                alone = Formula(self.formula.response, (Term((node,)),))
-                self._parts |= _parts_of(schema_of([alone], lambda _: False))
+            self._parts |= _parts_of(schema_of([Formula(self.formula.response, (Term((node,)),))], lambda _: False))
         return self._parts[node]
 
     def width(self, term: Term) -> int:
@@ -97,6 +99,9 @@ class Sample:
         return [term for term in formula.terms if term not in self.held]
 
     def covariates(self, formula: Formula) -> list[Node]:
+        return list(dict.fromkeys(map(spline_argument, self.variables(formula))))
+
+    def variables(self, formula: Formula) -> list[Node]:
         parts = (self.part(node) for term in self.refitted(formula) for node in term.parts)
         return list(dict.fromkeys(x for part in parts if not isinstance(part, str) for each in part for x in each))
 
@@ -132,10 +137,3 @@ def _parts_of(schema: TermSchema) -> dict[Node, Part]:
         for term, parts in schema.parts.items()
         for node, part in zip(term.parts, parts)
     }
-
-
-def _natural_spline(x: Floats, df: int) -> Floats:
-    x = (x - x.min()) / np.ptp(x)
-    knots = np.quantile(x, np.linspace(0, 1, df + 1))
-    d = np.maximum(x - knots[:-1, None], 0) ** 3 / (1 - knots[:-1, None]).clip(1e-9)
-    return np.vstack([x, d[:-1] - d[-1]])

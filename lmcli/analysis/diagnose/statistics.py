@@ -66,7 +66,7 @@ def linearity(sums: ResidualSums, df: int) -> list[Statistic]:
     left = whole - (projected**2).sum(axis=0)
     found = []
     for at, curve in enumerate(sums.curvature.terms):
-        term = label(curve.variable)
+        term = label(curve.covariate)
         test = "curvature" if curve.power == 2 else "higher_power"
         if left[at] <= SPANNED * whole[at]:
             found.append(Statistic("linearity", test, term))

@@ -16,7 +16,7 @@ from lmcli.analysis.diagnose.row_set import RowSet
 from lmcli.analysis.diagnose.spread import spreads
 from lmcli.core.types import Floats
 from lmcli.formula.scales import Scale
-from lmcli.formula.syntax import columns_in, label
+from lmcli.formula.syntax import Name, Node, columns_in, label
 
 # A row is far out among the covariates at this multiple of the mean leverage.
 _FAR = 2.5
@@ -37,7 +37,10 @@ class Advice:
             named, influence = diagnosis.measures.is_outlier.copy(), diagnosis.verdicts["influence"]
             named[influence.rows] |= influence.grade != "pass"
             fit = diagnosis.refit_on(notable[named].followed_by(diagnosis.sample))
-        least = dict(zip(study.schema.recipe.variables, diagnosis.least.tolist()))
+        inputs = zip(study.frames.derivation.inputs.values(), diagnosis.least.tolist())
+        least: dict[Node, float] = {
+            x: value for x, value in inputs if isinstance(x, Name) and x.text not in study.roles.dates
+        }
         positions, has_omitted = fit.sample.rows.positions_of(notable), bool(study.data.source.omitted)
         return Search(fit, diagnosis.checks, positions, least, KINDS, diagnosis.allowed_for, has_omitted)
 
@@ -50,7 +53,7 @@ class Advice:
         if not self.is_needed:
             return None
         study = self.diagnosis.study
-        return repair(self._search, list(study.frames.reading.numbers), study.sums.missing_codes, MOST_STEPS)
+        return repair(self._search, list(study.frames.derivation.inputs), study.sums.missing_codes, MOST_STEPS)
 
     @property
     def answered(self) -> list[str]:

@@ -11,7 +11,7 @@ from lmcli.analysis.diagnose.refit import Refit
 from lmcli.analysis.diagnose.repair.change import Autoregression, Step, Variance
 from lmcli.analysis.diagnose.spread import spreads
 from lmcli.core.types import Floats, Ints
-from lmcli.formula.syntax import Name, Node
+from lmcli.formula.syntax import Node
 
 _MOST_SPREADS = 3
 _MOST_LEVELS = 30
@@ -30,7 +30,7 @@ def variances(fit: Refit, least: Mapping[Node, float]) -> Iterator[Step]:
             continue
         x = fit.fitted if follows is None else fit.sample.values(follows)
         lowest = fit.of_used(x).min()
-        if lowest > 0 and (follows is None or (isinstance(follows, Name) and least[follows] > 0)):
+        if lowest > 0 and (follows is None or least.get(follows, 0) > 0):
             after = _log_linear(fit, np.log(x.clip(lowest)))
             yield Step(Variance(follows), after, after.bic - fit.bic + math.log(fit.n))
         if follows is not None:

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
+from lmcli.analysis.diagnose.curvature import spline_argument
 from lmcli.analysis.diagnose.refit import Refit
 from lmcli.analysis.diagnose.repair.change import Curve, Product, Step, Transform
 from lmcli.core.types import Floats
@@ -69,7 +71,7 @@ def _may_add_one(values: Floats) -> bool:
 
 def _responses(fit: Refit, least: Mapping[Node, float]) -> Iterator[tuple[Refit, float]]:
     y, sample = fit.formula.response, fit.sample
-    if not isinstance(y, Name) or fit.formula.offsets or not sample.has_constant or least[y] < 0:
+    if not isinstance(y, Name) or fit.formula.offsets or not sample.has_constant or least.get(y, -1) < 0:
         return
     values = sample.values(y)
     if len(np.unique(values)) < 3:
@@ -116,21 +118,23 @@ def _curves_in(fit: Refit, x: Node) -> Iterator[tuple[int | None, Formula, float
     formula, sample = fit.formula, fit.sample
     involved = [term for term in formula.terms if set(columns_in(x)) & set(columns_in(*term.parts))]
     parts = {term: sample.part(term.parts[0]) for term in involved if len(term.parts) == 1}
-    own = {term: part for term, part in parts.items() if not isinstance(part, str) and {x} == set().union(*part)}
+    own = {
+        term: part
+        for term, part in parts.items()
+        if not isinstance(part, str) and {x} == set(map(spline_argument, chain(*part)))
+    }
     degree = max((len(each) for part in own.values() for each in part), default=1)
     base = Call("I", (x,)) if isinstance(x, Chain) or str(x).startswith("-") else x
     powers = [Term((Chain(base, (("^", Literal(str(power))),)),)) for power in range(degree + 1, 4)]
-    for count in range(1, len(powers) + 1):
+    has_spline = any(part[0][0] != x for part in own.values())
+    for count in range(1, (not has_spline) * len(powers) + 1):
         yield degree + count, with_terms(formula, powers[:count]), _UNUSUAL * (count - 1)
-    if own and len(own) == len(involved) and sample.has_constant and SPLINES:
+    if own and len(own) == len(involved) and sample.has_constant:
         distinct, (first, *others) = len(np.unique(fit.of_used(sample.values(x)))), own
         rest = replace(formula, terms=tuple(term for term in formula.terms if term not in others))
         for df in _SPLINE_DFS:
             if df < distinct - 1 and df <= fit.df / 4:
                 yield None, _substituted(rest, {first.parts[0]: Call("ns", (x, Literal(str(df))))}), _UNUSUAL
-
-
-SPLINES = False
 
 
 def interaction(fit: Refit) -> Iterator[Step]:

@@ -48,7 +48,7 @@ class Search:
     checks: Checks
     # The positions of the checks' notable rows among the fit's.
     notable: Ints
-    # Each variable's least value in all the rows.
+    # For each plain numeric column, its least value in all the rows.
     least: Mapping[Node, float]
     # The kinds of repair that can be made to this model, and the checks that are no concern.
     kinds: Collection[str]

@@ -15,8 +15,6 @@ from lmcli.analysis.diagnose.repair.change import Step, SuspectRows
 from lmcli.core.types import Floats, Ints
 
 _LARGEST_SHARE = 1 / 3
-# In BIC. Of sets that score alike, the smallest is named.
-_NEAR_TIE = 2.0
 _RANDOM_STARTS = 24
 # Times the mean leverage, in the fit to the other rows.
 _ISOLATED = 10
@@ -31,9 +29,8 @@ def suspect_rows(fit: Refit) -> Step | None:
     q, e, most = fit.q.dense, fit.residuals, int(fit.df * _LARGEST_SHARE)
     if most < 1:
         return None
-    sets = [(change + _charge(fit.n, len(rows)), rows) for change, rows in _forward_search(q, e, _trimmed(q, e, most))]
-    best = min(score for score, _ in sets)
-    return set_aside(fit, next(rows for score, rows in reversed(sets) if score <= best + _NEAR_TIE))
+    sets = _forward_search(q, e, _trimmed(q, e, most))
+    return set_aside(fit, min(sets, key=lambda each: each[0] + _charge(fit.n, len(each[1])))[1])
 
 
 def set_aside(fit: Refit, rows: Ints) -> Step:
