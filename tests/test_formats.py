@@ -67,8 +67,9 @@ def test_through_a_pipe_with_a_total_and_in_predict(name):
 
 @pytest.mark.parametrize("name", TRIALS)
 def test_files_that_r_wrote(name):
-    words = "-y y -x 'I(dose)' age site"
-    assert_same(answer("fit", FIXTURES / name, words, "--save m.json"), answer("fit", FIXTURES / "trial.csv", words))
+    words = "-y y -x 'I(dose)' stamp site 'lag(age)' --time day"
+    assert_same(answer("fit", FIXTURES / name, words), answer("fit", FIXTURES / "trial.csv", words))
+    answer("fit", FIXTURES / "trial.csv", "-y y -x age --save m.json")
     assert column(lmcli("predict m.json", FIXTURES / name).rows, "day")[:2] == ["2024-01-01", "2024-01-08"]
 
 
@@ -177,3 +178,8 @@ def test_names_are_completed(name):
     Path("d").write_bytes(SAVERS[name](ROWS))
     offered = ShellComplete(program, {}, "lmcli", "_").get_completions(["fit", "d", "-y", "y", "-x"], "")
     assert [item.value for item in offered] == ROWS[0]
+
+
+def test_columns_that_are_not_used_do_not_count_towards_the_limit(monkeypatch):
+    monkeypatch.setattr(limits, "HELD_CELLS", 60)
+    assert answer("fit -y y -x x", stdin=as_dta(ROWS))["summary"]["n"] == 30

@@ -28,6 +28,7 @@ from lmcli.errors import DataError
 
 _READERS = {"Stata": "read_dta", "SPSS": "read_sav", "SAS": "read_sas7bdat", "SAS transport": "read_xport"}
 _TRANSPORT_RECORD_BYTES = 80
+_UNUSED_TEXT_COLUMNS = 3
 
 
 class LabelledFile(TypedFile):
@@ -54,7 +55,10 @@ class LabelledFile(TypedFile):
         self._factors: set[int] = set()
 
     def text_columns(self) -> list[int]:
-        return sorted({*super().text_columns(), *self._factors})
+        """Of those that the model does not use, only the first few are worth their memory."""
+        texts = super().text_columns()
+        unused = [at for at in texts if at not in self._columns][: min(_UNUSED_TEXT_COLUMNS, self._room)]
+        return sorted({*filter(self._columns.__contains__, texts), *unused, *self._factors})
 
     def declared_kind(self, position: int) -> Kind | None:
         return Kind.LABELS if self.declared_levels(position) and position in self._factors else None
@@ -83,12 +87,19 @@ class LabelledFile(TypedFile):
             column = arrow.text_array(levels).take(pc.index_in(column, values))
         return super()._converted(column, position, kind)
 
+    @property
+    def _room(self) -> int:
+        """For how many more columns."""
+        return limits.HELD_CELLS // max(self._rows, 1) - len(self._columns)
+
     def _load(self, positions: Iterable[int], alike: Iterable[int] = ()) -> None:
         """Each reading goes through the whole file, so it also takes the columns that are likely to be asked for."""
         if not (wanted := set(positions).difference(self._columns)):
             return
-        wanted = wanted.union(self._hinted, () if wanted <= self._hinted else alike).difference(self._columns)
-        if (cells := self._rows * (len(wanted) + len(self._columns))) > limits.HELD_CELLS:
+        likely = wanted.union(self._hinted, () if wanted <= self._hinted else alike).difference(self._columns)
+        wanted = likely if len(likely) <= self._room else wanted
+        if len(wanted) > self._room:
+            cells = self._rows * (len(wanted) + len(self._columns))
             raise DataError(
                 f"{self.input.name} has {cells:,} cells to read, and the limit is {limits.HELD_CELLS:,}",
                 "Name fewer columns, or save it as Parquet or CSV, which have no limit",

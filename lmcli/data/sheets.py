@@ -145,16 +145,17 @@ def _may_not_be_text(column: Any) -> Any:
 
 def _plain_dates(column: Any) -> Any:
     """A sheet holds a date as its midnight, and a time as one on its day 0."""
-    if column.type == pa.string():
-        if arrow.is_true(pc.match_substring(column, ":")).any():
-            return pc.replace_substring_regex(column, r"^(\d{4}-\d\d-\d\d) 00:00:00$|^1899-12-31 (.{8})$", r"\1\2")
-    elif pa.types.is_timestamp(column.type):
-        seconds = pc.round_temporal(column, unit="second").cast(pa.timestamp("s"))
-        days = pc.floor_temporal(seconds, unit="day")
-        if (pc.max(pc.year(days)).as_py() or 0) == 1899:
-            return seconds.cast(pa.time32("s"))
-        return days.cast(pa.date32()) if days.equals(seconds) else seconds
-    return column
+    if column.type == pa.string() and arrow.is_true(pc.match_substring(column, ":")).any():
+        dates = pc.replace_substring_regex(column, r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1")
+        has_times = arrow.is_true(pc.match_substring_regex(dates, r"^\d{4}-\d\d-\d\d \d\d:")).any()
+        return pc.replace_substring_regex(column, r"^1899-12-31 (\d\d:)", r"\1") if has_times else dates
+    if not pa.types.is_timestamp(column.type):
+        return column
+    if pc.floor_temporal(column, unit="second").equals(column):
+        column = column.cast(pa.timestamp("s"))
+    if pc.max(pc.year(column)).as_py() == 1899:
+        return column.cast(pa.time32(column.type.unit))
+    return column.cast(pa.date32()) if pc.floor_temporal(column, unit="day").equals(column) else column
 
 
 def _replaced(text: Any, cells: dict[int, str]) -> Any:
