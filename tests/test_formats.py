@@ -101,6 +101,7 @@ def write_parts():
         rows = [row[:2][:: 1 if number else -1] for row in [ROWS[0], *ROWS[1 + number :: 3]]]
         Path("parts", folder, "part-0.parquet").write_bytes(as_parquet(rows))
     Path("parts/_SUCCESS").touch()
+    Path("parts/LICENSE").write_text("Free to use")
 
 
 def test_a_directory_of_parts():
@@ -183,3 +184,8 @@ def test_names_are_completed(name):
 def test_columns_that_are_not_used_do_not_count_towards_the_limit(monkeypatch):
     monkeypatch.setattr(limits, "HELD_CELLS", 60)
     assert answer("fit -y y -x x", stdin=as_dta(ROWS))["summary"]["n"] == 30
+
+
+def test_the_encoding_of_an_old_stata_file_can_be_named():
+    data = as_dta([[*row[:2], row[2].encode().decode("cp1252")] for row in ROWS])
+    assert column(answer("fit -y y -x g --encoding utf-8", stdin=data)["coefficients"], "term")[-1] == "g[é]"

@@ -33,7 +33,7 @@ _UNUSED_TEXT_COLUMNS = 3
 
 class LabelledFile(TypedFile):
     def __init__(self, file: Input, source: Source, hints: Collection[str]) -> None:
-        self.input, self._spelling = file, source.spelling
+        self.input, self._spelling, self._encoding = file, source.spelling, source.encoding
         with file.whole() as raw:
             if b"ENCRYPTEDSAV" in raw.read(20):
                 raise encrypted(file.name)
@@ -142,7 +142,7 @@ class LabelledFile(TypedFile):
     def _read(self, **options: Any) -> tuple[dict[str, list[Any]], Any]:
         read = getattr(pyreadstat, _READERS[self.input.format])
         with self._reading() as raw:
-            return read(raw, encoding=self.input.encoding, output_format="dict", **options)
+            return read(raw, encoding=self._encoding, output_format="dict", **options)
 
     @contextmanager
     def _reading(self) -> Iterator[IO[bytes]]:

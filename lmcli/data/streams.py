@@ -25,6 +25,7 @@ from lmcli.data.pipes import Joined, Replay, Spool
 from lmcli.data.source import STANDARD_INPUT, Source
 from lmcli.errors import DataError
 
+_PART_NAME = re.compile(r"[^.]+|.*\.(parquet|parq|pq)(\.(gzip|snappy|zstd))?", re.IGNORECASE)
 _PIECE_BYTES = 2**18
 _STRETCHES, _STRETCH_BYTES = 16, 2**16
 
@@ -47,13 +48,15 @@ class Input:
             if path == STANDARD_INPUT:
                 self._spool = Spool(sys.stdin.buffer)
             elif self._path.is_dir():
-                self.parts = [Input(str(part), Source(())) for part in _parquet_parts(Path(path))]
+                parts = (Input(str(part), Source(())) for part in _parquet_parts(Path(path)))
+                # Text with no extension is such as a LICENSE. With one, it is a damaged part.
+                self.parts = [part for part in parts if part.format != "text" or part._path.suffix]
             elif stat.S_ISREG((status := self._path.stat()).st_mode):
                 self.size = status.st_size
             else:
                 self._spool = Spool(self._path.open("rb"))
         self.use_local_copy()
-        self.format = "directory" if self.size is None and not self.is_pipe else self._recognised()
+        self.format: str = "directory" if self.size is None and not self.is_pipe else self._recognised()
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker unpacks its own copy."""
@@ -175,7 +178,7 @@ def _parquet_parts(folder: Path) -> list[Path]:
     for parent, folders, files in os.walk(folder, onerror=_fail, followlinks=True):
         folders[:] = [name for name in folders if "=" in name or not name.startswith(("_", "."))]
         paths = (Path(parent, name) for name in files if not name.startswith(("_", ".")))
-        parts += [path for path in paths if path.suffix.lower() in ("", ".parquet", ".parq", ".pq") and path.is_file()]
+        parts += [path for path in paths if _PART_NAME.fullmatch(path.name) and path.is_file()]
     # Part 10 follows part 9.
     return sorted(parts, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
 

@@ -77,12 +77,12 @@ def _holding(book: Workbook, source: Source, hints: Collection[str]) -> Sheet:
         if best is None or found > most:
             best, most, names = sheet, found, []
         names += [sheet.name] * (found == most)
-    if best is None or (len(names) > 1 and most >= 0):
-        problem = "several sheets with" if most > 0 else "several sheets, and none with" if wanted else ""
-        raise DataError(
-            f"{file.name} has {f'{problem} the columns asked for' if problem else 'several sheets'}",
-            f"Choose one with --sheet: {listed(map(quoted, names), 12)}",
-        )
+    if best is None:
+        raise DataError(f"{file.name} has no sheet", "Save it again")
+    if len(names) > 1 and most >= 0:
+        holding = " with the columns asked for" if most else ", and none has the columns asked for" if wanted else ""
+        hint = f"Choose one with --sheet: {listed(map(quoted, names), 12)}"
+        raise DataError(f"{file.name} has several sheets{holding}", hint)
     return best
 
 
