@@ -84,3 +84,26 @@ def test_newey_west_by_group_is_that_of_each_series_even_with_no_room_on_disk():
         groups = by_group("fit", PANEL, options, "--by firm", block_bytes=9)
     alone = answer("fit", PANEL, options, """--where 'firm == "c"'""")
     assert column(groups[2]["coefficients"], "std_error") == close(column(alone["coefficients"], "std_error"))
+
+
+@pytest.mark.parametrize("block_bytes", [None, 7])
+def test_diagnose_pairs_rows_by_the_clock(block_bytes):
+    # R, with L of reference/terms.R: e <- resid(lm(y ~ x, panel)); sum((e - L(e))^2, na.rm = TRUE) / sum(e^2);
+    # 70 * summary(lm(e ~ x + replace(L(e), is.na(L(e)), 0), panel))$r.squared
+    result = answer("diagnose", PANEL, "-y y -x x --time day --unit firm", block_bytes=block_bytes)
+    found = [each["statistic"] for each in result["tests"] if each["check"] == "autocorrelation"]
+    assert found == close([0.4937433292639, 29.95487398335])
+
+
+def test_diagnose_is_the_same_for_a_sorted_file():
+    header, *rows = PANEL.read_text().splitlines(keepends=True)
+    one = [row for row in rows if row.startswith("a,")]
+    in_order = sorted(one, key=lambda row: int(row.split(",")[1]))
+    timed = answer("diagnose -y y -x x --time t --factor t", stdin="".join([header, *one]).encode())
+    ordered = answer("diagnose -y y -x x --ordered", stdin="".join([header, *in_order]).encode())
+    assert column(timed["checks"], "status") == column(ordered["checks"], "status")
+    assert column(timed["tests"], "statistic") == close(column(ordered["tests"], "statistic"))
+
+
+def test_diagnose_says_when_no_rows_are_neighbours():
+    assert "one period apart" in lmcli("diagnose -y y -x 1 --time t", stdin=table(y=Y, t=range(0, 12, 2))).out

@@ -117,6 +117,10 @@ class Clock:
         rows = np.minimum(start + self.places[start:end].searchsorted(wanted), end - 1)
         return np.where(self.places[rows] == wanted, rows, -1)
 
+    def rows_at(self, files: Sequence[str], lines: Ints) -> Ints:
+        """For rows that it has, from any files."""
+        return self.places.searchsorted(np.array([self.files[name] for name in files]) * _LINES_IN_A_FILE + lines)
+
     def gaps(self, rows: Ints) -> Floats:
         """For rows in order: the periods since the one before, and infinity where a unit starts."""
         return self._tick_gaps(rows) / self.period

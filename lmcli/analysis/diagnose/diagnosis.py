@@ -14,6 +14,7 @@ from lmcli.analysis.diagnose.collinearity import Inflation, inflations, plain_in
 from lmcli.analysis.diagnose.consequences import Comparison, without
 from lmcli.analysis.diagnose.evidence import Evidence, EvidencePass
 from lmcli.analysis.diagnose.measures import Measures
+from lmcli.analysis.diagnose.neighbours import lagged_sums, periods_of
 from lmcli.analysis.diagnose.refit import Refit
 from lmcli.analysis.diagnose.rounding import is_rounding
 from lmcli.analysis.diagnose.row_set import RowSet
@@ -37,12 +38,17 @@ def diagnose(study: Study, top: int, ordered: bool) -> Outcomes[Diagnosis]:
     models = fit_formula(study)
     solutions = {group: model.solution for group, model in models.done.items()}
     rows = {group: RowModel.of(solution) for group, solution in solutions.items()}
+    is_timed = bool(study.roles.time or (ordered and study.roles.unit))
     files = [file.input.name for file in study.data.files]
     work = {
-        group: rows[group].then(EvidencePass(solution, top, ordered, files, study.roles.unit))
+        group: rows[group].then(EvidencePass(solution, top, ordered and not is_timed, files, study.roles.unit))
         for group, solution in solutions.items()
     }
     evidence = study.revisit(work, copies=4)
+    if is_timed:
+        scaled = {group: (rows[group], each.scale) for group, each in evidence.items()}
+        for group, lagged in lagged_sums(study, scaled).items():
+            evidence[group] = replace(evidence[group], sums=replace(evidence[group].sums, lagged=lagged))
     least = np.min([each.least for each in evidence.values()], axis=0)
     return models.then(
         lambda group, model: Diagnosis(study, summarize(model), evidence[group], rows[group].projector, least)
@@ -64,7 +70,8 @@ class Diagnosis:
 
     @cached_property
     def sample(self) -> RowSet:
-        return RowSet.joined(self.evidence.sampled)
+        rows = RowSet.joined(self.evidence.sampled)
+        return rows if (periods := self._periods(rows)) is None else rows[periods.argsort()]
 
     @cached_property
     def measures(self) -> Measures:
@@ -116,7 +123,14 @@ class Diagnosis:
     def refit_on(self, rows: RowSet) -> Refit:
         ordered = self.evidence.sums.lagged is not None
         inputs = self.study.frames.derivation.inputs.values()
-        return Refit.of(Sample(rows, self.solution, inputs, self._checks_of_all_rows.most_curved, ordered))
+        return Refit.of(
+            Sample(rows, self.solution, inputs, self._checks_of_all_rows.most_curved, ordered, self._periods(rows))
+        )
+
+    def _periods(self, rows: RowSet) -> Floats | None:
+        """Only where they are all the rows, and follow a clock."""
+        lagged = self.evidence.sums.lagged
+        return periods_of(self.study, rows) if lagged and not lagged.ends and len(rows) == self.solution.n else None
 
     @cached_property
     def refit(self) -> Refit:

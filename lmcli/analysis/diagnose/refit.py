@@ -16,13 +16,13 @@ from lmcli.analysis.diagnose.checks import Checks
 from lmcli.analysis.diagnose.curvature import CurvatureTerm, next_power
 from lmcli.analysis.diagnose.interactions import Interaction, best_interaction
 from lmcli.analysis.diagnose.measures import Measures, ResidualScale
-from lmcli.analysis.diagnose.residual_sums import ResidualSums
+from lmcli.analysis.diagnose.residual_sums import LaggedSums, ResidualSums
 from lmcli.analysis.diagnose.rounding import is_rounding
 from lmcli.analysis.diagnose.row_set import notable
 from lmcli.analysis.diagnose.sample import Sample
 from lmcli.analysis.diagnose.statistics import SPANNED
 from lmcli.core.cholesky import Cholesky, cholesky
-from lmcli.core.types import Floats, Index, Ints
+from lmcli.core.types import Bools, Floats, Index, Ints
 from lmcli.estimators.projection import ProjectedRows
 from lmcli.estimators.rows import UNIT_LEVERAGE
 from lmcli.formula.terms import Formula
@@ -80,13 +80,19 @@ class Refit:
     def root_weights(self) -> Floats:
         return self.of_used(self.sample.rows.root_weights / self.sds)
 
+    @cached_property
+    def follows(self) -> Bools:
+        """For each row used but the first, whether the row before is its neighbour."""
+        periods = self.sample.periods
+        return np.ones(self.n - 1, dtype=bool) if periods is None else np.abs(np.diff(self.of_used(periods)) - 1) < 1e-9
+
     def whitened(self, values: Floats) -> Floats:
         """From values for the whole sample."""
         values = self.of_used(values)
         values = values if (self.root_weights == 1).all() else values * self.root_weights
         if self.rho:
-            first = values[..., :1] * math.sqrt(1 - self.rho**2)
-            return np.concatenate([first, values[..., 1:] - self.rho * values[..., :-1]], axis=-1)
+            innovations = values - self.rho * np.roll(values, 1, axis=-1)
+            return np.where(np.r_[False, self.follows], innovations, values * math.sqrt(1 - self.rho**2))
         return values
 
     @cached_property
@@ -159,7 +165,8 @@ class Refit:
     @cached_property
     def bic(self) -> float:
         """Up to a constant, and with no charge for the parameters of the errors."""
-        log_jacobian = self.of_used(self.log_jacobians - np.log(self.sds)).sum() + math.log(1 - self.rho**2) / 2
+        log_jacobian = self.of_used(self.log_jacobians - np.log(self.sds)).sum()
+        log_jacobian += (self.n - self.follows.sum()) * math.log(1 - self.rho**2) / 2
         return self.n * math.log(self.rss / self.n) - 2 * float(log_jacobian) + self.rank * math.log(self.n)
 
     @cached_property
@@ -194,8 +201,12 @@ class Refit:
         terms = sample.refitted(self.formula)
         is_numeric = [not all(isinstance(sample.part(node), str) for node in term.parts) for term in terms]
         is_slope = np.repeat([False, *is_numeric], [sample.has_constant, *map(sample.width, terms)])
+        sums = ResidualSums.of(self, measures, self._curvature_terms(values), values, fitted, ordered=False)
+        lagged = (
+            LaggedSums.of(self, np.nan_to_num(measures.standardized), self.follows) if sample.has_neighbours else None
+        )
         return Checks(
-            ResidualSums.of(self, measures, self._curvature_terms(values), values, fitted, sample.has_neighbours),
+            replace(sums, lagged=lagged),
             None,
             Measures(measures.scale, self.residuals[self.notable], measures.leverage[self.notable]),
             self.q.dense[:, self.notable],

@@ -14,7 +14,7 @@ import numpy as np
 
 from lmcli.analysis.diagnose.curvature import CurvatureTerm
 from lmcli.analysis.diagnose.measures import Measures
-from lmcli.core.types import Floats
+from lmcli.core.types import Bools, Floats
 from lmcli.estimators.projection import Meat, ProjectedRows, RowProjector
 
 # The rows and columns of `MomentSums.products`.
@@ -89,25 +89,43 @@ class MomentSums:
 
 @dataclass(frozen=True)
 class LaggedSums:
-    """Of the previous row's e, by e and by q. The ends are kept for the pair of rows that straddles two blocks."""
+    """Over pairs of neighbouring rows. In the file's order, the ends are kept for a pair that spans two blocks."""
 
+    pairs: int
+    # The earlier row's e: squared, and by the later one's e and q. Then the squared differences.
+    squares: float
     by_e: float
     by_q: Floats
-    first_e: float
-    first_q: Floats
-    last_e: float
+    differences: float
+    # The first row's e and q, and the last row's e.
+    ends: tuple[float, Floats, float] | None
 
     @staticmethod
-    def of(rows: RowsInQ, e: Floats) -> LaggedSums:
-        lagged = np.r_[0, e[:-1]]
-        return LaggedSums(float(e @ lagged), rows.q.cross(lagged[None])[:, 0], e[0], rows.q.full([0])[:, 0], e[-1])
+    def of(rows: RowsInQ, e: Floats, follows: Bools | None = None) -> LaggedSums:
+        """`follows` tells, for each row but the first, whether the row before is its neighbour."""
+        paired = np.r_[False, np.ones(len(e) - 1, dtype=bool) if follows is None else follows]
+        lagged = np.roll(e, 1) * paired
+        changes, by_q = e * paired - lagged, rows.q.cross(lagged[None])[:, 0]
+        ends = (e[0], rows.q.full([0])[:, 0], e[-1]) if follows is None else None
+        return LaggedSums(
+            int(paired.sum()), float(lagged @ lagged), float(e @ lagged), by_q, float(changes @ changes), ends
+        )
 
     def merge(self, later: LaggedSums) -> LaggedSums:
-        return replace(
-            self,
-            by_e=self.by_e + later.by_e + self.last_e * later.first_e,
-            by_q=self.by_q + later.by_q + self.last_e * later.first_q,
-            last_e=later.last_e,
+        if not (self.ends and later.ends):
+            return self._plus(later)
+        (first, first_q, last), (e, q, end) = self.ends, later.ends
+        seam = LaggedSums(1, last**2, last * e, last * q, (e - last) ** 2, None)
+        return replace(self._plus(later)._plus(seam), ends=(first, first_q, end))
+
+    def _plus(self, other: LaggedSums) -> LaggedSums:
+        return LaggedSums(
+            self.pairs + other.pairs,
+            self.squares + other.squares,
+            self.by_e + other.by_e,
+            self.by_q + other.by_q,
+            self.differences + other.differences,
+            None,
         )
 
 

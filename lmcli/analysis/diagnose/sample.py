@@ -31,13 +31,21 @@ Part = str | list[tuple[Node, ...]]
 
 class Sample:
     def __init__(
-        self, rows: RowSet, solution: Solution, inputs: Iterable[Node], suspects: Sequence[Node], ordered: bool
+        self,
+        rows: RowSet,
+        solution: Solution,
+        inputs: Iterable[Node],
+        suspects: Sequence[Node],
+        ordered: bool,
+        periods: Floats | None,
     ) -> None:
-        """The terms of the first `suspects` among the covariates are the last to be held fixed."""
+        """The terms of the first `suspects` among the covariates are the last to be held fixed.
+
+        Rows whose `periods` differ by 1 are neighbours. Without those, each row follows the one before."""
         design = solution.design
         self.rows, self.formula, self._design = rows, design.formula, design
         self.is_whole, self.has_constant = len(rows) == solution.n, solution.constant is not None
-        self.has_neighbours = ordered and self.is_whole
+        self.has_neighbours, self.periods = ordered and self.is_whole, periods
         self._known = dict(zip([*inputs, *design.schema.recipe.variables], [*rows.numbers, *rows.values]))
         self._parts = _parts_of(design.schema)
         self._columns: dict[Term, Floats] = {}

@@ -132,12 +132,15 @@ def autocorrelation(sums: ResidualSums, df: int) -> list[Statistic]:
     lagged, total = sums.lagged, df
     if lagged is None:
         return []
-    durbin_watson = 2 - (2 * lagged.by_e + lagged.first_e**2 + lagged.last_e**2) / total
-    left = total - lagged.last_e**2 - (lagged.by_q**2).sum()
+    if not lagged.pairs:
+        return [Statistic("autocorrelation", "breusch_godfrey", None, math.nan)]
+    left, correlation = lagged.squares - (lagged.by_q**2).sum(), lagged.by_e / total * sums.n / (lagged.pairs + 1)
     value = sums.n * lagged.by_e**2 / left / total if left > SPANNED * total else math.nan
     return [
-        Statistic("autocorrelation", "durbin_watson", None, float(durbin_watson)),
-        Statistic("autocorrelation", "breusch_godfrey", None, value, chi2_p_value(value, 1), lagged.by_e / total),
+        Statistic("autocorrelation", "durbin_watson", None, float(lagged.differences / total)),
+        Statistic(
+            "autocorrelation", "breusch_godfrey", None, value, chi2_p_value(value, 1), min(max(correlation, -1), 1)
+        ),
     ]
 
 

@@ -94,7 +94,8 @@ def variance(statistics: Sequence[Statistic]) -> Verdict:
 
 
 def autocorrelation(statistics: Sequence[Statistic]) -> Verdict:
-    return _of_tests(statistics, _NEIGHBOUR_CORRELATION, "add --ordered if rows are in time order")
+    reason = "too few rows are one period apart" if statistics else "add --ordered if rows are in time order"
+    return _of_tests(statistics, _NEIGHBOUR_CORRELATION, reason)
 
 
 def grouping(statistics: Sequence[Statistic], groups: GroupSums | None) -> Verdict:

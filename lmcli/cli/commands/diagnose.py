@@ -72,8 +72,10 @@ def diagnose(
     no_plots: bool,
 ) -> None:
     """Say whether a model can be trusted, and what to run next."""
-    if "autocorrelation" in fail_on and not ordered:
-        raise UsageError("--fail-on autocorrelation could never trip", "Add --ordered, if rows are in time order")
+    if "autocorrelation" in fail_on and not (ordered or model.roles.time):
+        raise UsageError(
+            "--fail-on autocorrelation could never trip", "Add --time, or --ordered if rows are in time order"
+        )
     if "grouping" in fail_on and not model.roles.id:
         raise UsageError("--fail-on grouping could never trip", "Add --id, with the column that rows share")
     shows_verdicts = output.path or STANDARD_OUTPUT not in (rows, report)

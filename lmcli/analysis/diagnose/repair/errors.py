@@ -88,8 +88,9 @@ def autoregression(fit: Refit, correlation: float) -> Step:
 
     def turn(each: Refit) -> Refit:
         e = each.of_used(each.errors) * each.root_weights
-        rss = e @ e - 2 * rhos * (e[1:] @ e[:-1]) + rhos**2 * (e[1:-1] @ e[1:-1])
-        return replace(each, rho=float(rhos[(len(e) * np.log(rss) - np.log(1 - rhos**2)).argmin()]))
+        later, earlier, starts = e[1:][each.follows], e[:-1][each.follows], e[np.r_[True, ~each.follows]]
+        rss = e @ e - 2 * rhos * (later @ earlier) + rhos**2 * (earlier @ earlier - starts @ starts)
+        return replace(each, rho=float(rhos[(len(e) * np.log(rss) - len(starts) * np.log(1 - rhos**2)).argmin()]))
 
     after = _in_turns(fit, turn)
     return Step(Autoregression(after.rho), after, after.bic - fit.bic + math.log(fit.n))
