@@ -21,7 +21,9 @@ from lmcli.formula.syntax import Name, Node, columns_in, label
 # A row is far out among the covariates at this multiple of the mean leverage.
 _FAR = 2.5
 _CLEAR = 0.001
-KINDS = ("transform", "curve", "interaction", "rows", "missing_code")
+KINDS = (*MENDS, "missing_code", "grouping")
+# No command makes these repairs.
+_WITHOUT_COMMAND = ("variance", "autocorrelation", "grouping")
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,13 @@ class Advice:
     def is_needed(self) -> bool:
         return not self.diagnosis.obstacle and bool(troubles(self.diagnosis.checks, self.diagnosis.allowed_for))
 
-    @cached_property
+    @property
     def repair(self) -> Repair | None:
+        best = self._best
+        return None if best and any(step.change.kind in _WITHOUT_COMMAND for step in best.steps) else best
+
+    @cached_property
+    def _best(self) -> Repair | None:
         if not self.is_needed:
             return None
         study = self.diagnosis.study
@@ -89,9 +96,9 @@ class Advice:
             return None
         if self.diagnosis.checks.carriers.any():
             return "influence"
-        if not self.repair:
+        if not self._best:
             return self._cause_without_repair(failed)
-        step = self.repair.steps[0]
+        step = self._best.steps[0]
         if step.change.kind in ("rows", "missing_code"):
             return "influence" if self._pull_from_afar() else "outliers"
         if isinstance(step.change, Transform):
