@@ -1,0 +1,114 @@
+"""All of a model's rows in memory, for errors whose structure changes how each row counts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmcli.core.types import Floats, Ints
+from lmcli.data.dictionary import Dictionary
+from lmcli.design.clock import Clock
+from lmcli.design.frame import ModelFrame
+from lmcli.estimators.mixed.columns import ModelColumns
+from lmcli.estimators.mixed.errors import Columns
+
+_LINES_IN_A_FILE = 2**40
+
+
+@dataclass(frozen=True)
+class Gathering:
+    """The work of the pass."""
+
+    columns: ModelColumns
+    files: list[str]
+    clock: Clock | None
+    # What else to keep of each row: its level of some factors, and some variables.
+    factors: list[str]
+    variables: list[int]
+
+    def places(self, frame: ModelFrame) -> Ints:
+        """Each row's file and line as one number."""
+        return self.files.index(frame.block.file.input.name) * _LINES_IN_A_FILE + frame.block.lines[frame.rows]
+
+    def __call__(self, frame: ModelFrame) -> Parts:
+        groupings = [*self.columns.groupings, *((name,) for name in self.factors)]
+        levels = [Dictionary.of([frame.factors[name] for name in grouping]) for grouping in groupings]
+        roots = [] if frame.weights is None else [np.sqrt(frame.weights)]
+        numbers = [self.columns.values(frame), np.vstack([frame.values[self.variables], *roots])]
+        clock_rows = self.clock.rows_of(frame.block)[frame.rows] if self.clock else frame.rows
+        return Parts(self, [_Part(self.places(frame), clock_rows, numbers, levels)])
+
+
+@dataclass(frozen=True)
+class _Part:
+    places: Ints
+    clock_rows: Ints
+    numbers: list[Floats]
+    levels: list[tuple[Dictionary, Ints]]
+
+
+@dataclass
+class Parts:
+    gathering: Gathering
+    parts: list[_Part]
+
+    def merge(self, later: Parts) -> Parts:
+        self.parts += later.parts
+        return self
+
+    @property
+    def places(self) -> Ints:
+        return np.concatenate([part.places for part in self.parts])
+
+    @property
+    def clock_rows(self) -> Ints:
+        return np.concatenate([part.clock_rows for part in self.parts])
+
+    def joined(self, positions: Ints) -> HeldRows:
+        """Each row goes to its position. The parts are let go of on the way."""
+        gathering, places, n = self.gathering, self.places, len(positions)
+        codes: list[Ints] = []
+        levels, clock_rows = [], np.empty(n, dtype=np.intp)
+        clock_rows[positions] = self.clock_rows
+        for its in zip(*(part.levels for part in self.parts)):
+            labels, recodings = Dictionary.union([dictionary for dictionary, _ in its])
+            levels.append(labels)
+            codes.append(np.empty(n, dtype=np.intp))
+            codes[-1][positions] = np.concatenate([new[old] for new, (_, old) in zip(recodings, its)])
+        values, variables = (np.empty((len(each), n)) for each in self.parts[0].numbers)
+        while self.parts:
+            part = self.parts.pop()
+            own, n = positions[n - len(part.places) : n], n - len(part.places)
+            values[:, own], variables[:, own] = part.numbers
+        count = len(gathering.columns.groupings)
+        return HeldRows(
+            gathering,
+            Columns(values, gathering.columns.widths, codes[:count]),
+            levels[:count],
+            dict(zip(gathering.factors, zip(levels[count:], codes[count:]))),
+            variables,
+            variables[-1] if len(variables) > len(gathering.variables) else 1.0,
+            clock_rows,
+            places,
+            positions,
+        )
+
+
+@dataclass(frozen=True)
+class HeldRows:
+    """In order of unit and time, where there are such."""
+
+    gathering: Gathering
+    columns: Columns
+    levels: list[Dictionary]
+    factors: dict[str, tuple[Dictionary, Ints]]
+    variables: Floats
+    root_weights: Floats | float
+    clock_rows: Ints
+    # In the order of the files: each row's place, and its position here.
+    places: Ints
+    positions: Ints
+
+    def file_and_line(self, position: int) -> tuple[int, int]:
+        return divmod(int(self.places[(self.positions == position).argmax()]), _LINES_IN_A_FILE)
