@@ -108,6 +108,8 @@ LIMIT_ROWS = {
     "Absorbed levels in all": "{GROUPING_LEVELS}; {ABSORBED_SUMS}",
     "Absorbed levels beside": "{LEVERAGE_LEVELS}",
     "Ways of clustering": "{CLUSTERINGS}",
+    "Random effects that are crossed": "{CROSSED_EFFECTS}",
+    "Variance parameters": "{VARIANCE_PARAMETERS}; {UNSTRUCTURED_TIMES}",
     "A line": "{RECORD_BYTES}",
     "A formula's characters": "{FORMULA_CHARACTERS}; {FORMULA_DEPTH}; {POWER}",
     "Size of a value": "1e-120 to {MAGNITUDE}",

@@ -13,7 +13,7 @@ from lmcli.inference.sandwich import with_sandwiches
 
 
 def estimator_for(study: Study, method: str) -> Estimator:
-    if any(formula.random for formula in study.formulas):
+    if any(formula.has_variances for formula in study.formulas):
         from lmcli.estimators.mixed.estimator import mixed
 
         return partial(mixed, method=study.spec.method or method)

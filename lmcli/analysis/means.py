@@ -50,7 +50,7 @@ class MeansResult:
 
 def check_means(study: Study, spec: MeansSpec) -> None:
     """What does not depend on the group."""
-    factors, columns = study.schema.recipe.factors, covariate_columns(study)
+    factors, columns = _factors(study), covariate_columns(study)
     compared, within = spec.names(factors)
     if not compared:
         example = shlex.quote(factors[0]) if factors else "FACTOR"
@@ -82,7 +82,7 @@ def column_means(study: Study, model: FittedModel) -> dict[str, float]:
 
 def means_of(study: Study, group: Cell, model: FittedModel, spec: MeansSpec, tests: Mapping[Term, Test]) -> MeansResult:
     design, values = model.solution.design, column_means(study, model)
-    factors = study.schema.recipe.factors
+    factors = _factors(study)
     at = {spelled(name, [*factors, *values]): text for name, text in spec.at}
     levels = {name: level_named(at[name], design.levels[name], "--at", name) for name in at if name in factors}
     values |= {name: _number(name, at[name]) for name in at if name not in factors}
@@ -95,6 +95,11 @@ def means_of(study: Study, group: Cell, model: FittedModel, spec: MeansSpec, tes
     means, counts = marginal_means(model, request), study.sums.cell_counts(group)
     hidden = _hidden(design, request, list(at), tests)
     return MeansResult(spec, means, [counts.get(cell, 0) for cell in means.cells], hidden, _notices(means))
+
+
+def _factors(study: Study) -> list[str]:
+    """Of the fixed terms."""
+    return list(dict.fromkeys(name for term in study.formulas[0].terms for name in study.schema.factors_of(term)))
 
 
 def _covariates(study: Study) -> list[Node]:

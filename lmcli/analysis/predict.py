@@ -157,12 +157,15 @@ class _Prediction:
         mean = estimate(contrasts, model.covariance)
         mean = replace(mean, estimate=mean.estimate + offset)
         own_variance = model.residual_variance / (self.weight if frame.weights is None else frame.weights)
+        level_variance: Floats | float = 0.0
         if model.levels:
             random = model.levels.at_rows(frame, rows, model.predictor.cov_factor, self.population)
             error = np.sqrt(model.residual_variance * random.error_variance)
             mean = replace(mean, estimate=mean.estimate + random.shift, std_error=error)
-            own_variance += model.residual_variance * random.new_variance
-        new_row = replace(mean, std_error=np.sqrt(mean.std_error**2 + own_variance))
+            level_variance = model.residual_variance * random.new_variance
+        if model.spread:
+            own_variance *= model.spread.variances(frame, model.predictor.basis.recipe, mean.estimate)
+        new_row = replace(mean, std_error=np.sqrt(mean.std_error**2 + level_variance + own_variance))
         numbers = [mean.estimate, mean.std_error, *mean.interval(self.level), *new_row.interval(self.level)]
         estimable = np.isfinite(mean.estimate + contrasts.squared_lengths)
 

@@ -11,6 +11,7 @@ from lmcli.design.recipe import factor_named
 from lmcli.errors import DataError, LmcliError, UsageError, quoted
 from lmcli.formula.checks import check_arithmetic, check_row_by_row, is_condition
 from lmcli.formula.compatibility import check_compatible
+from lmcli.formula.error_terms import FITTED, ErrorTerms
 from lmcli.formula.inputs import operands
 from lmcli.formula.panel_parts import PanelParts, groupings_of
 from lmcli.formula.parser import Parser, parse
@@ -45,6 +46,10 @@ def bind(spec: ModelSpec, data: Dataset) -> tuple[list[Formula], Roles]:
         right, parts = PanelParts.split(right)
         right, parts = Chain(right, tuple(intercepts)) if intercepts else right, parts.joined(options)
         formulas.append(parts.added_to(_formula(response, right, spec.intercept, roles, parts.columns, data)))
+    if spec.variance or spec.correlation:
+        variance = expression_of(spec.variance, data) if spec.variance and spec.variance != FITTED else None
+        errors = ErrorTerms.of(formulas[0].response, variance, spec.variance == FITTED, spec.correlation, roles.time)
+        formulas = [replace(formula, errors=errors) for formula in formulas]
     check_compatible(spec, formulas)
     return [_with_terms(formula, kept_terms(formula, spec.keep, data)) for formula in formulas], roles
 

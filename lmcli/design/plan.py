@@ -23,7 +23,7 @@ def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles) -> tuple[Term
     """Lags go before --where, so with both this takes a pass."""
     groupings = [name for formula in formulas for term in formula.random for name in term.grouping]
     groupings += [name for term in formulas[0].absorbed for name in term]
-    formulas = [each for formula in formulas for each in formula.with_instruments.with_random]
+    formulas = [each for formula in formulas for each in formula.with_instruments.with_variance_columns]
     parts = [part for formula in formulas for term in formula.terms for part in term.parts]
     weights, where = (expression_of(text, data) if text else None for text in (roles.weights, roles.where))
     computed = {str(factor_named(part, bool)): node for part in parts if (node := computed_factor(part))}

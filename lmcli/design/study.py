@@ -156,7 +156,7 @@ def _read(data: Dataset, spec: ModelSpec, formulas: list[Formula], extras: Extra
     centring, looks_collinear = _centring(data, formulas, schema, frames)
     first_pass = CrossProductPass(frames, schema.recipe, centring, None, extras, extras.totals(formulas, frames))
     is_one_way = extras.for_anova and schema.one_way_factor(formulas[0]) and not frames.weights
-    has_groupings = any(formula.random or formula.absorbed for formula in formulas)
+    has_groupings = any(formula.has_variances or formula.absorbed for formula in formulas)
     keep = bool(extras.revisits or spec.revisits or has_groupings or is_one_way or looks_collinear)
     sums = data.scan(frames.reading, first_pass, cut, keep or bool(frames.clock.time)) or Sums(first_pass)
     if isinstance(data.where, Where) and sums.left_out:

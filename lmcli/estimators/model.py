@@ -17,6 +17,7 @@ from lmcli.estimators.sums_of_squares import SumsOfSquares
 if TYPE_CHECKING:
     from lmcli.estimators.mixed.level_effects import LevelEffects
     from lmcli.estimators.mixed.level_predictor import LevelPredictor
+    from lmcli.estimators.mixed.spread import Spread
     from lmcli.estimators.mixed.variances import Variances
     from lmcli.estimators.two_stage import Stages
 
@@ -68,6 +69,9 @@ class HasVariances(FittedModel, Protocol):
     @property
     def least_squares(self) -> Solution:
         """The solution without them."""
+
+    @property
+    def spread(self) -> Spread: ...
 
     def level_effects(self) -> list[LevelEffects]: ...
 

@@ -16,6 +16,7 @@ class _Kind:
     refuses: Mapping[str, str]
 
 
+_MODELLED = ("random effects", "--variance", "--correlation")
 _MODELLED_ERRORS = {
     "select": "Fit the candidates with lmcli compare, or test each term with lmcli anova",
     "diagnose": "Diagnose the fixed terms alone",
@@ -28,7 +29,7 @@ _ABSORBED = {
     "diagnose": "Move the absorbed terms among the others, as factors",
     "--means": "Marginal means need every effect: move the absorbed terms among the others, as factors",
     "--method reml": "Leave out --method, or give ml",
-    "random effects": "Move the absorbed terms among the others, as factors, or make them random too",
+    **dict.fromkeys(_MODELLED, "Move the absorbed terms among the others, as factors, or make them random"),
 }
 _INSTRUMENTED = {
     "select": "Choose the terms and the instruments beforehand, and run lmcli fit",
@@ -37,13 +38,16 @@ _INSTRUMENTED = {
     "diagnose": "lmcli fit tests the instruments. To check the first stage, diagnose it as a model of its own",
     "--method ml": "Leave out --method: instruments are fitted by two-stage least squares",
     "--method reml": "Leave out --method: instruments are fitted by two-stage least squares",
-    "random effects": "Absorb the groups with --absorb, or allow for them with --cluster",
+    **dict.fromkeys(_MODELLED, "Absorb any groups with --absorb, and allow for the errors with --se or --cluster"),
 }
 
 
 def _kinds(spec: ModelSpec, formulas: Sequence[Formula]) -> Iterator[_Kind]:
     if any(formula.random for formula in formulas):
         yield _Kind("random effects", _MODELLED_ERRORS)
+    for option, is_given in (("--variance", spec.variance), ("--correlation", spec.correlation)):
+        if is_given:
+            yield _Kind(option, _MODELLED_ERRORS)
     if any(formula.instruments for formula in formulas):
         yield _Kind("instruments", _INSTRUMENTED)
     if any(formula.absorbed for formula in formulas):

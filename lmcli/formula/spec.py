@@ -82,6 +82,8 @@ class ModelSpec:
     # Terms that every model absorbs; and its instrumented terms with their instruments, as `x ~ z`.
     absorb: tuple[str, ...] = ()
     iv: str | None = None
+    variance: str | None = None
+    correlation: str | None = None
     command: str = "fit"
 
     @property
@@ -98,7 +100,7 @@ class ModelSpec:
         """Everything in it that may be a column's name."""
         texts = [text for model in self.models for text in (model.formula, model.response, *model.terms) if text]
         texts += [*self.random, *self.absorb, *self.roles.cluster_columns]
-        texts += filter(None, [self.iv, self.roles.weights, self.roles.offset, self.roles.where])
+        texts += filter(None, [self.iv, self.variance, self.roles.weights, self.roles.offset, self.roles.where])
         pieces = [piece for text in texts for piece in [text, *text.split(","), *text.split("`")[1::2]]]
         unquoted = (" ".join(text.split("`")[::2]) for text in texts)
         words = [word for text in unquoted for word in re.findall(r"(?<![\w.])[^\W\d][\w.]*+(?!\()", text)]

@@ -12,6 +12,7 @@ from lmcli.formula.checks import check_arithmetic, check_row_by_row, is_conditio
 from lmcli.formula.syntax import BARS, DOT, Call, Chain, Literal, Name, Node, Text, label, operator_of, walk
 
 if TYPE_CHECKING:
+    from lmcli.formula.error_terms import ErrorTerms
     from lmcli.formula.random_terms import RandomTerm
 
 
@@ -39,6 +40,13 @@ class Formula:
     intercept: bool = True
     offsets: tuple[Node, ...] = ()
     random: tuple[RandomTerm, ...] = ()
+    errors: ErrorTerms | None = None
+
+    @property
+    def has_variances(self) -> bool:
+        """Beyond that of independent, equal errors."""
+        return bool(self.random or self.errors)
+
     # The columns of each absorbed term. These take the place of the intercept.
     absorbed: tuple[tuple[str, ...], ...] = ()
     # The last of `terms`, and their instruments.
@@ -57,9 +65,10 @@ class Formula:
         )
 
     @property
-    def with_random(self) -> list[Formula]:
-        """This, and a formula for the columns of each random term."""
-        return [self, *(term.formula(self.response) for term in self.random)]
+    def with_variance_columns(self) -> list[Formula]:
+        """This, and formulas for the columns of each random term and of what the errors' spread follows."""
+        spreads = [Formula(self.response, (term,)) for term in self.errors.terms] if self.errors else []
+        return [self, *(term.formula(self.response) for term in self.random), *spreads]
 
     def __str__(self) -> str:
         right = [] if self.intercept or self.absorbed else ["0"]

@@ -17,6 +17,7 @@ class Invocation:
     source: Source
     roles: Roles
     errors: CovarianceSpec
+    method: str | None = None
 
     def command(self, name: str, formula: Formula, *more: str, errors: CovarianceSpec | None = None) -> str:
         paths = map(_as_argument, self.source.paths)
@@ -25,13 +26,17 @@ class Invocation:
         return " ".join(map(_quoted, ["lmcli", name, *paths, "-f", str(formula), *options, *more]))
 
     def _model_options(self, formula: Formula) -> list[str]:
-        roles, used = self.roles, columns_in(*(part for term in formula.terms for part in term.parts))
-        used += [name for term in formula.terms for part in term.parts if (name := factor_named(part, bool))]
+        roles, parts = (
+            self.roles,
+            [part for each in formula.with_variance_columns for term in each.terms for part in term.parts],
+        )
+        used = [*columns_in(*parts), *filter(None, (factor_named(part, bool) for part in parts))]
         given = {"--weights": roles.weights, "--where": roles.where, "--time": roles.time, "--unit": roles.unit}
+        given |= {**formula.errors.options, "--method": self.method} if formula.errors else {"--method": self.method}
         options = [word for option, value in given.items() if value for word in (option, value)]
         options += [word for name in roles.factors if name in (*used, roles.time) for word in ("--factor", name)]
         labelled = {*used, *roles.by, *roles.cluster_columns, roles.time, roles.unit}
-        labelled |= {name for term in formula.absorbed for name in term}
+        labelled |= {name for term in (*formula.absorbed, *(each.grouping for each in formula.random)) for name in term}
         options += [word for each in roles.levels if each[0] in labelled for word in ("--levels", levels_text(*each))]
         options += [word for name in roles.texts if name in labelled for word in ("--text", name)]
         options += [word for name, level in roles.references if name in used for word in ("--ref", f"{name}={level}")]

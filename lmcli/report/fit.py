@@ -26,10 +26,10 @@ from lmcli.report.panels import (
 )
 from lmcli.report.side_by_side import NOT_ESTIMABLE
 from lmcli.report.variances import (
-    how_grouped,
     random_effects_table,
     spread_line,
     variance_fields,
+    variance_heading,
     variance_paragraphs,
     variance_tables,
 )
@@ -178,7 +178,7 @@ def heading(model: FittedModel, roles: Roles, title: str = "") -> Paragraph:
     return [
         Text(title or str(solution.design.formula), "title"),
         Text("; ".join(remarks)),
-        *how_grouped(model),
+        *variance_heading(model, roles),
         *how_absorbed(model),
     ]
 

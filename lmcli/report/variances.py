@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from lmcli.errors import counted
 from lmcli.estimators.model import FittedModel, HasVariances
+from lmcli.formula.spec import Roles
 from lmcli.formula.syntax import Name
 from lmcli.report.model import Paragraph, Table, Text, Value, View
 from lmcli.report.numbers import is_undefined, percent, r_squared, significant
@@ -30,13 +31,13 @@ def variance_tables(model: FittedModel, level: float) -> dict[str, Table]:
     )
     pairs = variances.correlations() if variances else ()
     correlations = ((block.term.label, name, other, value) for block, name, other, value in pairs)
-    errors = variances.error_parameters() if variances else {}
+    errors = variances.error_parameters() if variances else ()
     return {
         "variance_components": Table.of("grouping term n_levels variance sd conf_low conf_high share", components),
         "correlations": Table.of("grouping term other correlation", correlations),
         "error_parameters": Table.of(
             "parameter estimate conf_low conf_high",
-            ((name, each.estimate, *each.interval(level)) for name, each in errors.items()),
+            ((name, each.estimate, *each.interval(level)) for name, each in errors),
         ),
     }
 
@@ -51,10 +52,17 @@ def random_effects_table(model: FittedModel) -> Table:
     return Table.of("grouping level term estimate std_error", rows)
 
 
-def how_grouped(model: FittedModel) -> list[Text]:
-    """For the heading."""
-    if not isinstance(model, HasVariances) or not (relations := model.variances.relations).levels:
+def variance_heading(model: FittedModel, roles: Roles) -> list[Text]:
+    if not isinstance(model, HasVariances):
         return []
+    errors, kind = ", and ".join(model.variances.error_labels), model.solution.design.formula.errors
+    if kind and kind.correlation:
+        errors += f" over {roles.time or 'the order of the rows'}" * (kind.correlation != "exchangeable")
+        errors += f" within {roles.unit}" * bool(roles.unit)
+    return [Text(line) for line in (_how_grouped(model.variances.relations), errors and f"Errors: {errors}") if line]
+
+
+def _how_grouped(relations: Relations) -> str:
     phrases = []
     for grouping, levels in relations.levels.items():
         phrases.append(f"{':'.join(grouping)}: {counted(levels, 'level')}")
@@ -62,7 +70,7 @@ def how_grouped(model: FittedModel) -> list[Text]:
             phrases[-1] += f", nested in {':'.join(relations.within[grouping])}"
         if crossed := [":".join(each.first) for each in relations.crossings if each.second == grouping]:
             phrases[-1] += f", crossed with {' and '.join(crossed)}"
-    return [Text("; ".join(phrases))]
+    return "; ".join(phrases)
 
 
 def _recurring(relations: Relations) -> list[Text]:

@@ -20,6 +20,7 @@ from lmcli.design.centring import Centring
 from lmcli.design.recipe import Recipe
 from lmcli.estimators.covariance import Classical, Covariance, Sandwich
 from lmcli.estimators.mixed.satterthwaite import Satterthwaite
+from lmcli.estimators.mixed.spread import Spread
 from lmcli.formula.syntax import SERIES, calls_in
 from lmcli.inference.estimability import Constraints
 from lmcli.inference.prediction import LinearPredictor
@@ -102,6 +103,7 @@ def _to_model(group: Cell, model: GroupModel, description: Description) -> Model
         constraints=packed(predictor.constraints.vectors.T),
         df_slopes=list(map(packed, covariance.slopes)) if isinstance(covariance, Satterthwaite) else [],
         random=random,
+        spread=_to_spread(model.spread) if model.spread else None,
         learned=to_constants(model.learned, basis.recipe.variables),
         absorbed_effects=[term.to_file() for term in model.absorbed],
     )
@@ -121,7 +123,23 @@ def _from_model(model: Model) -> GroupModel:
         levels = from_random(model.random, len(basis), len(model.cov_factor))
     absorbed = [TermEffects.from_file(term, vectors.shape[1]) for term in model.absorbed_effects]
     learned = learned_of(model.learned, basis.recipe.variables)
-    return GroupModel(predictor, _covariance(model, variance), variance, model.max_leverage, levels, learned, absorbed)
+    spread = _from_spread(model.spread, basis.recipe) if model.spread else None
+    covariance = _covariance(model, variance)
+    return GroupModel(predictor, covariance, variance, model.max_leverage, levels, learned, absorbed, spread)
+
+
+def _to_spread(spread: Spread) -> schema.Spread:
+    variable = str(spread.variable) if spread.variable else None
+    return schema.Spread(spread.scale, spread.by_level, spread.power, variable, spread.centre)
+
+
+def _from_spread(spread: schema.Spread, recipe: Recipe) -> Spread:
+    variable = expression(spread.variable) if spread.variable else None
+    require(
+        variable in (None, *recipe.variables) and set(spread.by_level) <= set(recipe.factors),
+        "a column is not declared",
+    )
+    return Spread(spread.scale, spread.by_level, spread.power, variable, spread.centre)
 
 
 def _covariance(model: Model, variance: float) -> Covariance:

@@ -18,6 +18,7 @@ from lmcli.design.study import Study
 from lmcli.estimators.absorbed import absorbed_effects
 from lmcli.estimators.covariance import Classical, Covariance
 from lmcli.estimators.mixed.level_predictor import LevelPredictor
+from lmcli.estimators.mixed.spread import Spread
 from lmcli.estimators.model import FittedModel, HasVariances
 from lmcli.estimators.rows import RowModel, Rows
 from lmcli.formula.learned import Learned
@@ -37,6 +38,7 @@ class GroupModel:
     levels: LevelPredictor | None = None
     learned: Learned = field(default_factory=Learned)
     absorbed: list[TermEffects] = field(default_factory=list)
+    spread: Spread | None = None
 
 
 @dataclass(frozen=True)
@@ -134,14 +136,16 @@ def _group_model(model: FittedModel, max_leverage: float) -> GroupModel:
     predictor = LinearPredictor(basis, whole.coefficients[rows], whole.cov_factor[rows], constraints)
     saved = GroupModel(predictor, covariance, covariance.residual_variance, max_leverage, absorbed=terms)
     saved = replace(saved, learned=model.solution.sums.learned)
-    if isinstance(model, HasVariances) and (levels := model.level_predictor()):
+    if not isinstance(model, HasVariances):
+        return saved
+    if levels := model.level_predictor():
         parts = [replace(part, in_basis=part.in_basis[rows]) for part in levels.parts]
         saved = replace(saved, levels=replace(levels, parts=parts))
-    return saved
+    return replace(saved, spread=model.spread) if model.solution.design.formula.errors else saved
 
 
 def _recipe(design: Design) -> Recipe:
-    schema, formulas = design.schema, design.formula.with_random
+    schema, formulas = design.schema, design.formula.with_variance_columns
     pairs = (pair for formula in formulas for term in formula.terms for pair in zip(term.parts, schema.parts[term]))
     factors = {node.text for node, part in pairs if isinstance(node, Name) and isinstance(part, str)}
     return schema_of(formulas, factors.__contains__, with_responses=False).recipe

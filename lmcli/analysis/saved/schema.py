@@ -47,6 +47,14 @@ class Absorbed(Struct):
     effects: Packed
 
 
+class Spread(Struct):
+    scale: Size
+    by_level: dict[str, dict[str, Size]]
+    power: float | None
+    variable: str | None
+    centre: Annotated[float, Meta(gt=0)]
+
+
 class Described(Struct):
     """What every version holds of a group's model."""
 
@@ -73,6 +81,7 @@ class Model(Described):
     error_parameters: list[dict[str, Any]] = []
     df_slopes: list[Packed] = []
     random: Random | None = None
+    spread: Spread | None = None
     absorbed: list[dict[str, Any]] = []
     first_stage: list[dict[str, Any]] = []
     absorbed_effects: list[Absorbed] = []

@@ -47,7 +47,9 @@ def anova(
 
     with Study.of(source, model, Extras(means=means, revisits=bool(plot))) as study:
         output.count_rows(study)
-        report = partial(anova_report, invocation=Invocation(source, study.roles, model.covariance), level=level)
+        report = partial(
+            anova_report, invocation=Invocation(source, study.roles, model.covariance, model.method), level=level
+        )
         results = analysis.anova(study, kind, means)
         if plot:
             from lmcli.cli.plotting import plotted

@@ -60,7 +60,12 @@ def _model(values: dict[str, Any]) -> ModelSpec:
     covariance, method = _covariance(values, bool(roles.clusters)), values.pop("method", None)
     spec = ModelSpec(_models(values), not values.pop("no_intercept"), roles, covariance, method, values.pop("keep", ()))
     spec = replace(spec, absorb=values.pop("absorb"), iv=values.pop("iv"))
-    return replace(spec, random=values.pop("random", ()), command=str(click.get_current_context().command.name))
+    variances = {name: values.pop(name) for name in ("random", "variance", "correlation") if name in values}
+    if variances.get("correlation") in ("exchangeable", "unstructured") and not roles.unit:
+        raise UsageError(f"--correlation {variances['correlation']} is among the rows of a unit", "Add --unit COLUMN")
+    if variances.get("correlation") == "unstructured" and not roles.time:
+        raise UsageError("--correlation unstructured is among the times", "Add --time COLUMN")
+    return replace(spec, **variances, command=str(click.get_current_context().command.name))
 
 
 def model_options(several: bool = False) -> Decorator:
@@ -129,12 +134,19 @@ error_options = together(
 
 
 variance_options = together(
-    column_option("--random", cls=Several, metavar="GROUPING...", help="Random intercepts, as (1 | GROUPING) gives.")
+    column_option("--random", cls=Several, metavar="GROUPING...", help="Random intercepts, as (1 | GROUPING) gives."),
+    column_option("--variance", help="An SD for each level of a factor, or as a power of a number or of fitted."),
+    click.option(
+        "--correlation",
+        type=click.Choice(["ar1", "exchangeable", "unstructured"], case_sensitive=False),
+        metavar="KIND",
+        help="Of the errors within a unit: ar1, exchangeable or unstructured.",
+    ),
 )
 method_option = click.option(
     "--method",
     type=click.Choice(["ols", "ml", "reml"], case_sensitive=False),
-    help="How variances are estimated: by default ols, or reml for mixed models.",
+    help="How variances are estimated: by default ols, or reml if there are several.",
 )
 
 

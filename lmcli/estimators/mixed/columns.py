@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -29,13 +29,10 @@ class ModelColumns:
     matrix: Floats
     groupings: list[Grouping]
     widths: list[int]
-    # Further columns, to follow A.
-    added: Callable[[ModelFrame], Floats] | None = None
 
     def values(self, frame: ModelFrame) -> Floats:
         """Times the roots of the weights."""
         values = self.basis.rows(frame).times(self.matrix)
-        values = values if self.added is None else np.vstack([values, self.added(frame)])
         return values if frame.weights is None else values * np.sqrt(frame.weights)
 
     def parts(self, values: Floats) -> list[Floats]:
@@ -83,6 +80,11 @@ class Layout:
     """What is known of a model before its levels are: the columns of each random term, grouping by grouping."""
 
     def __init__(self, study: Study, solution: Solution) -> None:
+        if solution.is_exact:
+            raise DataError(
+                "the fixed terms fit the response exactly, so there is no residual variance to model",
+                "Use fewer terms, or fit them alone",
+            )
         self.solution, terms = solution, solution.design.formula.random
         self._terms = {term: _columns_of(term, study, solution) for term in terms}
         by_grouping: dict[frozenset[str], list[RandomTerm]] = {}

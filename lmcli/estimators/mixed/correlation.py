@@ -20,6 +20,8 @@ from lmcli.estimators.mixed.parameters import Definite, Free, Parameter
 # From a parameter's value to A'R⁻¹A and log|R|.
 Summary = Callable[[Floats], tuple[Floats, float]]
 
+_ROWS_AT_ONCE = 2**14
+
 
 @dataclass(frozen=True)
 class Series:
@@ -42,6 +44,7 @@ class Series:
 
 class Correlation(ABC):
     start: Parameter
+    label: str
 
     @abstractmethod
     def whitened(self, value: Floats, columns: Floats) -> tuple[Floats, float]:
@@ -54,8 +57,8 @@ class Correlation(ABC):
     @abstractmethod
     def correlations(self, value: Floats) -> dict[str, float]: ...
 
-    def sds(self, value: Floats) -> dict[str, float]:
-        """Over σ, where each time has its own."""
+    def sds(self, value: Floats) -> dict[str, dict[str, float]]:
+        """Where each time has its own: the column of times, with each one's over σ."""
         return {}
 
     def variances(self, value: Floats) -> Floats | float:
@@ -65,6 +68,8 @@ class Correlation(ABC):
 
 class AR1(Correlation):
     """ρ^gap. A row's innovation is what the row before does not predict."""
+
+    label = "AR(1) correlation"
 
     def __init__(self, series: Series, residuals: Floats) -> None:
         self._gaps, self._index = series.gaps
@@ -95,9 +100,12 @@ class AR1(Correlation):
         if 4 * len(self._gaps) * len(columns) > len(self._index):
             return None
         # Changes and not levels, so that nothing cancels where ρ is near 1.
-        before = np.roll(columns, 1, axis=1)
-        both, k = np.vstack([columns - before, before]), len(columns)
-        sums = Cells(list(self._gaps), self._index).products(both, both).reshape(-1, 2, k, 2, k)
+        sums = np.zeros((len(self._gaps), 2, len(columns), 2, len(columns)))
+        for start in range(0, len(self._index), step := max(_ROWS_AT_ONCE, 10 * len(self._gaps))):
+            now = columns[:, start : start + step]
+            before = np.hstack([columns[:, [start - 1]], now[:, :-1]])
+            both, cells = np.vstack([now - before, before]), Cells(list(self._gaps), self._index[start : start + step])
+            sums += cells.products(both, both).reshape(sums.shape)
 
         def products(value: Floats) -> tuple[Floats, float]:
             carried = self._at(value, self._gaps)
@@ -114,6 +122,7 @@ class AR1(Correlation):
 class Exchangeable(Correlation):
     """In a unit of m rows, R has the eigenvalue 1 + (m - 1)ρ along their mean, and 1 - ρ across it."""
 
+    label = "exchangeable correlation"
     start = Free(np.array([0.5]))
 
     def __init__(self, series: Series) -> None:
@@ -156,8 +165,10 @@ class Exchangeable(Correlation):
 class Unstructured(Correlation):
     """Any covariance among T times. Units that have the same times share a pattern, and with it their P."""
 
-    def __init__(self, series: Series, residuals: Floats, names: list[str]) -> None:
-        self._names, self._units = names, series.units
+    label = "unstructured covariance"
+
+    def __init__(self, column: str, names: list[str], series: Series, residuals: Floats) -> None:
+        self._column, self._names, self._units = column, names, series.units
         self._times = np.unique(series.times).searchsorted(series.times)
         masks = np.bincount(series.units, 2.0**self._times).astype(np.int64)
         masks, self._index, self._counts = np.unique(masks, return_inverse=True, return_counts=True)
@@ -203,8 +214,8 @@ class Unstructured(Correlation):
         rows, names = value / np.linalg.norm(value, axis=1, keepdims=True), self._names
         return {f"rho[{names[s]},{names[t]}]": rows[s] @ rows[t] for s, t in zip(*np.triu_indices(len(names), 1))}
 
-    def sds(self, value: Floats) -> dict[str, float]:
-        return {f"sd[{name}]": sd for name, sd in zip(self._names, np.linalg.norm(value, axis=1).tolist())}
+    def sds(self, value: Floats) -> dict[str, dict[str, float]]:
+        return {self._column: dict(zip(self._names, np.linalg.norm(value, axis=1).tolist()))}
 
     def variances(self, value: Floats) -> Floats:
         return (value**2).sum(axis=1)[self._times]

@@ -6,7 +6,7 @@ every grouping.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -16,6 +16,7 @@ from lmcli.core.types import Floats, Ints
 from lmcli.estimators.mixed.correlation import Correlation, Summary
 from lmcli.estimators.mixed.elimination import CellProducts, LevelProducts
 from lmcli.estimators.mixed.parameters import Theta
+from lmcli.estimators.mixed.spread import Spread
 from lmcli.estimators.mixed.variance_functions import VarianceFunction
 
 
@@ -64,8 +65,17 @@ class ErrorStructure:
     correlation: Correlation | None
 
     @property
+    def parts(self) -> list[VarianceFunction | Correlation]:
+        return [part for part in (self.variance, self.correlation) if part]
+
+    @property
     def start(self) -> Theta:
-        return tuple(part.start for part in (self.variance, self.correlation) if part)
+        return tuple(part.start for part in self.parts)
+
+    def spread(self, theta: Theta) -> Spread:
+        spread = self.variance.spread(theta[0].value) if self.variance else Spread()
+        by_time = self.correlation.sds(theta[-1].value) if self.correlation else {}
+        return replace(spread, by_level=spread.by_level | by_time)
 
     def whitened(self, theta: Theta, values: Floats) -> tuple[Floats, float]:
         """And log|R|."""
@@ -93,5 +103,4 @@ class ErrorStructure:
     @cached_property
     def _summary(self) -> Summary | None:
         """One structure alone needs the rows only once."""
-        part = self.variance or self.correlation
-        return part.summary(self.columns.values) if part and len(self.start) == 1 and not self.columns.codes else None
+        return None if self.parts[1:] or self.columns.codes else self.parts[0].summary(self.columns.values)

@@ -1,62 +1,115 @@
-"""From least-squares solutions to mixed models: one more pass over the rows, and then a search on its sums."""
+"""From least-squares solutions to models with variance parameters: one more pass over the rows, and then a search."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
 
+import numpy as np
+
+from lmcli import limits
 from lmcli.core.outcomes import Outcomes
 from lmcli.core.types import Cell
+from lmcli.data.dictionary import Dictionary
+from lmcli.design.frame import ModelFrame
 from lmcli.design.study import Study, Together
 from lmcli.errors import DataError
 from lmcli.estimators.mixed.columns import Layout, Sums
 from lmcli.estimators.mixed.criterion import Deviance
+from lmcli.estimators.mixed.elimination import LevelProducts
+from lmcli.estimators.mixed.error_setup import ErrorSetup
+from lmcli.estimators.mixed.errors import ErrorStructure
+from lmcli.estimators.mixed.held_rows import HeldRows, Parts
 from lmcli.estimators.mixed.identification import check_groupings
 from lmcli.estimators.mixed.model import MixedModel
 from lmcli.estimators.mixed.optimum import optimum
+from lmcli.estimators.mixed.parameters import Theta
 from lmcli.estimators.model import FittedModel
 from lmcli.estimators.ols import OLS
 from lmcli.estimators.solution import Solution
 
-VARIANCE_PARAMETERS = 250
+_MOST_REWEIGHTINGS = 100
 
 
 def mixed(study: Study, solutions: Outcomes[Sequence[Solution]], method: str) -> Outcomes[Sequence[FittedModel]]:
+    fitter = _Fitter(study, method)
     layouts = solutions.then(
-        lambda _, its: {at: _layout(study, each) for at, each in enumerate(its) if each.design.formula.random}
+        lambda _, its: {at: Layout(study, each) for at, each in enumerate(its) if each.design.formula.has_variances}
     )
-    work = {group: Together({at: each.columns.sums for at, each in its.items()}) for group, its in layouts.done.items()}
+    work = {group: Together({at: fitter.work(each) for at, each in its.items()}) for group, its in layouts.done.items()}
     width = max(each.columns.matrix.shape[1] for its in layouts.done.values() for each in its.values())
-    sums = study.revisit(work, width=width)
+    found = study.revisit(work, width=width)
 
     def fitted(group: Cell, its: dict[int, Layout]) -> list[FittedModel]:
         return [
-            _fit(study, its[at], sums[group].pop(at), method) if at in its else OLS.of(solution, method)
+            fitter.fit(its[at], found[group].pop(at)) if at in its else OLS.of(solution, method)
             for at, solution in enumerate(solutions.done[group])
         ]
 
     return layouts.then(fitted)
 
 
-def _layout(study: Study, solution: Solution) -> Layout:
-    if solution.is_exact:
-        raise DataError(
-            "the fixed terms fit the response exactly, so there is no residual variance to divide up",
-            "Use fewer terms, or leave out the random ones",
-        )
-    return Layout(study, solution)
+@dataclass(frozen=True)
+class _Fitter:
+    study: Study
+    method: str
 
+    @cached_property
+    def _setup(self) -> ErrorSetup | None:
+        terms = self.study.formulas[0].errors
+        return ErrorSetup(self.study, terms) if terms else None
 
-def _fit(study: Study, layout: Layout, sums: Sums, method: str) -> MixedModel:
-    solution, products, random = layout.solution, sums.products, layout.structure(sums.levels)
-    check_groupings(layout.columns.groupings, products, solution.n)
-    progress = partial(study.data.source.progress, "Estimating variances", None)
-    deviance = Deviance(products, random, solution.n, method == "reml", progress)
-    subjects = [str(block.term) for block in random.blocks for _ in range(block.parameters)]
-    starts = deviance.starts
-    if (size := sum(block.size for block in starts[0])) > VARIANCE_PARAMETERS:
+    def work(self, layout: Layout) -> Callable[[ModelFrame], Any]:
+        """Independent errors of one variance need only sums. Others need the rows."""
+        response = layout.solution.design.formula.response
+        return self._setup.gathering(layout.columns, response) if self._setup else layout.columns.sums
+
+    def fit(self, layout: Layout, found: Sums | Parts) -> MixedModel:
+        if isinstance(found, Sums):
+            return self._searched(layout, found.levels, found.products)
+        assert self._setup
+        rows = self._setup.rows(found)
+        model = self._searched(layout, rows.levels, self._setup.structure(rows, layout), rows)
+        return self._reweighted(layout, model, self._setup) if self._setup.terms.of_fitted else model
+
+    def _reweighted(self, layout: Layout, model: MixedModel, setup: ErrorSetup) -> MixedModel:
+        """Each fit's values are the covariate of the next one's power."""
+        rows, errors, before = model.rows, model.deviance.errors, None
+        assert rows and errors
+        for _ in range(_MOST_REWEIGHTINGS):
+            residuals = model.conditional(rows.columns.values, rows.columns.codes)[0][-1] / rows.root_weights
+            if before is not None and np.abs(residuals - before).max() <= 1e-7 * residuals.std():
+                return model
+            errors, before = replace(errors, variance=setup.power(rows, rows.variables[0] - residuals)), residuals
+            model = self._searched(layout, rows.levels, errors, rows, model.point.theta)
         raise DataError(
-            f"the model has {size:,} variances and covariances, past the limit of {VARIANCE_PARAMETERS}",
-            "Use fewer random slopes, or || for slopes that do not correlate",
+            "--variance fitted does not settle: the fitted values and their weights keep changing each other",
+            "That is common where fitted values lie near 0. Give --variance a column, or transform the response",
         )
-    return MixedModel(solution, method, layout.columns, sums.levels, deviance, *optimum(deviance, starts, subjects))
+
+    def _searched(
+        self,
+        layout: Layout,
+        levels: list[Dictionary],
+        source: LevelProducts | ErrorStructure,
+        rows: HeldRows | None = None,
+        start: Theta | None = None,
+    ) -> MixedModel:
+        solution, random = layout.solution, layout.structure(levels)
+        if levels and not start:
+            products = source if isinstance(source, LevelProducts) else source.products(source.start)[0]
+            check_groupings(layout.columns.groupings, products, solution.n)
+        progress = partial(self.study.data.source.progress, "Estimating variances", None)
+        deviance = Deviance(source, random, solution.n, self.method == "reml", progress)
+        starts = [start] if start else deviance.starts
+        if (size := sum(block.size for block in starts[0])) > limits.VARIANCE_PARAMETERS:
+            raise DataError(
+                f"the model has {size:,} variances and covariances, past the limit of {limits.VARIANCE_PARAMETERS}",
+                "Use fewer random slopes, or fewer levels in --variance",
+            )
+        subjects = [part.label for part in deviance.errors.parts] if deviance.errors else []
+        subjects += [str(block.term) for block in random.blocks for _ in range(block.parameters)]
+        best = optimum(deviance, starts, subjects)
+        return MixedModel(solution, self.method, layout.columns, levels, rows, deviance, *best)

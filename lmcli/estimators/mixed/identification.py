@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
+from lmcli import limits
 from lmcli.design.recipe import Grouping
 from lmcli.errors import DataError, listed, quoted
 from lmcli.estimators.mixed.elimination import LevelProducts
-
-CROSSED_EFFECTS = 5_000
 
 
 @dataclass(frozen=True)
@@ -58,9 +57,9 @@ def check_groupings(groupings: Sequence[Grouping], products: LevelProducts, n: i
                 "Take its random term out of the model, or group by something that repeats",
             )
     nested, crossed = products.order
-    if (effects := sum(map(products.effects, crossed))) > CROSSED_EFFECTS:
+    if (effects := sum(map(products.effects, crossed))) > limits.CROSSED_EFFECTS:
         raise DataError(
             f"{effects:,} effects of {listed(names[at] for at in crossed)} are crossed with {names[nested[0]]}, "
-            f"past the limit of {CROSSED_EFFECTS:,}",
+            f"past the limit of {limits.CROSSED_EFFECTS:,}",
             "If the groupings are nested, write (1 | a/b). Otherwise use coarser ones, or fewer slopes",
         )

@@ -10,21 +10,25 @@ import numpy as np
 
 from lmcli.core.double_double import DoubleDouble
 from lmcli.core.qr import QR, Residuals, RInverse
-from lmcli.core.types import Floats
+from lmcli.core.types import Floats, Ints
 from lmcli.data.dictionary import Dictionary
 from lmcli.estimators.likelihood import Likelihood
 from lmcli.estimators.mixed.columns import ModelColumns
 from lmcli.estimators.mixed.criterion import Deviance
 from lmcli.estimators.mixed.deviance import Profile
+from lmcli.estimators.mixed.held_rows import HeldRows
 from lmcli.estimators.mixed.level_effects import LevelEffects
 from lmcli.estimators.mixed.level_predictor import LevelPredictor, RandomPart
 from lmcli.estimators.mixed.newton import Derivatives, Point
 from lmcli.estimators.mixed.satterthwaite import Satterthwaite
+from lmcli.estimators.mixed.spread import Spread
 from lmcli.estimators.mixed.variances import Variances
 from lmcli.estimators.ols import OLS
 from lmcli.estimators.solution import Solution
 
 if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
     from lmcli.estimators.mixed.random_effects import RandomEffects
 
 
@@ -34,6 +38,8 @@ class MixedModel:
     method: str
     columns: ModelColumns
     levels: list[Dictionary]
+    # Only where the errors have a structure.
+    rows: HeldRows | None
     deviance: Deviance
     point: Point
     derivatives: Derivatives
@@ -55,6 +61,10 @@ class MixedModel:
         return self.variances.sigma(self.point)
 
     @property
+    def spread(self) -> Spread:
+        return self.variances.spread(self.point)
+
+    @property
     def likelihood(self) -> Likelihood:
         """For BIC under REML, lme4 counts the rows, and nlme the rows less the coefficients."""
         plain, size = OLS.of(self.least_squares, self.method).likelihood, len(self.derivatives.hessian)
@@ -73,6 +83,14 @@ class MixedModel:
         """Each grouping's Λ."""
         return self.deviance.random.factors(self.deviance.split(self.point.theta)[1])
 
+    def conditional(self, values: Floats, codes: list[Ints]) -> tuple[Floats, csr_array | None]:
+        """Some rows of this model's Q and residuals, less what the levels explain; and their rows of Z."""
+        *z, a = self.columns.parts(values)
+        if not z:
+            return self.to_own.T @ a, None
+        rows = self.random_effects.rows(z, codes)
+        return self.to_own.T @ a - (rows @ self.random_effects.modes).T, rows
+
     def level_effects(self) -> list[LevelEffects]:
         sigma = self.covariance.residual_variance**0.5
         return [
@@ -81,7 +99,7 @@ class MixedModel:
                 self.levels[block.grouping],
                 self.factors[block.grouping][block.columns, block.columns],
                 sigma,
-                *self._random_effects.by_level(block.grouping, block.columns),
+                *self.random_effects.by_level(block.grouping, block.columns),
             )
             for block in self.deviance.random.blocks
         ]
@@ -89,10 +107,10 @@ class MixedModel:
     def level_predictor(self) -> LevelPredictor | None:
         columns = (z.T for z in self.columns.parts(self.columns.matrix.T))
         parts = list(map(RandomPart, self.columns.groupings, self.levels, columns, self.factors))
-        return LevelPredictor(parts, self._random_effects) if parts else None
+        return LevelPredictor(parts, self.random_effects) if parts else None
 
     @cached_property
-    def _random_effects(self) -> RandomEffects:
+    def random_effects(self) -> RandomEffects:
         from lmcli.estimators.mixed.random_effects import RandomEffects  # a plain report needs no sparse matrices
 
         elimination, _ = self.deviance.whitened(self.deviance.split(self.point.theta)[0])

@@ -41,11 +41,13 @@ class RandomEffects:
             lower = elimination.crossed_cholesky(factors)
             d = solve_triangular(lower, elimination.scaled(factors, np.eye(len(lower))), lower=True).T.copy()
         owns = [products.by_level[grouping] for grouping in order]
-        carried = t.T @ (np.vstack([by_effect(own[:, len(own) :]) for own in owns]) @ to_model)
-        crossed = slice(len(carried) - len(d), None)
-        carried[crossed] = d @ (d.T @ carried[crossed])
+        modes = _times_sigma(t, d, np.vstack([by_effect(own[:, len(own) :]) for own in owns]) @ to_model)
         levels = [own.shape[-1] for own in products.by_level]
-        return RandomEffects([starts[grouping] for grouping in sorted(starts)], levels, t, d, t @ carried)
+        return RandomEffects([starts[grouping] for grouping in sorted(starts)], levels, t, d, modes)
+
+    def modes_of(self, by_level: Floats) -> Floats:
+        """Of any columns a, given Z'a."""
+        return _times_sigma(self.t, self.d, by_level)
 
     def rows(self, z: Sequence[Floats], codes: Sequence[Ints]) -> sparse.csr_array:
         """Rows of Z, from each grouping's (q, n) values and its levels. A level of -1 has no effects."""
@@ -81,6 +83,12 @@ class RandomEffects:
         identity = sparse.eye_array(len(self.modes), format="csr")
         blocks = [[self.covariances(identity[one], identity[other]) for other in spans] for one in spans]
         return np.stack([self.modes[span] for span in spans], axis=1), np.array(blocks).T
+
+
+def _times_sigma(t: sparse.csr_array, d: Floats, matrix: Floats) -> Floats:
+    carried, crossed = t.T @ matrix, slice(len(matrix) - len(d), None)
+    carried[crossed] = d @ (d.T @ carried[crossed])
+    return t @ carried
 
 
 def _carrier(elimination: Elimination, factors: Sequence[Floats]) -> sparse.csr_array:

@@ -10,30 +10,30 @@ from lmcli.core.factors import Cells
 from lmcli.core.types import Floats, Ints
 from lmcli.estimators.mixed.correlation import Summary
 from lmcli.estimators.mixed.parameters import Free, Parameter
+from lmcli.estimators.mixed.spread import Spread
+from lmcli.formula.syntax import Node
 
 
 class VarianceFunction(Protocol):
     @property
     def start(self) -> Parameter: ...
 
+    @property
+    def label(self) -> str: ...
+
     def log_sds(self, value: Floats) -> Floats:
         """Each row's, over σ."""
 
     def summary(self, columns: Floats) -> Summary | None: ...
 
-    def unit(self, value: Floats) -> float:
-        """The σ that users see, over the search's own."""
-
-    def sds(self, value: Floats) -> dict[str, float]:
-        """Over the σ that users see."""
-
-    def powers(self, value: Floats) -> dict[str, float]: ...
+    def spread(self, value: Floats) -> Spread: ...
 
 
 class ByLevel:
     """The parameters are the logs of the levels' SDs, over that of the level with the most rows."""
 
-    def __init__(self, codes: Ints, names: list[str], residuals: Floats) -> None:
+    def __init__(self, factor: str, names: list[str], codes: Ints, residuals: Floats) -> None:
+        self.label, self._factor = f"an SD for each {factor}", factor
         self._cells, self._counts = Cells(names, codes), np.bincount(codes)
         self._anchor = int(self._counts.argmax())
         variances = np.bincount(codes, residuals**2) / self._counts
@@ -55,15 +55,9 @@ class ByLevel:
 
         return products
 
-    def unit(self, value: Floats) -> float:
-        return float(np.exp(self._logs(value)[0]))
-
-    def sds(self, value: Floats) -> dict[str, float]:
-        sds = np.exp(self._logs(value)) / self.unit(value)
-        return {f"sd[{name}]": sd for name, sd in zip(self._cells.keys, sds.tolist())}
-
-    def powers(self, value: Floats) -> dict[str, float]:
-        return {}
+    def spread(self, value: Floats) -> Spread:
+        sds = np.exp(self._logs(value))
+        return Spread(float(sds[0]), {self._factor: dict(zip(self._cells.keys, (sds / sds[0]).tolist()))})
 
 
 class Power:
@@ -71,9 +65,10 @@ class Power:
 
     start = Free(np.zeros(1))
 
-    def __init__(self, covariate: Floats) -> None:
+    def __init__(self, covariate: Floats, variable: Node | None) -> None:
+        self.label, self._variable = f"SD as a power of {variable or 'the fitted value'}", variable
         logs = np.log(np.abs(covariate))
-        self._mean, self._sd = float(logs.mean()), float(logs.std()) or 1.0
+        self._mean, self._sd = float(logs.mean()), float(logs.std())
         self._standardized = (logs - self._mean) / self._sd
 
     def log_sds(self, value: Floats) -> Floats:
@@ -82,12 +77,5 @@ class Power:
     def summary(self, columns: Floats) -> None:
         return None
 
-    def unit(self, value: Floats) -> float:
-        with np.errstate(over="ignore"):
-            return float(np.exp(-value[0] * self._mean / self._sd))
-
-    def sds(self, value: Floats) -> dict[str, float]:
-        return {}
-
-    def powers(self, value: Floats) -> dict[str, float]:
-        return {"power": float(value[0]) / self._sd}
+    def spread(self, value: Floats) -> Spread:
+        return Spread(power=float(value[0]) / self._sd, variable=self._variable, centre=float(np.exp(self._mean)))

@@ -10,7 +10,7 @@ For a random term ν counts the levels, less the fixed columns that compete for 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations
@@ -27,6 +27,7 @@ from lmcli.estimators.mixed.identification import Relations
 from lmcli.estimators.mixed.newton import Derivatives, Point
 from lmcli.estimators.mixed.random_structure import Block
 from lmcli.estimators.mixed.satterthwaite import scaled_slopes
+from lmcli.estimators.mixed.spread import Spread
 from lmcli.estimators.solution import Solution
 from lmcli.formula.terms import Formula
 
@@ -126,9 +127,15 @@ class Variances:
 
     def sigma(self, point: Point) -> float:
         """The SD of the first level or time, or where the covariate of a power is 1."""
+        return self.sigma_squared(point) ** 0.5 * self.spread(point).at_one
+
+    def spread(self, point: Point) -> Spread:
         errors = self._deviance.errors
-        unit = errors.variance.unit(point.theta[0].value) if errors and errors.variance else 1
-        return self.sigma_squared(point) ** 0.5 * unit
+        return errors.spread(self._deviance.split(point.theta)[0]) if errors else Spread()
+
+    @property
+    def error_labels(self) -> list[str]:
+        return [part.label for part in self._deviance.errors.parts] if self._deviance.errors else []
 
     def _raw_factors(self, point: Point) -> list[Floats]:
         split = self._deviance.random.split(self._deviance.split(point.theta)[1])
@@ -166,35 +173,27 @@ class Variances:
             found += [(block, name, other, float(np.clip(a @ b, -1, 1))) for (name, a), (other, b) in pairs]
         return found
 
-    def error_parameters(self) -> dict[str, Variance | Normal]:
-        if (errors := self._deviance.errors) is None:
-            return {}
-        found: dict[str, Variance | Normal] = {}
-        if variance := errors.variance:
-            found |= self._sds(variance.sds, 0)
-            found |= self._normal(variance.powers, 0, np.asarray)
-        if correlation := errors.correlation:
-            at = len(errors.start) - 1
-            found |= self._sds(correlation.sds, at)
-            normal = self._normal(correlation.correlations, at, np.arctanh)
-            found |= {name: replace(each, back=np.tanh) for name, each in normal.items()}
-        return found
+    def error_parameters(self) -> Iterator[tuple[str, Variance | Normal]]:
+        spread, correlations = self.spread(self._point), self._correlations(self._point)
+        if names := [f"sd[{level}]" for levels in spread.by_level.values() for level in levels]:
+            for name, value, error in zip(names, *self._with_errors(self._level_variances, are_variances=True)):
+                yield name, Variance(float(value), float(value), 2 * (value / error) ** 2)
+        if spread.power is not None:
+            power = self._with_errors(lambda point: np.array([self.spread(point).power]), are_variances=False)
+            yield "power", Normal(power[0].item(), power[1].item())
+        if correlations:
+            linked = self._with_errors(
+                lambda point: np.arctanh([*self._correlations(point).values()]), are_variances=False
+            )
+            yield from ((name, Normal(value, error, np.tanh)) for name, value, error in zip(correlations, *linked))
 
-    def _sds(self, named: Callable[[Floats], dict[str, float]], at: int) -> dict[str, Variance]:
-        def variances(point: Point) -> Floats:
-            return (self.sigma(point) * np.array(list(named(point.theta[at].value).values()))) ** 2
+    def _level_variances(self, point: Point) -> Floats:
+        ratios = [ratio for levels in self.spread(point).by_level.values() for ratio in levels.values()]
+        return (self.sigma(point) * np.array(ratios)) ** 2
 
-        rows = zip(named(self._point.theta[at].value), *self._with_errors(variances, are_variances=True))
-        return {name: Variance(float(value), float(value), 2 * (value / error) ** 2) for name, value, error in rows}
-
-    def _normal(
-        self, named: Callable[[Floats], dict[str, float]], at: int, link: Callable[[Floats], Floats]
-    ) -> dict[str, Normal]:
-        def linked(point: Point) -> Floats:
-            return link(np.array(list(named(point.theta[at].value).values())))
-
-        rows = zip(named(self._point.theta[at].value), *self._with_errors(linked, are_variances=False))
-        return {name: Normal(float(value), float(error)) for name, value, error in rows}
+    def _correlations(self, point: Point) -> dict[str, float]:
+        errors, theta = self._deviance.errors, self._deviance.split(point.theta)[0]
+        return errors.correlation.correlations(theta[-1].value) if errors and errors.correlation else {}
 
 
 def _between_df(products: LevelProducts, block: Block) -> tuple[float, float]:
