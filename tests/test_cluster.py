@@ -50,6 +50,8 @@ def both_ways(cluster, words):
         "fit a.csv -y mass -x year bill_depth --absorb year flipper --se hc3 --save -",
         "compare a.csv -y mass -m sex -m sex island --se hc3",
         "anova a.csv -y mass -x island --by sex",
+        "fit a.csv -f 'mass ~ sex + (flipper || species) + (1 | year)' --save -",
+        "anova a.csv -y mass -x flipper sex --variance species --correlation ar1 --unit island",
         "select a.csv -y mass --cv 3 --table steps",
         f"diagnose {FILES} -y mass -x flipper sex --ordered --table tests",
     ],
