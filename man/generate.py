@@ -10,6 +10,7 @@ import click
 
 from lmcli import __version__
 from lmcli.cli.main import lmcli
+from lmcli.cli.sections import sections as option_sections
 
 HERE = Path(__file__).parent
 DATE = "2027-01-02"
@@ -48,7 +49,8 @@ def lines_of(text):
     """One sentence on a line, as roff likes it, with code in bold."""
     parts = " ".join(text.split()).split("`")
     text = "".join(
-        rf"\fB{escaped(part).replace(' ', chr(0))}\fR" if at % 2 else escaped(part) for at, part in enumerate(parts)
+        rf"\fB{escaped(part).replace(' ', chr(0) if len(part) < 50 else ' ')}\fR" if at % 2 else escaped(part)
+        for at, part in enumerate(parts)
     )
     lines = []
     for sentence in re.split(r"(?<=\.) ", text):
@@ -90,12 +92,15 @@ def page(name, section, summary, parts):
 
 def command_page(command, context, examples, more=None):
     name = context.command_path
-    records = (each.get_help_record(context) for each in command.get_params(context) if isinstance(each, click.Option))
+    options = []
+    for heading, its in option_sections(command.get_params(context)).items():
+        records = (option.get_help_record(context) for option in its)
+        options += [f".SS {heading}", *tagged((f"`{flags}`", text) for flags, text in records)]
     parts = {
         "SYNOPSIS": [f".B {name}", escaped(" ".join(command.collect_usage_pieces(context)))],
         "DESCRIPTION": prose(sections("commands.md")[command.name]),
         **(more or {}),
-        "OPTIONS": tagged((f"`{flags}`", text) for flags, text in records),
+        "OPTIONS": options,
         "ENVIRONMENT": tagged(ENVIRONMENT.items()),
         "FILES": tagged(FILES.items()),
         "EXIT STATUS": prose(sections("output.md")["Exit status"]),

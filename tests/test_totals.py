@@ -109,14 +109,14 @@ def test_parquet(tmp_path):
 
 
 def test_stacked_files_and_both_remedies(tmp_path):
-    first, second, third = (tmp_path / f"{name}.csv" for name in "abc")
+    first, second = tmp_path / "a.csv", tmp_path / "b.csv"
     first.write_bytes(sheet(rows(A)))
     second.write_bytes(sheet(total(B) + rows(B)))
-    assert "b.csv, line 2 is the total" in lmcli(FIT, first, second).err
-    second.write_bytes(sheet(rows(B)))
-    third.write_bytes(sheet(total(B)))
-    for files, values in (([first, second], ALL[:16]), ([first, second, third], np.vstack([A, B, B.sum(axis=0)]))):
-        estimates = column(answer(FIT, files)["coefficients"], "estimate")
+    message = lmcli(FIT, first, second).err
+    assert "b.csv, line 2 is the total" in message
+    omit, keep = re.findall(r"--omit-lines \S+|--keep-totals", message)
+    for remedy, values in ((omit, ALL[:16]), (keep, np.vstack([A, B, B.sum(axis=0)]))):
+        estimates = column(answer(FIT, first, second, remedy)["coefficients"], "estimate")
         assert estimates == close(np.polyfit(*values.T, 1)[::-1].tolist())
 
 

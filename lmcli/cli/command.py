@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from lmcli.cli.sections import sections
 from lmcli.data.formats import has_data_extension
 
 # No argument can hold this, so it can join the values of one option.
@@ -26,6 +27,11 @@ class Command(click.Command):
     def __init__(self, *args: Any, examples: tuple[str, ...] = (), **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.examples = examples
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, options in sections(self.get_params(ctx)).items():
+            with formatter.section(heading):
+                formatter.write_dl([record for option in options if (record := option.get_help_record(ctx))])
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Examples"):

@@ -42,7 +42,7 @@ class Screening:
     def check(self, data: Dataset, reading: Reading, by: tuple[str, ...]) -> dict[str, Notice]:
         """Refuses a row of totals, and gives warnings by their code."""
         names, files = list(reading.numbers), {file.input.name: file for file in data.files}
-        for name, excerpt in self.excerpts.items():
+        for name, excerpt in () if data.source.keep_totals else self.excerpts.items():
             file = files[name]
             check_totals(excerpt, file, names[screened(len(names))], list(map(file.header.position, by)))
         notice = self.extremes.notice(names) if self.extremes else None

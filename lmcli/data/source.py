@@ -65,6 +65,8 @@ class Source:
     skip: int = 0
     omitted: tuple[LineRange, ...] = ()
     header: bool = True
+    # Whether rows that add up or average others are observations all the same.
+    keep_totals: bool = False
     jobs: int | None = None
     scheduler: str | None = None
     # None suits the size to the model. Tests set it, since results must not depend on it.

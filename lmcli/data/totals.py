@@ -83,8 +83,7 @@ def _refusal(place: str, match: Match, names: list[str], label: Label | None, om
     called = f" ({quoted(label.text)})" if label else ""
     return DataError(
         f"{place}{called} is {match.claim}, in {listed(np.array(names)[match.columns])}",
-        f"Add {omit_option} with any other totals or averages. "
-        "If it is an observation after all, move it to a second file under the same header, and name both files",
+        f"Add {omit_option} with any other totals or averages. If it is an observation after all, add --keep-totals",
     )
 
 

@@ -67,7 +67,7 @@ class Invocation:
         added = [text for text in spelling.missing if text not in DEFAULT_MISSING]
         missing = added if set(DEFAULT_MISSING) <= set(spelling.missing) else ["", *spelling.missing]
         options += [word for text in missing for word in ("--na", text)]
-        return options + ["--no-header"] * (not source.header)
+        return options + ["--no-header"] * (not source.header) + ["--keep-totals"] * source.keep_totals
 
 
 def _as_argument(path: str) -> str:

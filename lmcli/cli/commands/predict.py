@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 @column_option("--weights", metavar="COLUMN|N", help="The new rows' weights, for prediction intervals.")
 @click.option("--population", is_flag=True, help="Treat every level of the random effects as new.")
 @output_options("", default="csv")
-@source_options(cluster=False)
+@source_options(fits=False)
 def predict(
     model_file: str, source: Source, output: Output, level: float, weights: str | None, population: bool
 ) -> None:

@@ -43,6 +43,7 @@ def _date_format(ctx: click.Context, param: click.Parameter, value: str | None) 
 
 def _source(values: dict[str, Any]) -> Source:
     paths, thousands, decimal = values.pop("data"), values.pop("thousands"), values.pop("decimal")
+    thousands = " " if thousands == "space" else thousands
     reads_input = not paths or STANDARD_INPUT in paths
     if reads_input and (sys.stdin is None or (not paths and sys.stdin.isatty())):
         raise UsageError("no data was given", "Name a file, or pipe one in")
@@ -59,13 +60,15 @@ def _source(values: dict[str, Any]) -> Source:
         spelling=Spelling(decimal, thousands, missing_spellings(values.pop("na"))),
         header=not values.pop("no_header"),
         scheduler=values.pop("scheduler", None),
+        keep_totals=values.pop("keep_totals", False),
         progress=bar.update,
         on_open=values["output"].protect_data,
         **{name: values.pop(name) for name in ("delimiter", "encoding", "date_format", "sheet", "skip", "jobs")},
     )
 
 
-def source_options(cluster: bool = True) -> Decorator:
+def source_options(fits: bool = True) -> Decorator:
+    keep_totals = click.option("--keep-totals", is_flag=True, help="Rows that look like totals are observations.")
     scheduler = click.option("--scheduler", metavar="ADDRESS", help="Work on the Dask cluster at this address.")
     return bundle(
         "source",
@@ -76,9 +79,9 @@ def source_options(cluster: bool = True) -> Decorator:
         click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, if not the one found."),
         click.option(
             "--thousands",
-            type=click.Choice([",", ".", "'", " ", "_"]),
+            type=click.Choice([",", ".", "'", " ", "space", "_"]),
             metavar="MARK",
-            help="Grouping mark in numbers: comma, dot, apostrophe or space.",
+            help="Grouping mark in numbers: , . ' _ or the word space.",
         ),
         click.option(
             "--date-format", metavar="FORMAT", callback=_date_format, help="How dates are written, such as %d/%m/%Y."
@@ -89,5 +92,5 @@ def source_options(cluster: bool = True) -> Decorator:
         click.option("--no-header", is_flag=True, help="There is no header: columns are V1, V2, ..."),
         click.option("--na", cls=Several, metavar="TEXT...", help="What means missing, beside NA, NaN, null, ..."),
         click.option("--jobs", type=click.IntRange(1, 1024), metavar="N", help="Threads, if not one for each core."),
-        *[scheduler] * cluster,
+        *[keep_totals, scheduler] * fits,
     )
