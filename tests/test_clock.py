@@ -101,7 +101,7 @@ def test_diagnose_is_the_same_for_a_sorted_file():
     in_order = sorted(one, key=lambda row: int(row.split(",")[1]))
     timed = answer("diagnose -y y -x x --time t --factor t", stdin="".join([header, *one]).encode())
     ordered = answer("diagnose -y y -x x --ordered", stdin="".join([header, *in_order]).encode())
-    assert column(timed["checks"], "status") == column(ordered["checks"], "status")
+    assert column(timed["checks"], "verdict") == column(ordered["checks"], "verdict")
     assert column(timed["tests"], "statistic") == close(column(ordered["tests"], "statistic"))
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path
 
 from helpers import DATA, FIXTURES, lmcli
@@ -59,8 +60,43 @@ def test_formulas(text, command, large):
         assert lmcli("predict m.json", DATA).status == 0
 
 
+PANEL_COLUMNS = st.sampled_from(["x", "z", "t", "ties", "day", "seen", "firm", "y"])
+FUNCTIONS = ["I", "log", "lag", "diff", "scale", "center", "year", "month", "weekday", "hour", "factor", "!"]
+VALUES = st.sampled_from(["0", "2", "1e308", '"a"', '"2023-06-30"', '""', "z", "day"])
+EXPRESSIONS = st.recursive(
+    PANEL_COLUMNS | st.sampled_from(['(firm == "a")', "(z > 0)", '(day > "2023-06-30")', "(t in (1, 5))"]),
+    lambda inner: (
+        st.builds("{}({})".format, st.sampled_from(FUNCTIONS), inner)
+        | st.builds(
+            "{}({}, {})".format, st.sampled_from(["ns", "lag", "poly"]), inner, st.sampled_from([-1, 0, 1, 3, 40])
+        )
+        | st.builds("I({} {} {})".format, inner, st.sampled_from([*"-/*&|<", "==", "!="]), inner | VALUES)
+    ),
+    max_leaves=3,
+)
+
+
 @settings(max_examples=300)
-@given(SOUP | TREES)
+@given(
+    EXPRESSIONS,
+    st.sampled_from(["-x {}", "-x {}*firm", "-x {}*x", "-x x --where {}", "-x x --weights {}", "-x x --offset {}"]),
+    st.sampled_from(["", "--unit firm --time day", "--time seen", "--by firm --time t", "--where 't > 4'"]),
+    st.sampled_from(
+        ["fit --save m.json", "fit --se hac", "anova --means firm -x firm", "select --save m.json", "diagnose"]
+    ),
+)
+def test_conditions_dates_lags_and_splines(expression, use, clock, command):
+    Path("m.json").unlink(missing_ok=True)
+    options = [word.format(expression) for word in use.split()]
+    assert_answered(result := lmcli(command, "-y y", options, clock, FIXTURES / "panel.csv", block_bytes=1000))
+    if Path("m.json").exists():
+        assert lmcli("predict m.json", FIXTURES / "panel.csv").status == 0
+    for suggested in re.findall(r"(?m)^ *lmcli (fit .*)", result.out):
+        assert lmcli(suggested).status != 2
+
+
+@settings(max_examples=300)
+@given(SOUP | TREES | EXPRESSIONS)
 def test_a_printed_expression_reads_back(text):
     try:
         node = parse(text)
