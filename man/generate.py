@@ -54,7 +54,7 @@ def lines_of(text):
     )
     lines = []
     for sentence in re.split(r"(?<=\.) ", text):
-        lines += re.findall(r"\S.{0,76}(?= |$)|\S+", sentence)
+        lines += re.findall(r"\S.{0,72}(?= |$)|\S+", sentence)
     return [re.sub(r"^\.", r"\\&.", line).replace("\0", " ") for line in lines]
 
 

@@ -13,14 +13,13 @@ import pyarrow.compute as pc
 import pyreadstat
 
 from lmcli import limits
-from lmcli.core.types import Floats, Ints
+from lmcli.core.types import Ints
 from lmcli.data import arrow
 from lmcli.data.archives import encrypted
 from lmcli.data.cells import clean, not_utf8
 from lmcli.data.kinds import Kind
 from lmcli.data.names import Header
 from lmcli.data.source import Source
-from lmcli.data.stata import stata_numbers
 from lmcli.data.streams import Input
 from lmcli.data.typed import SAMPLE_ROWS, Chunks, Rows, TypedFile, without_omitted
 from lmcli.data.typed_cells import as_text, is_number
@@ -114,14 +113,9 @@ class LabelledFile(TypedFile):
                 self._find_levels(at)
 
     def _whole_columns(self, positions: set[int]) -> dict[int, Any]:
-        names, numeric = self.header.names, [at for at in positions if is_number(self.types[at])]
-        with self._reading() as raw:
-            numbers = stata_numbers(raw, len(names), self._rows, numeric)
-        columns = {at: _array(values, self.types[at]) for at, values in numbers.items()}
-        if others := {names[at]: at for at in positions.difference(columns)}:
-            for name, values in self._read(usecols=list(others))[0].items():
-                columns[others[name]] = _array(values, _type(self._stored[name], values))
-        return columns
+        wanted = {self.header.names[at]: at for at in positions}
+        columns, _ = self._read(usecols=list(wanted))
+        return {wanted[name]: _array(values, _type(self._stored[name], values)) for name, values in columns.items()}
 
     def _find_levels(self, position: int) -> None:
         """Labels that no row has count too, so that files with the same labels have the same levels."""
@@ -164,7 +158,7 @@ def _type(stored: str, values: list[Any]) -> Any:
     return pa.float32() if stored == "float" else arrow.NUMBERS
 
 
-def _array(values: list[Any] | Floats, kind: Any) -> Any:
+def _array(values: list[Any], kind: Any) -> Any:
     if pa.types.is_floating(kind):
         return arrow.float_array(np.asarray(values, dtype=float)).cast(kind)
     return pa.array(values, None if pa.types.is_null(kind) else kind)
