@@ -57,7 +57,7 @@ class RepairWording:
                 scale = f"{in_words(columns_in(*new))} {'is' if len(new) == 1 else 'are'} on the wrong scale"
                 return scale, f"use {in_words(list(map(str, new)))}"
             case Curve(covariate, degree):
-                shape = {None: "fit a spline in", 2: "add the square of", 3: "fit a cubic in"}[degree]
+                shape = {None: "fit a natural spline in", 2: "add the square of", 3: "fit a cubic in"}[degree]
                 return f"the effect of {label(covariate)} is curved", f"{shape} {label(covariate)}"
             case Product(term):
                 first, second = map(label, term.parts)

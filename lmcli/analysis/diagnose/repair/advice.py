@@ -20,6 +20,8 @@ from lmcli.formula.syntax import Name, Node, columns_in, label
 
 # A row is far out among the covariates at this multiple of the mean leverage.
 _FAR = 2.5
+# What fails a check among many rows is plain in half of the sample.
+_THINNING = 2
 _CLEAR = 0.001
 KINDS = (*MENDS, "missing_code", "grouping")
 # No command makes these repairs.
@@ -38,7 +40,7 @@ class Advice:
             # The rows that fail a check are seldom in a random sample.
             named, influence = diagnosis.measures.is_outlier.copy(), diagnosis.verdicts["influence"]
             named[influence.rows] |= influence.grade != "pass"
-            fit = diagnosis.refit_on(notable[named].followed_by(diagnosis.sample))
+            fit = diagnosis.refit_on(notable[named].followed_by(diagnosis.sample[::_THINNING]))
         inputs = zip(study.frames.derivation.inputs.values(), diagnosis.least.tolist())
         least: dict[Node, float] = {
             x: value for x, value in inputs if isinstance(x, Name) and x.text not in study.roles.dates

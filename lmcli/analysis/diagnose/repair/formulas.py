@@ -1,7 +1,7 @@
 """Repairs that change the formula: transforms, a curve, an interaction."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -14,8 +14,10 @@ from lmcli.core.types import Floats
 from lmcli.formula.syntax import Call, Chain, Literal, Name, Node, columns_in
 from lmcli.formula.terms import Formula, Term
 
+_MOST_SCALES = 3
 _MOST_LOGS = 6
 _MOST_CURVES = 3
+_FORMS_TRIED = 3
 # Over a narrower ratio of its ends, a covariate's log is all but a straight line.
 _LEAST_RATIO = 1.5
 _SPLINE_DFS = (3, 4, 5, 6, 8, 10)
@@ -23,30 +25,27 @@ _SPLINE_DFS = (3, 4, 5, 6, 8, 10)
 _UNUSUAL = 2.0
 
 
-def transforms(
-    fit: Refit, suspects: Sequence[Node], least: Mapping[Node, float], with_response: bool
-) -> Iterator[Step]:
-    """For each scale of the response, with the logs of covariates that suit it. `least` is over all the rows."""
+def transforms(fit: Refit, suspects: Sequence[Node], least: Mapping[Node, float]) -> Iterator[Step]:
+    """Each scale of the response is tried with no logs of covariates and with all. The best get them one by one."""
     logs = {x: log for x in suspects if (log := _log_of_covariate(fit, x, least))}
-    for scaled, charge in [(fit, 0.0), *(_responses(fit, least) if with_response else ())]:
 
-        def step(logged: Sequence[Node], scaled: Refit = scaled, charge: float = charge) -> Step:
-            after = replace(scaled, formula=_substituted(scaled.formula, {x: logs[x] for x in logged}))
-            change = Transform(
-                None if scaled is fit else scaled.formula.response, tuple(logs[x] for x in logs if x in logged)
-            )
-            # To log them all is hardly a choice.
-            choices = 0.5 if len(logged) == len(logs) > 0 else len(logged)
-            return Step(change, after, after.bic - fit.bic, charge + _UNUSUAL * choices)
+    def step(scaled: Refit, charge: float, logged: Collection[Node]) -> Step:
+        new = {x: logs[x] for x in fit.sample.covariates(fit.formula) if x in logged}
+        after = replace(scaled, formula=_substituted(scaled.formula, new)) if new else scaled
+        change = Transform(None if scaled is fit else scaled.formula.response, tuple(new.values()))
+        # To log them all is hardly a choice.
+        choices = 0.5 if len(new) == len(logs) > 0 else len(new)
+        return Step(change, after, after.bic - fit.bic, charge + _UNUSUAL * choices)
 
+    scales = [(scale, step(*scale, ()), step(*scale, logs)) for scale in [(fit, 0.0), *_responses(fit, least)]]
+    scales.sort(key=lambda each: min(each[1].score, each[2].score))
+    for scale, best, with_all in scales[:_MOST_SCALES]:
         chosen: list[Node] = []
-        best = step(chosen)
         for x in list(logs)[:_MOST_LOGS]:
-            if (trial := step([*chosen, x])).score < best.score:
+            if (trial := step(*scale, [*chosen, x])).score < best.score:
                 best, chosen = trial, [*chosen, x]
-        if len(chosen) < len(logs) > 1:
-            best = min(best, step(list(logs)), key=lambda each: each.score)
-        if best.after.formula != fit.formula:
+        best = min(best, with_all, key=lambda each: each.score)
+        if best.after is not fit:
             yield best
 
 
@@ -74,7 +73,8 @@ def _responses(fit: Refit, least: Mapping[Node, float]) -> Iterator[tuple[Refit,
     if not isinstance(y, Name) or fit.formula.offsets or not sample.has_constant or least.get(y, -1) < 0:
         return
     values = sample.values(y)
-    if len(np.unique(values)) < 3:
+    # A variance function has been fitted to this scale.
+    if len(np.unique(values)) < 3 or (fit.sds != 1).any():
         return
     # A zero stands for anything up to half of the next value, which keeps its Jacobian finite.
     logs = np.log(np.maximum(values, values[values > 0].min() / 4))
@@ -103,10 +103,12 @@ def _substituted(formula: Formula, new: Mapping[Node, Node]) -> Formula:
 
 
 def curves(fit: Refit, suspects: Sequence[Node]) -> Iterator[Step]:
-    """The best for each of the most curved covariates."""
+    """The best for each of the most curved covariates. Forms are tried from the stiffest, while they gain."""
     for x in suspects[:_MOST_CURVES]:
-        steps = []
+        steps: list[Step] = []
         for degree, formula, charge in _curves_in(fit, x):
+            if len(steps) > _FORMS_TRIED and min(each.score for each in steps[-2:]) > min(each.score for each in steps):
+                break
             after = replace(fit, formula=formula)
             if after.rank > fit.rank and after.df >= max(after.rank - fit.rank, 2):
                 steps.append(Step(Curve(x, degree), after, after.bic - fit.bic, charge + 2 * math.log(len(suspects))))

@@ -15,7 +15,7 @@ from lmcli.analysis.diagnose.repair.suspect_rows import set_aside
 from lmcli.data.missing_codes import is_telltale
 
 MOST_STEPS = 3
-_FORESEEN = 7
+_FORESEEN = 10
 # A model has these once at most.
 _ONCE = ("variance", "autocorrelation", "grouping", "missing_code")
 

@@ -30,6 +30,8 @@ _MOST_CHECKED = 5
 # So few far rows are worth a look even if a long tail would explain them as well.
 _FEW_ROWS = 3
 _FEW_SHARE = 0.05
+# Among more rows than this, a few far ones cannot hide from all the checks that look for them.
+_HIDING_ROWS = 1_000
 # The checks that a repair of each kind may mend, the plainest cause first.
 MENDS = {
     "transform": ("linearity", "variance", "normality", "influence", "outliers"),
@@ -92,7 +94,7 @@ class Search:
         fit = self.fit
         suspects = [x for x in self.checks.most_curved if x in fit.sample.covariates(fit.formula)]
         if self._is_wanted("transform"):
-            yield from formulas.transforms(fit, suspects, self._least, with_response=bool((fit.sds == 1).all()))
+            yield from formulas.transforms(fit, suspects, self._least)
         if self._is_wanted("curve"):
             yield from formulas.curves(fit, suspects)
             yield from formulas.interaction(fit)
@@ -103,7 +105,8 @@ class Search:
 
     @cached_property
     def _far_rows(self) -> Step | None:
-        return suspect_rows(self.fit) if self._is_wanted("rows") else None
+        may_be_there = self.fit.n <= _HIDING_ROWS or {"normality", "outliers", "influence"} & self.troubles.keys()
+        return suspect_rows(self.fit) if may_be_there and self._is_wanted("rows") else None
 
     @cached_property
     def _named_rows(self) -> Step | None:

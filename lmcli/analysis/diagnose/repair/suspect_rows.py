@@ -20,7 +20,7 @@ _RANDOM_STARTS = 24
 _ISOLATED = 10
 _CONCENTRATION_STEPS = 4
 # Multiplications that one step may take over all its starts.
-_WORK = 2e7
+_WORK = 5e6
 # Pulls a direction that no row is left to decide back to the whole fit.
 _RIDGE = 1e-8
 
