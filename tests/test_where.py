@@ -83,3 +83,18 @@ def test_a_suggested_command_fits_the_same_rows():
     chosen = answer("select", PENGUINS, options, "-x species 'ns(flipper, 3)' 'factor(year > 2007)'")
     again = answer(shlex.split(chosen["summary"]["command"])[1:])
     assert_same(again["coefficients"], chosen["coefficients"])
+
+
+def test_a_total_is_refused_though_some_of_its_parts_are_left_out():
+    y, x = [at * at % 17 + 0.31 * at for at in range(30)], [at % 7 + at / 13 for at in range(30)]
+    data = table(name=[*map(str, range(30)), "Total"], y=[*y, sum(y)], x=[*x, sum(x)])
+    refused = lmcli("fit -y y -x x --where 'x > 2'", stdin=data, block_bytes=300)
+    assert (refused.status, "line 32" in refused.err) == (1, True)
+    for condition in ('name != "Total"', 'name == "Total"'):
+        assert lmcli("fit -y y -x 1 --where", [condition], stdin=data).status == 0
+
+
+def test_the_lag_of_a_log_steps_by_a_percent():
+    result = answer("fit", PENGUINS, "-y 'log(mass)' -x 'lag(log(flipper))'")
+    slope, (effect,) = result["coefficients"][1]["estimate"], result["percents"]
+    assert (effect["step"], effect["percent"]) == ("+1% in lag(flipper)", close(100 * (1.01**slope - 1)))

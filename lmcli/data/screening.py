@@ -21,20 +21,27 @@ class Screening:
     # By the name of each file.
     excerpts: Keyed = field(default_factory=Keyed)
     extremes: Extremes | None = None
+    # The same excerpts with the rows that --where leaves out.
+    whole: Keyed = field(default_factory=Keyed)
 
     @staticmethod
     def of(block: Block, used: Ints) -> Screening:
         """`used` are the positions of the rows that the model does not drop."""
-        if not block.numbers.size:
-            return Screening()
-        return Screening(Keyed({block.file.input.name: Excerpt.of(block, used)}), Extremes.of(block, used))
+        name, found = block.file.input.name, Screening()
+        if block.numbers.size:
+            found.excerpts[name], found.extremes = Excerpt.of(block, used), Extremes.of(block, used)
+        if block.whole:
+            found.whole[name] = Excerpt.of(block.whole, block.whole.lines.searchsorted(block.lines[used]))
+        return found
 
     def merge(self, later: Screening) -> Screening:
         if len(self.excerpts) > _FILES_SEARCHED_IN_FULL and later.excerpts:
             name, last = next(reversed(self.excerpts.items()))
             if name not in later.excerpts and not last.may_hold_totals():
                 del self.excerpts[name]
+                self.whole.pop(name, None)
         self.excerpts.merge(later.excerpts)
+        self.whole.merge(later.whole)
         if later.extremes:
             self.extremes = self.extremes.merge(later.extremes) if self.extremes else later.extremes
         return self
@@ -42,7 +49,13 @@ class Screening:
     def check(self, data: Dataset, reading: Reading, by: tuple[str, ...]) -> dict[str, Notice]:
         """Refuses a row of totals, and gives warnings by their code."""
         names, files = list(reading.numbers), {file.input.name: file for file in data.files}
-        for name, excerpt in () if data.source.keep_totals else self.excerpts.items():
+        # A condition that keeps at most half of the rows may be meant to pick the totals.
+        whole = [
+            (name, self.whole[name])
+            for name, kept in self.excerpts.items()
+            if name in self.whole and kept.rows < self.whole[name].rows < 2 * kept.rows
+        ]
+        for name, excerpt in () if data.source.keep_totals else [*self.excerpts.items(), *whole]:
             file = files[name]
             check_totals(excerpt, file, names[screened(len(names))], list(map(file.header.position, by)))
         notice = self.extremes.notice(names) if self.extremes else None

@@ -14,6 +14,7 @@ from lmcli.core.types import Ints
 from lmcli.data import arrow
 from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block, LeftOut, Reading, RowCondition
+from lmcli.data.excerpt import screened
 from lmcli.data.files import DataFile, Piece
 from lmcli.data.kinds import Census, DoubtfulMark, Surprise
 from lmcli.errors import DataError
@@ -31,13 +32,26 @@ class _SelectingReader(BlockReader):
         self.positions = list(self.types)
 
     def read(self, chunk: Any) -> Block:
-        reader, left_out = self._selecting(chunk)
-        return replace(reader.read(chunk), left_out=left_out)
+        parsed, left_out = self._selected(chunk)
+        block = BlockReader(self.file, self._reading, parsed).read(chunk)
+        return replace(block, left_out=left_out, whole=self._whole(parsed.piece))
 
     def census(self, chunk: Any) -> Census:
-        return self._selecting(chunk)[0].census(chunk)
+        return BlockReader(self.file, self._reading, self._selected(chunk)[0]).census(chunk)
 
-    def _selecting(self, chunk: Any) -> tuple[BlockReader, LeftOut]:
+    def _whole(self, piece: Piece) -> Block | None:
+        """A total may be kept while some of its parts are left out. It is sought only among plain numbers."""
+        if not (self._numbers and len(piece.lines)):
+            return None
+        batch = piece.batch.select(list(map(str, self._numbers[screened(len(self._numbers))])))
+        if set(batch.schema.types) != {arrow.NUMBERS}:
+            return None
+        values = arrow.matrix_of(batch)
+        gaps = ~np.isfinite(values) | np.isin(values, self._sentinels)
+        values = np.where(gaps, np.nan, values) if gaps.any() else values
+        return Block(self.file, piece.lines, values, bool(gaps.any()), {}, [], {}, ())
+
+    def _selected(self, chunk: Any) -> tuple[_Parsed, LeftOut]:
         with self._one_table(chunk):
             parsed = _Parsed(self.file, self.types, self.file.read(chunk, self.types))
         try:
@@ -50,25 +64,25 @@ class _SelectingReader(BlockReader):
         kept, left_out = self._where.select(block)
         if len(kept) < len(block.lines):
             parsed.rows = kept
-        return BlockReader(self.file, self._reading, parsed), left_out
+        return parsed, left_out
 
 
 class _Parsed:
     """One parse of a chunk serves the condition, and then the rows that meet it."""
 
     def __init__(self, file: DataFile, types: Mapping[int, pa.DataType], piece: Piece) -> None:
-        self._file, self._types, self._piece = file, types, piece
+        self._file, self._types, self.piece = file, types, piece
         self.rows: Ints | None = None
 
     def __call__(self, chunk: Any, types: Mapping[int, pa.DataType]) -> Piece:
         others = {position: kind for position, kind in types.items() if self._types[position] != kind}
         again = self._file.read(chunk, others).batch if others else None
-        columns = [(again if again is not None and at in others else self._piece.batch)[str(at)] for at in types]
-        lines = self._piece.lines
+        columns = [(again if again is not None and at in others else self.piece.batch)[str(at)] for at in types]
+        lines = self.piece.lines
         if self.rows is not None:
             index, lines = arrow.index_array(self.rows), lines[self.rows]
             columns = [_without_unused_levels(column.take(index)) for column in columns]
-        return replace(self._piece, batch=pa.record_batch(columns, names=list(map(str, types))), lines=lines)
+        return replace(self.piece, batch=pa.record_batch(columns, names=list(map(str, types))), lines=lines)
 
 
 def _without_unused_levels(column: pa.Array) -> pa.Array:

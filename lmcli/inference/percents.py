@@ -8,8 +8,9 @@ import numpy as np
 from lmcli.core.types import Floats
 from lmcli.design.design import Design
 from lmcli.estimators.model import FittedModel
+from lmcli.formula.inputs import operands
 from lmcli.formula.scales import Scale
-from lmcli.formula.syntax import columns_in
+from lmcli.formula.syntax import calls_in, columns_in
 from lmcli.formula.terms import Term
 from lmcli.inference.contrasts import coefficients
 from lmcli.inference.estimability import estimable_coefficients
@@ -35,7 +36,9 @@ def percent_effects(model: FittedModel, level: float) -> list[PercentEffect]:
             continue
         step, size = "+1" if column.monomial else "against the reference", 1.0
         if len(column.monomial) == 1:
-            own_scale = Scale.of(design.basis.recipe.variables[column.monomial[0]])
+            variable = design.basis.recipe.variables[column.monomial[0]]
+            # The lag of a log is the log of a lag.
+            own_scale = Scale.of(operands(variable)[0] if calls_in(("lag",), variable)[:1] == [variable] else variable)
             if own_scale and own_scale.log_of_base:
                 step, size = f"+1% in {own_scale.original}", np.log(1.01) / own_scale.log_of_base
         with np.errstate(over="ignore"):
