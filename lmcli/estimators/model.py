@@ -15,6 +15,9 @@ from lmcli.estimators.solution import Solution
 from lmcli.estimators.sums_of_squares import SumsOfSquares
 
 if TYPE_CHECKING:
+    from lmcli.estimators.mixed.columns import ModelColumns
+    from lmcli.estimators.mixed.conditional import ConditionalRows
+    from lmcli.estimators.mixed.held_rows import Parts
     from lmcli.estimators.mixed.level_effects import LevelEffects
     from lmcli.estimators.mixed.level_predictor import LevelPredictor
     from lmcli.estimators.mixed.spread import Spread
@@ -72,6 +75,12 @@ class HasVariances(FittedModel, Protocol):
 
     @property
     def spread(self) -> Spread: ...
+
+    @property
+    def columns(self) -> ModelColumns: ...
+
+    def conditional_rows(self, gathered: Parts) -> ConditionalRows:
+        """From a pass that gathers its columns."""
 
     def level_effects(self) -> list[LevelEffects]: ...
 

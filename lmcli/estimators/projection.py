@@ -69,11 +69,11 @@ class ProjectedRows:
 
 
 class RowProjector:
-    def __init__(self, basis: Basis, q_in_basis: Floats) -> None:
+    def __init__(self, basis: Basis, q_in_basis: Floats, sparse: bool = True) -> None:
         self.basis = basis
         # (basis, dense coordinates); and (coordinates, r), or None where the coordinates are q.
         self._to_dense, self._to_q = q_in_basis, None
-        if basis.recipe.groupings and not basis.is_within:
+        if sparse and basis.recipe.groupings and not basis.is_within:
             monomials = len(basis.recipe.monomials)
             reached = np.linalg.qr(q_in_basis[:monomials].T)[0]
             to_dense = q_in_basis @ reached

@@ -32,15 +32,21 @@ class RowModel:
         q_in_basis = solution.q_in_basis if q_in_basis is None else q_in_basis
         return RowModel(RowProjector(solution.sums.basis, q_in_basis), solution.residual_in_basis)
 
+    def rows(self, frame: ModelFrame) -> Rows:
+        return Rows(self, frame)
+
     def then(self, summarize: Callable[[Rows], T]) -> Callable[[ModelFrame], T]:
         """Work for `Study.revisit`."""
         return partial(self._summarized, summarize)
 
     def _summarized(self, summarize: Callable[[Rows], T], frame: ModelFrame) -> T:
-        return summarize(Rows(self, frame))
+        return summarize(self.rows(frame))
 
 
 class Rows:
+    # What any random effects add to the fitted values.
+    level_effects: Floats | float = 0.0
+
     def __init__(self, model: RowModel, frame: ModelFrame) -> None:
         self.frame, self.projector = frame, model.projector
         self.in_basis = model.projector.basis.rows(frame)
@@ -70,8 +76,16 @@ class Rows:
 
     @cached_property
     def leverage(self) -> Floats:
-        leverage = self.weighted(self.weighted(self.unweighted_leverage + self.in_basis.absorbed_leverage))
-        return np.where(leverage > UNIT_LEVERAGE, 1.0, leverage)
+        return rounded_to_one(self.weighted(self.weighted(self.unweighted_leverage + self.in_basis.absorbed_leverage)))
+
+    @property
+    def coefficient_leverage(self) -> Floats:
+        """The part of it that does not work through random effects."""
+        return self.leverage
+
+
+def rounded_to_one(leverage: Floats) -> Floats:
+    return np.where(leverage > UNIT_LEVERAGE, 1.0, leverage)
 
 
 def one_minus(leverage: Floats) -> Floats:

@@ -16,7 +16,7 @@ from lmcli.estimators.likelihood import Likelihood
 from lmcli.estimators.mixed.columns import ModelColumns
 from lmcli.estimators.mixed.criterion import Deviance
 from lmcli.estimators.mixed.deviance import Profile
-from lmcli.estimators.mixed.held_rows import HeldRows
+from lmcli.estimators.mixed.held_rows import HeldRows, Parts
 from lmcli.estimators.mixed.level_effects import LevelEffects
 from lmcli.estimators.mixed.level_predictor import LevelPredictor, RandomPart
 from lmcli.estimators.mixed.newton import Derivatives, Point
@@ -29,6 +29,7 @@ from lmcli.estimators.solution import Solution
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+    from lmcli.estimators.mixed.conditional import ConditionalRows
     from lmcli.estimators.mixed.random_effects import RandomEffects
 
 
@@ -90,6 +91,11 @@ class MixedModel:
             return self.to_own.T @ a, None
         rows = self.random_effects.rows(z, codes)
         return self.to_own.T @ a - (rows @ self.random_effects.modes).T, rows
+
+    def conditional_rows(self, gathered: Parts) -> ConditionalRows:
+        from lmcli.estimators.mixed.conditional import ConditionalRows
+
+        return ConditionalRows(self, gathered.joined(self.rows.positions if self.rows else np.arange(self.solution.n)))
 
     def level_effects(self) -> list[LevelEffects]:
         sigma = self.covariance.residual_variance**0.5
