@@ -43,6 +43,6 @@ def assert_matches(tables, reference):
             assert column(tables[table], key) == expected, f"{table}.{key}"
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if not any(map(case.count, ("diagnose",)))])
+@pytest.mark.parametrize("case", CASES)
 def test_matches_r(case):
     assert_matches(tables_of(case, block_bytes=2000), CASES[case])

@@ -19,7 +19,6 @@ class _Kind:
 _MODELLED = ("random effects", "--variance", "--correlation")
 _MODELLED_ERRORS = {
     "select": "Fit the candidates with lmcli compare, or test each term with lmcli anova",
-    "diagnose": "Diagnose the fixed terms alone",
     "--se": "Leave out --se: this model's own standard errors allow for its structure",
     "--cluster": "Leave out --cluster, or else keep it and fit the fixed terms alone",
     "--method ols": "Use --method reml, which is the default, or ml",

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 CHECKS = ("normality", "linearity", "variance", "outliers", "influence", "collinearity", "autocorrelation", "grouping")
+# Those of a model with random effects only.
+LEVEL_CHECKS = ("random_effects", "levels")
 
 
 @dataclass(frozen=True)

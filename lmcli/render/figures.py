@@ -100,7 +100,7 @@ def _quantiles(panel: Any, pictures: PlotData, outlying: Any) -> None:
 
 def _leverage(panel: Any, pictures: PlotData) -> None:
     measures = pictures.measures
-    x, y = measures.leverage, np.nan_to_num(pictures.studentized)
+    x, y = measures.equivalent_leverage, np.nan_to_num(pictures.studentized)
     _scatter(panel, "Residuals against leverage", "Leverage", x, "Studentized residual", y)
     panel.axhline(0, color=_GUIDE, linewidth=0.8)
     right, top = 1.08 * x.max() or 1, 1.15 * max(np.abs(y).max(), 2)

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+from lmcli.analysis.diagnose.conditional import ConditionalDiagnosis
 from lmcli.analysis.diagnose.diagnosis import Diagnosis
 from lmcli.analysis.diagnose.plot_data import PlotData
 from lmcli.analysis.diagnose.repair.advice import Advice
 from lmcli.analysis.diagnose.rows import ROW_COLUMNS, measured
 from lmcli.report.commands import Invocation
+from lmcli.report.conditional_findings import ConditionalFindings
 from lmcli.report.findings import Finding, Findings, Remedy, in_words
 from lmcli.report.fit import LEVEL, fit_paragraphs, fit_tables, heading
 from lmcli.report.model import Paragraph, Report, Scatterplot, Table, Text, View
@@ -21,11 +23,13 @@ _CAUSES = {
     "collinearity": "some terms overlap",
     "autocorrelation": "neighbouring rows are alike",
     "grouping": "rows that share an ID are alike",
+    "random_effects": "the random effects are skewed or have long tails",
+    "levels": "one level stands apart from the others",
 }
 
 
 def diagnose_report(diagnosis: Diagnosis, invocation: Invocation, plots: bool, with_fit: bool = False) -> Report:
-    wording, advice = Findings(diagnosis, invocation), Advice(diagnosis)
+    wording, advice = _wording(diagnosis, invocation), Advice(diagnosis)
     findings = {check: wording[check] for check in diagnosis.verdicts}
     repair = advice.repair and RepairWording(advice, advice.repair, invocation)
     if repair:
@@ -70,17 +74,17 @@ def diagnose_report(diagnosis: Diagnosis, invocation: Invocation, plots: bool, w
     return Report(tables, "checks", paragraphs, diagnosis.notices)
 
 
+def _wording(diagnosis: Diagnosis, invocation: Invocation) -> Findings:
+    if isinstance(diagnosis, ConditionalDiagnosis):
+        return ConditionalFindings(diagnosis, invocation)
+    return Findings(diagnosis, invocation)
+
+
 def _influential(diagnosis: Diagnosis, invocation: Invocation) -> Table:
     order, solution = diagnosis.influential, diagnosis.solution
     rows = diagnosis.evidence.notable[order]
     measures = rows.measures(diagnosis.evidence.scale)
-    columns = measured(
-        solution,
-        measures,
-        rows.weighted_residuals / rows.root_weights,
-        rows.values,
-        diagnosis.checks.sensitivities[:, order],
-    )
+    columns = measured(solution, measures, rows.residuals, rows.values, diagnosis.checks.sensitivities[:, order])
     places = {"line": rows.lines, "file": rows.files} | ({"id": rows.ids} if invocation.roles.id else {})
     names = (*places, *ROW_COLUMNS, *(f"dfbetas_{name}" for name in solution.design.names))
     return Table(names, list(zip(*(column.tolist() for column in (*places.values(), *columns)))))

@@ -9,7 +9,6 @@ import numpy as np
 
 from lmcli.analysis.diagnose.consequences import Comparison
 from lmcli.analysis.diagnose.diagnosis import Diagnosis
-from lmcli.analysis.diagnose.spread import spreads
 from lmcli.analysis.diagnose.statistics import ar1_error_inflation, shape
 from lmcli.analysis.diagnose.verdicts import Verdict, sigma_fall
 from lmcli.errors import listed
@@ -65,7 +64,7 @@ class Findings:
 
     def _normality(self, verdict: Verdict) -> Finding:
         if verdict.grade == "pass":
-            return _passed(verdict, "the residuals look normal", "the residuals are not quite normal")
+            return passed(verdict, "the residuals look normal", "the residuals are not quite normal")
         skewness, kurtosis = shape(self._diagnosis.checks.sums)
         fault = "have long tails"
         if self._diagnosis.checks.is_skewed:
@@ -79,7 +78,7 @@ class Findings:
 
     def _linearity(self, verdict: Verdict) -> Finding:
         if verdict.grade == "pass":
-            return _passed(verdict, "no curve or interaction is missed", "a curve or interaction is missed")
+            return passed(verdict, "no curve or interaction is missed", "a curve or interaction is missed")
         bend = self._diagnosis.checks.bend
         added = f"a curve in {bend.term or 'the fitted values'}"
         added = f"the interaction {bend.term}" if bend.test == "interaction" else added
@@ -88,27 +87,31 @@ class Findings:
 
     def _variance(self, verdict: Verdict) -> Finding:
         if verdict.grade == "pass":
-            return _passed(verdict, "no sign of unequal spread", "the spread is not quite equal")
+            return passed(verdict, "no sign of unequal spread", "the spread is not quite equal")
+        hc3 = self._diagnosis.under_hc3
+        most, share = hc3.error_change
+        change = f"HC3 {'raises' if share > 0 else 'lowers'} the error of {self._names[most]} by {percent(abs(share))}"
+        consequence = "; ".join([change, *changed_conclusions(hc3, self._names)])
+        return Finding(f"{self._unequal_spread} ({p_is(verdict.p_value)})", consequence, self._robust())
+
+    @property
+    def _unequal_spread(self) -> str:
         found = "the spread is unequal"
-        for spread in spreads(self._diagnosis.refit)[:1]:
+        for spread in self._diagnosis.spreads[:1]:
             follows, fold = spread.follows, f"{max(spread.ratio, 1 / spread.ratio):.1f}-fold"
             if isinstance(follows, str):
                 found = f"the spread differs {fold} between levels of {follows}"
             else:
                 trend = "grows" if spread.ratio > 1 else "shrinks"
                 found = f"the spread {trend} {fold} with {label(follows) if follows else 'the fitted values'}"
-        hc3 = self._diagnosis.under_hc3
-        most, share = hc3.error_change
-        change = f"HC3 {'raises' if share > 0 else 'lowers'} the error of {self._names[most]} by {percent(abs(share))}"
-        consequence = "; ".join([change, *changed_conclusions(hc3, self._names)])
-        return Finding(f"{found} ({p_is(verdict.p_value)})", consequence, self._robust())
+        return found
 
     def _outliers(self, verdict: Verdict) -> Finding:
         assert verdict.statistic is not None and verdict.row is not None
         checks, t, row = self._diagnosis.checks, abs(verdict.statistic.value), self.row_name(verdict.row)
         found = f"{row} is {t:.1f}σ out" if t == t else f"{row} alone is off an exact fit"
         if verdict.grade == "pass":
-            return _passed(verdict, "no row is further out than chance allows", found)
+            return passed(verdict, "no row is further out than chance allows", found)
         count = max(checks.sums.outliers, 1)
         found += f" ({p_is(verdict.p_value)})" * (t == t) + f", the worst of {count:,}" * (count > 1)
         falls = f"without {'them' if count > 1 else 'it'} σ falls {percent(sigma_fall(checks.sums, checks.measures))}"
@@ -152,7 +155,7 @@ class Findings:
     def _autocorrelation(self, verdict: Verdict) -> Finding:
         assert verdict.statistic is not None
         if verdict.grade == "pass":
-            return _passed(verdict, "neighbouring rows are unrelated", "neighbouring rows are related")
+            return passed(verdict, "neighbouring rows are unrelated", "neighbouring rows are related")
         r = verdict.statistic.size
         consequence = f"errors of slowly changing terms should be about {ar1_error_inflation(r):.1f} times as large"
         remedy = self._with_errors("Use Newey-West errors", "hac")
@@ -164,7 +167,7 @@ class Findings:
         group = roles.unit or roles.id
         rows, r = f"rows of one {group}", verdict.statistic.size
         if verdict.grade == "pass":
-            return _passed(verdict, f"{rows} are no more alike than others", f"{rows} are alike")
+            return passed(verdict, f"{rows} are no more alike than others", f"{rows} are alike")
         factor = f"{groups.error_inflation(r):.1f} times as large"
         consequence = f"errors of terms that are fixed within each {group} should be about {factor}"
         return Finding(f"{rows} correlate at {two_decimals(r)} ({p_is(verdict.p_value)})", consequence)
@@ -184,7 +187,7 @@ class Findings:
         return Remedy(advice, self._invocation.command("diagnose", self._formula, *more))
 
 
-def _passed(verdict: Verdict, sound: str, slight: str) -> Finding:
+def passed(verdict: Verdict, sound: str, slight: str) -> Finding:
     found = f"{slight}, but by too little to matter" if verdict.is_slight else sound
     return Finding(f"{found} ({p_is(verdict.p_value)})")
 

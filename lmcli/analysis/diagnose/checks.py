@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,6 +38,9 @@ class Checks:
     is_intercept: Bools
     # Why the residuals can tell nothing, if so.
     obstacle: str
+    # Tests that were made elsewhere.
+    more: Sequence[Statistic] = ()
+    seeks_sets: bool = True
 
     @cached_property
     def sensitivities(self) -> Floats:
@@ -66,6 +70,7 @@ class Checks:
             *statistics.outliers(self.measures, sums.n),
             *statistics.autocorrelation(sums, df),
             *statistics.grouping(self.groups, df / sums.n),
+            *self.more,
         ]
 
     def tests(self, check: str) -> list[Statistic]:
@@ -75,7 +80,8 @@ class Checks:
     def verdicts(self) -> dict[str, Verdict]:
         """Collinearity is no matter of the residuals, and is left as skipped."""
         measures, found = self.measures, dict.fromkeys(CHECKS, verdicts.skipped(self.obstacle))
-        joint = None if self.obstacle else joint_influence(measures, self.q, self.cov_factor, ~self.is_intercept)
+        seeks_sets = self.seeks_sets and not self.obstacle
+        joint = joint_influence(measures, self.q, self.cov_factor, ~self.is_intercept) if seeks_sets else None
         found["influence"] = verdicts.influence(measures, self.carriers, joint, self.obstacle)
         if self.obstacle:
             return found

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from lmcli.analysis.diagnose.refit import Refit
 from lmcli.analysis.diagnose.rounding import is_rounding
 from lmcli.analysis.diagnose.row_set import RowSet
 from lmcli.analysis.diagnose.sample import Sample
+from lmcli.analysis.diagnose.spread import Spread, spreads
 from lmcli.analysis.diagnose.verdicts import Verdict
 from lmcli.analysis.fit import FitResult, summarize
 from lmcli.analysis.fitting import fit_formula
@@ -27,6 +29,7 @@ from lmcli.core.types import Floats, Ints
 from lmcli.design.study import Study
 from lmcli.errors import Notice, counted
 from lmcli.estimators.covariance import Sandwich
+from lmcli.estimators.model import HasVariances
 from lmcli.estimators.ols import OLS
 from lmcli.estimators.projection import RowProjector
 from lmcli.estimators.rows import RowModel
@@ -36,6 +39,12 @@ from lmcli.inference.contrasts import ContrastMatrix, Estimates, coefficients, e
 
 def diagnose(study: Study, top: int, ordered: bool) -> Outcomes[Diagnosis]:
     models = fit_formula(study)
+    with_variances = {group: model for group, model in models.done.items() if isinstance(model, HasVariances)}
+    if with_variances:
+        from lmcli.analysis.diagnose.conditional import conditional_diagnoses
+
+        found = conditional_diagnoses(study, with_variances, top, ordered or bool(study.roles.time))
+        return models.then(lambda group, _: found[group])
     solutions = {group: model.solution for group, model in models.done.items()}
     rows = {group: RowModel.of(solution) for group, solution in solutions.items()}
     is_timed = bool(study.roles.time or (ordered and study.roles.unit))
@@ -50,23 +59,27 @@ def diagnose(study: Study, top: int, ordered: bool) -> Outcomes[Diagnosis]:
         for group, lagged in lagged_sums(study, scaled).items():
             evidence[group] = replace(evidence[group], sums=replace(evidence[group].sums, lagged=lagged))
     least = np.min([each.least for each in evidence.values()], axis=0)
-    return models.then(
-        lambda group, model: Diagnosis(study, summarize(model), evidence[group], rows[group].projector, least)
-    )
+    return models.then(lambda group, model: Diagnosis(study, summarize(model), evidence[group], rows[group], least))
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    has_repairs: ClassVar[bool] = True
+
     study: Study
     result: FitResult
     evidence: Evidence
-    projector: RowProjector
+    row_model: RowModel
     # Of each input, in every group.
     least: Floats
 
     @property
     def solution(self) -> Solution:
         return self.result.model.solution
+
+    @property
+    def projector(self) -> RowProjector:
+        return self.row_model.projector
 
     @cached_property
     def sample(self) -> RowSet:
@@ -102,7 +115,7 @@ class Diagnosis:
         )
         response = rows.values[design.schema.position_of(design.formula.response)]
         unexplained = solution.rss / (solution.rss + solution.explained)
-        return is_rounding(unexplained, rows.weighted_residuals / rows.root_weights, response, slopes)
+        return is_rounding(unexplained, rows.residuals, response, slopes)
 
     @cached_property
     def _checks_of_all_rows(self) -> Checks:
@@ -141,6 +154,10 @@ class Diagnosis:
     def checks(self) -> Checks:
         best = None if self.obstacle else self.refit.interaction
         return replace(self._checks_of_all_rows, interaction=best.test if best else None)
+
+    @cached_property
+    def spreads(self) -> list[Spread]:
+        return spreads(self.refit)
 
     @cached_property
     def inflations(self) -> list[Inflation]:

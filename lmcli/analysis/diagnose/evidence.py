@@ -68,9 +68,12 @@ class EvidencePass:
         self._centred_fitted_in_basis[0] -= self._fitted_mean
 
     def __call__(self, rows: Rows) -> Evidence:
-        measures, values = Measures(self._scale, rows.weighted_residuals, rows.leverage), rows.frame.values
+        measures, values = (
+            Measures(self._scale, rows.weighted_residuals, rows.leverage, rows.coefficient_leverage),
+            rows.frame.values,
+        )
         centred = rows.in_basis.times(self._centred_fitted_in_basis)
-        standardized, fitted = centred / self._fitted_sd, centred + self._fitted_mean
+        standardized, fitted = centred / self._fitted_sd, centred + self._fitted_mean + rows.level_effects
         inputs = rows.frame.block.numbers
         keys, slopes = group_keys(rows.frame, self._unit), slope_terms(self._curvature_terms)
         return Evidence(
@@ -103,8 +106,10 @@ def _row_set(rows: Rows, fitted: Floats, keys: Ints | None, index: Ints, with_q:
         lines=block.lines[in_block],
         ids=np.array(ids, dtype=object),
         group_keys=np.zeros(len(index), dtype=np.uint64) if keys is None else keys[index],
+        residuals=rows.residuals[index],
         weighted_residuals=np.where(rows.leverage[index] < 1, rows.weighted_residuals[index], 0),
         leverage=rows.leverage[index],
+        coefficient_leverage=rows.coefficient_leverage[index],
         fitted=fitted[index],
         root_weights=np.ones(len(index)) if rows.root_weights is None else rows.root_weights[index],
         numbers=block.numbers[:, in_block],

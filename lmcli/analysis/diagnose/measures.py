@@ -48,6 +48,19 @@ class Measures:
     scale: ResidualScale
     weighted_residuals: Floats
     leverage: Floats
+    # Where random effects take part of the leverage: the rest, which works through the coefficients.
+    partial_leverage: Floats | None = None
+
+    @property
+    def coefficient_leverage(self) -> Floats:
+        return self.leverage if self.partial_leverage is None else self.partial_leverage
+
+    @property
+    def equivalent_leverage(self) -> Floats:
+        """That of a row of least squares with the same pull on the coefficients."""
+        if self.partial_leverage is None:
+            return self.leverage
+        return np.where(self.leverage < 1, self.partial_leverage / (self.one_minus_leverage + self.partial_leverage), 1)
 
     @cached_property
     def one_minus_leverage(self) -> Floats:
@@ -77,7 +90,11 @@ class Measures:
 
     @cached_property
     def cooks_distance(self) -> Floats:
-        return self.studentized_internal**2 * self.leverage / (self.one_minus_leverage * (self.scale.rank or np.nan))
+        return (
+            self.studentized_internal**2
+            * self.coefficient_leverage
+            / (self.one_minus_leverage * (self.scale.rank or np.nan))
+        )
 
     @property
     def dffits(self) -> Floats:
@@ -85,7 +102,7 @@ class Measures:
 
     @property
     def covratio(self) -> Floats:
-        return self.variance_ratio**self.scale.rank / self.one_minus_leverage
+        return self.variance_ratio**self.scale.rank / one_minus(self.equivalent_leverage)
 
     def shifts(self, sensitivities: Floats) -> Floats:
         """How far each coefficient falls when the row goes. `sensitivities` is (X'WX)⁻¹x√w for each row."""

@@ -32,6 +32,17 @@ class RowsInQ(Protocol):
     def root_weights(self) -> Floats | None: ...
 
 
+def added_columns(terms: Sequence[CurvatureTerm], values: Floats, fitted: Floats) -> Floats:
+    added = np.empty((len(terms) + 2, len(fitted)))
+    for row, term in zip(added, terms):
+        np.subtract(values[term.position], term.shift, out=row)
+        row *= 1 / term.spread
+        row **= term.power
+    np.square(fitted, out=added[-2])
+    np.multiply(added[-2], fitted, out=added[-1])
+    return added
+
+
 @dataclass(frozen=True)
 class CurvatureSums:
     """Of the added columns: each curvature term, then the square and the cube of the fitted values, for RESET."""
@@ -44,13 +55,7 @@ class CurvatureSums:
 
     @staticmethod
     def of(rows: RowsInQ, terms: Sequence[CurvatureTerm], values: Floats, e: Floats, fitted: Floats) -> CurvatureSums:
-        added = np.empty((len(terms) + 2, len(e)))
-        for row, term in zip(added, terms):
-            np.subtract(values[term.position], term.shift, out=row)
-            row *= 1 / term.spread
-            row **= term.power
-        np.square(fitted, out=added[-2])
-        np.multiply(added[-2], fitted, out=added[-1])
+        added = added_columns(terms, values, fitted)
         if rows.root_weights is not None:
             added *= rows.root_weights
         squares = np.einsum("ij,ij->i", added, added)
@@ -79,8 +84,12 @@ class MomentSums:
 
     @staticmethod
     def of(rows: RowsInQ, e: Floats, fitted: Floats) -> MomentSums:
-        columns, q = np.array([np.ones(len(e)), e, e**2, fitted]), rows.unweighted_q
-        return MomentSums(columns @ columns.T, q.cross(columns), None if rows.root_weights is None else q.meat())
+        return MomentSums.of_columns(rows.unweighted_q, e, fitted, is_orthonormal=rows.root_weights is None)
+
+    @staticmethod
+    def of_columns(q: ProjectedRows, e: Floats, fitted: Floats, is_orthonormal: bool) -> MomentSums:
+        columns = np.array([np.ones(len(e)), e, e**2, fitted])
+        return MomentSums(columns @ columns.T, q.cross(columns), None if is_orthonormal else q.meat())
 
     def merge(self, later: MomentSums) -> MomentSums:
         q_by_q = self.q_by_q and later.q_by_q and self.q_by_q.merge(later.q_by_q)

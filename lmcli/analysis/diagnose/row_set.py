@@ -20,8 +20,10 @@ class RowSet:
     lines: Ints
     ids: np.ndarray
     group_keys: Ints
+    residuals: Floats
     weighted_residuals: Floats
     leverage: Floats
+    coefficient_leverage: Floats
     # Without the offsets.
     fitted: Floats
     root_weights: Floats
@@ -55,7 +57,7 @@ class RowSet:
         return RowSet.joined([replace(each, q=each.q[:0]) for each in (self, rest)])
 
     def measures(self, scale: ResidualScale) -> Measures:
-        return Measures(scale, self.weighted_residuals, self.leverage)
+        return Measures(scale, self.weighted_residuals, self.leverage, self.coefficient_leverage)
 
     @property
     def places(self) -> list[tuple[str, int]]:

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from lmcli.analysis.annotation import RowStream
+from lmcli.analysis.diagnose.diagnosis import Diagnosis
 from lmcli.analysis.diagnose.measures import Measures, ResidualScale
 from lmcli.core.factors import Levels
 from lmcli.core.types import Cell, Floats
 from lmcli.data.blocks import Block
 from lmcli.design.study import Study
-from lmcli.estimators.rows import RowModel, Rows
 from lmcli.estimators.solution import Solution
 
 MEASURES = (
@@ -35,14 +35,15 @@ def measured(
     return [response - residuals, residuals, *(getattr(measures, name) for name in MEASURES), *dfbetas]
 
 
-def row_stream(study: Study, solutions: Mapping[Cell, Solution]) -> RowStream:
+def row_stream(study: Study, diagnoses: Mapping[Cell, Diagnosis]) -> RowStream:
+    solutions = {group: each.solution for group, each in diagnoses.items()}
     names = list(dict.fromkeys(key for solution in solutions.values() for key in _numbered(solution.design.names)))
     row_of = {key: len(ROW_COLUMNS) + at for at, key in enumerate(names)}
     places = {
         group: [*range(len(ROW_COLUMNS)), *map(row_of.__getitem__, _numbered(solution.design.names))]
         for group, solution in solutions.items()
     }
-    models = {group: RowModel.of(solution) for group, solution in solutions.items()}
+    models = {group: each.row_model for group, each in diagnoses.items()}
     cov_factors = {
         group: models[group].projector.on_coordinates(solution.cov_factor) for group, solution in solutions.items()
     }
@@ -51,9 +52,12 @@ def row_stream(study: Study, solutions: Mapping[Cell, Solution]) -> RowStream:
         table = np.full((len(ROW_COLUMNS) + len(names), len(block.lines)), np.nan)
         for group, frame in study.frames.frame(block).groups(study.roles.by):
             if solution := solutions.get(group):
-                rows = Rows(models[group], frame)
+                rows = models[group].rows(frame)
                 measures = Measures(
-                    ResidualScale.of(solution), np.where(rows.leverage < 1, rows.weighted_residuals, 0), rows.leverage
+                    ResidualScale.of(solution),
+                    np.where(rows.leverage < 1, rows.weighted_residuals, 0),
+                    rows.leverage,
+                    rows.coefficient_leverage,
                 )
                 columns = measured(solution, measures, rows.residuals, frame.values, rows.q.times(cov_factors[group]))
                 for row, column in zip(places[group], columns):

@@ -1,5 +1,6 @@
 """What the size of the residuals follows. It is judged by their ranks, which a long tail does not fool."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,14 +23,22 @@ class Spread:
 
 
 def spreads(fit: Refit) -> list[Spread]:
-    """Those that are clear, the clearest first."""
-    sizes, sample = np.nan_to_num(np.abs(fit.measures.studentized_internal)), fit.sample
+    factors = {name: fit.of_used(codes) for name, codes in fit.sample.factors.items()}
+    covariates = {x: fit.of_used(fit.sample.values(x)) for x in fit.sample.covariates(fit.formula)}
+    return clear_spreads(fit.measures.studentized_internal, factors, covariates, fit.of_used(fit.fitted))
+
+
+def clear_spreads(
+    studentized: Floats, factors: Mapping[str, Ints], covariates: Mapping[Node, Floats], fitted: Floats
+) -> list[Spread]:
+    """The clearest first."""
+    sizes = np.nan_to_num(np.abs(studentized))
     if len(sizes) < 6:
         return []
     ranks = _ranks(sizes)
-    found = [_between(name, fit.of_used(codes), sizes, ranks) for name, codes in sample.factors.items()]
-    found += [_along(x, fit.of_used(sample.values(x)), sizes, ranks) for x in sample.covariates(fit.formula)]
-    found.append(_along(None, fit.of_used(fit.fitted), sizes, ranks))
+    found = [_between(name, codes, sizes, ranks) for name, codes in factors.items()]
+    found += [_along(x, values, sizes, ranks) for x, values in covariates.items()]
+    found.append(_along(None, fitted, sizes, ranks))
     clear = [each for each in found if each and each.p_value < _CLEAR and 0 < each.ratio < np.inf]
     # With one covariate, the fitted values tie with it.
     return sorted(clear, key=lambda each: float(f"{each.p_value:.3e}"))

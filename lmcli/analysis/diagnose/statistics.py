@@ -49,10 +49,15 @@ def shape(sums: ResidualSums) -> tuple[float, float]:
     return float(skewness), float((fourth - 4 * mean * cube + 6 * mean**2 * square - 3 * mean**4) / variance**2 - 3)
 
 
+def departure_from_normal(skewness: float, kurtosis: float) -> float:
+    """In units of skewness."""
+    return max(abs(skewness), kurtosis * _SKEWNESS_PER_KURTOSIS)
+
+
 def normality(sums: ResidualSums, studentized: Floats) -> list[Statistic]:
-    """`studentized` are those of all the rows, if Shapiro-Wilk can take them. The size is in units of skewness."""
+    """`studentized` are those of all the rows, if Shapiro-Wilk can take them."""
     skewness, kurtosis = shape(sums)
-    value, size = sums.n * (skewness**2 / 6 + kurtosis**2 / 24), max(abs(skewness), kurtosis * _SKEWNESS_PER_KURTOSIS)
+    value, size = sums.n * (skewness**2 / 6 + kurtosis**2 / 24), departure_from_normal(skewness, kurtosis)
     found = [Statistic("normality", "jarque_bera", None, value, chi2_p_value(value, 2), size)]
     if sums.n > MOST_VALUES:
         return found

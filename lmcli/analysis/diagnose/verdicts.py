@@ -19,8 +19,8 @@ from lmcli.analysis.diagnose.statistics import Statistic, deletion_p_values
 from lmcli.core.types import Bools, Floats
 from lmcli.estimators.model import FittedModel
 from lmcli.inference.estimability import dependencies
-from lmcli.inference.terms import type_2
-from lmcli.inference.wald import FTest, wald
+from lmcli.inference.terms import term_test
+from lmcli.inference.wald import FTest
 
 # For each check, after allowing for all its tests. Six checks can fail by chance: 3.6% in all.
 BEYOND_CHANCE = 0.006
@@ -63,7 +63,7 @@ def skipped(reason: str) -> Verdict:
     return Verdict("skipped", reason=reason)
 
 
-def _grade(p_value: float, matters: bool) -> str:
+def graded(p_value: float, matters: bool) -> str:
     return "pass" if not matters or p_value >= SUGGESTIVE else "fail" if p_value < BEYOND_CHANCE else "warn"
 
 
@@ -73,7 +73,7 @@ def _of_tests(statistics: Sequence[Statistic], least_size: float, if_none: str) 
     if not ran:
         return skipped(if_none)
     verdicts = [
-        Verdict(_grade(p_value, abs(each.size) >= least_size), p_value, each)
+        Verdict(graded(p_value, abs(each.size) >= least_size), p_value, each)
         for each in ran
         for p_value in [min(each.p_value * len(ran), 1)]
     ]
@@ -83,6 +83,10 @@ def _of_tests(statistics: Sequence[Statistic], least_size: float, if_none: str) 
 def normality(statistics: Sequence[Statistic]) -> Verdict:
     # Jarque-Bera's p is too small in small samples, so it judges only where Shapiro-Wilk cannot.
     return _of_tests(statistics[:1], SKEWNESS, "too few distinct residuals")
+
+
+def random_effects(statistics: Sequence[Statistic]) -> Verdict:
+    return _of_tests(statistics, SKEWNESS, "too few levels, or no variance among them")
 
 
 def linearity(statistics: Sequence[Statistic]) -> Verdict:
@@ -105,7 +109,7 @@ def grouping(statistics: Sequence[Statistic], groups: GroupSums | None) -> Verdi
         return skipped("too few rows share an ID")
     (test,) = statistics
     matters = test.size >= _WITHIN_CORRELATION and groups.error_inflation(test.size) >= _ERROR_INFLATION
-    return Verdict(_grade(test.p_value, matters), test.p_value, test)
+    return Verdict(graded(test.p_value, matters), test.p_value, test)
 
 
 def sigma_fall(sums: ResidualSums, measures: Measures) -> float:
@@ -119,7 +123,7 @@ def sigma_fall(sums: ResidualSums, measures: Measures) -> float:
 def outliers(test: Statistic, sums: ResidualSums, measures: Measures, dfbetas: Floats) -> Verdict:
     row = int(np.nanargmax(np.abs(measures.studentized_internal)))
     matters = sigma_fall(sums, measures) >= _SIGMA_FALL or bool((np.abs(dfbetas[:, row]) >= _DFBETAS).any())
-    return Verdict(_grade(test.p_value, matters), test.p_value, test, row)
+    return Verdict(graded(test.p_value, matters), test.p_value, test, row)
 
 
 def influence(measures: Measures, carriers: Bools, joint: JointInfluence | None, obstacle: str) -> Verdict:
@@ -129,9 +133,11 @@ def influence(measures: Measures, carriers: Bools, joint: JointInfluence | None,
     if obstacle or not measures.scale.rank:
         return skipped(obstacle or "the model has no coefficients")
     # Each row gets a share of the allowance for chance in proportion to its leverage.
-    p_values = np.minimum(deletion_p_values(measures) * measures.scale.rank / measures.leverage.clip(1e-300), 1)
+    p_values = np.minimum(
+        deletion_p_values(measures) * measures.scale.rank / measures.equivalent_leverage.clip(1e-300), 1
+    )
     cook = np.nan_to_num(measures.cooks_distance)
-    grades = [_grade(p_value, distance >= _COOK) for p_value, distance in zip(p_values, cook)]
+    grades = [graded(p_value, distance >= _COOK) for p_value, distance in zip(p_values, cook)]
     row = max(range(len(cook)), key=lambda at: (grades[at] == "fail", cook[at]))
     if grades[row] != "fail" and (measures.leverage == 1).any():
         return Verdict("warn", row=int(measures.leverage.argmax()))
@@ -150,7 +156,7 @@ def collinearity(model: FittedModel, inflations: Sequence[Inflation]) -> Verdict
         return skipped("it needs two or more plain terms")
     for each in known:
         if each.per_column >= _BADLY_INFLATED:
-            test = wald(type_2(solution, each.term), model.covariance)
+            test = term_test(model, each.term)
             if isinstance(test, FTest) and test.p_value > 0.05:
                 return Verdict("fail", inflation=each)
     return Verdict("warn" if known[0].per_column >= _INFLATED else "pass", inflation=known[0])

@@ -11,13 +11,13 @@ from lmcli import limits
 from lmcli.cli.command import Command, Several
 from lmcli.cli.files import STANDARD_OUTPUT
 from lmcli.cli.options.common import FILE, column_option, typed
-from lmcli.cli.options.model import error_options, model_options
+from lmcli.cli.options.model import error_options, method_option, model_options, variance_options
 from lmcli.cli.options.output import figure_format, output_options, plot_option
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
 from lmcli.data.source import Source
 from lmcli.errors import Notice, UsageError, listed
-from lmcli.formula.spec import CHECKS, ModelSpec
+from lmcli.formula.spec import CHECKS, LEVEL_CHECKS, ModelSpec
 
 if TYPE_CHECKING:
     from lmcli.analysis.diagnose.diagnosis import Diagnosis
@@ -46,9 +46,9 @@ if TYPE_CHECKING:
 @click.option(
     "--fail-on",
     cls=Several,
-    type=click.Choice([*CHECKS, "any"]),
+    type=click.Choice([*CHECKS, *LEVEL_CHECKS, "any"]),
     metavar="CHECK...",
-    help=f"Exit with 3 if one of these fails: {', '.join(CHECKS)}, or any.",
+    help=f"Exit with 3 if one of these fails: {', '.join(CHECKS + LEVEL_CHECKS)}, or any.",
 )
 @plot_option("the figures")
 @click.option("--report", type=FILE, metavar="FILE", help="Write the fit, verdicts and figures as one HTML page.")
@@ -57,6 +57,8 @@ if TYPE_CHECKING:
 )
 @click.option("--no-plots", is_flag=True, help="Draw no plots on the terminal.")
 @error_options
+@variance_options
+@method_option
 @output_options("checks repair tests collinearity influential coefficients summary")
 @source_options()
 def diagnose(
@@ -90,8 +92,10 @@ def diagnose(
 
     with Study.of(source, model, Extras(revisits=True)) as study:
         output.count_rows(study)
+        if not study.formulas[0].random and (idle := [check for check in fail_on if check in LEVEL_CHECKS]):
+            raise UsageError(f"--fail-on {idle[0]} could never trip", "It is for a model with random effects")
         results = diagnosis.diagnose(study, top, ordered)
-        invocation = Invocation(source, study.roles, model.covariance)
+        invocation = Invocation(source, study.roles, model.covariance, model.method)
         verdicts = document(
             results, partial(diagnose_report, invocation=invocation, plots=not no_plots and output.is_screen)
         )
@@ -102,10 +106,7 @@ def diagnose(
             from lmcli.analysis.diagnose.rows import row_stream
             from lmcli.render.rows import delimited_rows
 
-            output.write(
-                rows,
-                delimited_rows(row_stream(study, {group: each.solution for group, each in results.done.items()}), ","),
-            )
+            output.write(rows, delimited_rows(row_stream(study, results.done), ","))
         failed = [check for each in results.done.values() for check in each.failed if {check, "any"} & set(fail_on)]
         if fail_on and len(results.done) < len(results.results):
             failed.append("a group that could not be fitted")

@@ -13,7 +13,6 @@ from lmcli.analysis.diagnose.repair.change import Transform
 from lmcli.analysis.diagnose.repair.plan import MOST_STEPS, Repair, repair
 from lmcli.analysis.diagnose.repair.search import MENDS, Search, troubles
 from lmcli.analysis.diagnose.row_set import RowSet
-from lmcli.analysis.diagnose.spread import spreads
 from lmcli.core.types import Floats
 from lmcli.formula.scales import Scale
 from lmcli.formula.syntax import Name, Node, columns_in, label
@@ -50,7 +49,8 @@ class Advice:
 
     @property
     def is_needed(self) -> bool:
-        return not self.diagnosis.obstacle and bool(troubles(self.diagnosis.checks, self.diagnosis.allowed_for))
+        is_possible = self.diagnosis.has_repairs and not self.diagnosis.obstacle
+        return is_possible and bool(troubles(self.diagnosis.checks, self.diagnosis.allowed_for))
 
     @property
     def repair(self) -> Repair | None:
@@ -118,7 +118,7 @@ class Advice:
     def _cause_without_repair(self, failed: list[str]) -> str:
         """A long tail trips the other checks, so unequal spread comes before it only if ranks show that too."""
         clear: list[str] = [check for check in ("grouping", "autocorrelation") if check in failed]
-        if "variance" in failed and any(each.p_value < _CLEAR for each in spreads(self.diagnosis.refit)):
+        if "variance" in failed and any(each.p_value < _CLEAR for each in self.diagnosis.spreads):
             clear.append("variance")
-        order = ("normality", "linearity", "variance", "outliers", "influence", "collinearity")
+        order = ("normality", "linearity", "variance", "outliers", "influence", "collinearity", *failed)
         return next(check for check in (*clear, *order) if check in failed)

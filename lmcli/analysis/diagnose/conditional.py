@@ -1,0 +1,141 @@
+"""The diagnosis of a model with variance parameters, from its whitened conditional residuals."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from lmcli.analysis.diagnose import verdicts
+from lmcli.analysis.diagnose.checks import Checks
+from lmcli.analysis.diagnose.consequences import Comparison
+from lmcli.analysis.diagnose.diagnosis import Diagnosis
+from lmcli.analysis.diagnose.evidence import EvidencePass
+from lmcli.analysis.diagnose.levels import Carrier, LevelChecks, verdict_on_levels
+from lmcli.analysis.diagnose.measures import Measures
+from lmcli.analysis.diagnose.residual_sums import CurvatureSums, MomentSums, ResidualSums, added_columns
+from lmcli.analysis.diagnose.spread import Spread, clear_spreads
+from lmcli.analysis.diagnose.statistics import Statistic
+from lmcli.analysis.diagnose.verdicts import Verdict
+from lmcli.analysis.fit import summarize
+from lmcli.core.tails import chi2_p_value
+from lmcli.core.types import Cell
+from lmcli.design.clock import Clock
+from lmcli.design.study import Study
+from lmcli.estimators.mixed.conditional import ConditionalRows
+from lmcli.estimators.mixed.held_rows import Gathering
+from lmcli.estimators.model import HasVariances
+from lmcli.estimators.projection import ProjectedRows
+from lmcli.inference.contrasts import Estimates, coefficients
+
+
+def conditional_diagnoses(
+    study: Study, models: Mapping[Cell, HasVariances], top: int, ordered: bool
+) -> dict[Cell, Diagnosis]:
+    """A row's residual depends on other rows, so all are gathered first. The pass for evidence then looks them up."""
+    files, clock = [file.input.name for file in study.data.files], study.clock if ordered else None
+    variables = list(range(len(study.schema.recipe.variables)))
+    gathered = study.revisit(
+        {group: Gathering(model.columns, files, clock, [], variables) for group, model in models.items()}
+    )
+    rows = {group: model.conditional_rows(gathered.pop(group)) for group, model in models.items()}
+    lookups = {group: each.row_model() for group, each in rows.items()}
+    work = {
+        group: lookups[group].then(EvidencePass(model.solution, top, False, files, study.roles.unit))
+        for group, model in models.items()
+    }
+    return {
+        group: ConditionalDiagnosis(
+            study, summarize(models[group]), evidence, lookups[group], evidence.least, models[group], rows[group], clock
+        )
+        for group, evidence in study.revisit(work, copies=4).items()
+    }
+
+
+@dataclass(frozen=True)
+class ConditionalDiagnosis(Diagnosis):
+    # Repairs, interactions and sets of rows are all judged by least squares on a sample.
+    has_repairs: ClassVar[bool] = False
+
+    model: HasVariances
+    rows: ConditionalRows
+    clock: Clock | None
+
+    @cached_property
+    def _measures_of_all(self) -> Measures:
+        return Measures(self.evidence.scale, self.rows.whitened_residuals, self.rows.leverage)
+
+    @cached_property
+    def _sums(self) -> ResidualSums:
+        """Curves are tested under V⁻¹. Moments are of studentized residuals, since leverage is large and uneven."""
+        design, rows, terms = self.solution.design, self.rows, self.evidence.sums.curvature.terms
+        values = rows.held.variables
+        offsets = [design.schema.position_of(offset) for offset in design.formula.offsets]
+        response = values[design.schema.position_of(design.formula.response)]
+        fitted = response - values[offsets].sum(axis=0) - rows.marginal_residuals
+        fitted = (fitted - fitted.mean()) / (fitted.std() if self.solution.df_model else np.inf)
+        by_q, by_e, own = rows.products(added_columns(terms, values, fitted))
+        curvature = CurvatureSums(terms, by_q, by_e / self.evidence.scale.sigma, own.diagonal(), own[-2, -1])
+        e = np.nan_to_num(self._measures_of_all.studentized_internal)
+        moments = MomentSums.of_columns(ProjectedRows(rows.plain_q), e, fitted, is_orthonormal=False)
+        return replace(self.evidence.sums, curvature=curvature, moments=moments)
+
+    @property
+    def _autocorrelation(self) -> list[Statistic]:
+        """Residuals i and j have the covariance -σ²h[i, j] even where the errors have none, so that is taken off."""
+        if self.clock is None:
+            return []
+        units, ticks = (each[self.rows.held.clock_rows] for each in (self.clock.units, self.clock.ticks))
+        order = np.lexsort((ticks, units))
+        earlier, later = (each[np.diff(units[order]) == 0] for each in (order[:-1], order[1:]))
+        e, left, shared = self._measures_of_all.standardized, 1 - self.rows.leverage, self.rows.hat(earlier, later)
+        excess, both = float(e[earlier] @ e[later] + shared.sum()), left[earlier] * left[later]
+        if not both.any():
+            return []
+        z = excess / float((both + shared**2).sum()) ** 0.5
+        return [Statistic("autocorrelation", "lag_1", None, z, chi2_p_value(z**2, 1), excess / np.sqrt(both).sum())]
+
+    @cached_property
+    def _levels(self) -> list[LevelChecks]:
+        return [LevelChecks(each, self.solution) for each in self.model.level_effects() if each.factor.any()]
+
+    @cached_property
+    def carrier(self) -> Carrier | None:
+        carriers = filter(None, (each.carrier for each in self._levels))
+        return max(carriers, key=lambda each: each.standard_errors, default=None)
+
+    @cached_property
+    def checks(self) -> Checks:
+        more = [*self._autocorrelation, *(test for each in self._levels for test in (*each.normality, each.furthest))]
+        return replace(self._checks_of_all_rows, sums=self._sums, more=more, seeks_sets=False)
+
+    @cached_property
+    def verdicts(self) -> dict[str, Verdict]:
+        found = super().verdicts
+        if not self.solution.design.formula.random or self.obstacle:
+            return found
+        normality = verdicts.random_effects(self.checks.tests("random_effects"))
+        return found | {
+            "random_effects": normality,
+            "levels": verdict_on_levels(self.checks.tests("levels"), self.carrier),
+        }
+
+    @cached_property
+    def spreads(self) -> list[Spread]:
+        sample, schema = self.sample, self.solution.design.schema
+        covariates = dict(zip(schema.recipe.variables[: schema.covariates], sample.values))
+        studentized = sample.measures(self.evidence.scale).studentized_internal
+        return clear_spreads(studentized, dict(zip(schema.recipe.factors, sample.labels)), covariates, sample.fitted)
+
+    @cached_property
+    def classical(self) -> Estimates:
+        return coefficients(self.model)
+
+    def without(self, rows: Sequence[int]) -> Comparison:
+        """Of one row, with the variances and so the standard errors as they are."""
+        (row,), own = rows, self.classical
+        other = replace(own, estimate=own.estimate - self.measures.shifts(self.checks.sensitivities)[:, row])
+        return Comparison(own, other, self.checks.is_intercept)
