@@ -21,6 +21,7 @@ from lmcli.design.time_steps import DateStep, date_text
 from lmcli.errors import DataError, UsageError, listed, quoted
 
 _LINES_IN_A_FILE = 2**40
+_ROWS_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -127,15 +128,17 @@ class Clock:
 
     def earlier(self, periods: int) -> Ints:
         """For each row, that of its unit so many periods before, or -1."""
-        line, found = self.on_one_line(abs(periods)), np.full(len(self.order), -1)
-        wanted = line - periods * self.period
-        at = line.searchsorted(wanted).clip(max=len(line) - 1)
-        found[self.order] = np.where(line[at] == wanted, self.order[at], -1)
+        line, found = self.on_one_line(abs(periods)), np.empty_like(self.order)
+        for rows in (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(line), _ROWS_AT_ONCE)):
+            wanted = line[rows] - periods * self.period
+            at = line.searchsorted(wanted).clip(max=len(line) - 1)
+            found[self.order[rows]] = np.where(line[at] == wanted, self.order[at], -1)
         return found
 
     def on_one_line(self, reach: int) -> Floats:
         """Ticks for the rows in order, on which other units lie more than `reach` periods away."""
-        return np.cumsum(np.minimum(self._tick_gaps(self.order), (reach + 1) * self.period))
+        gaps = self._tick_gaps(self.order)
+        return np.cumsum(np.minimum(gaps, (reach + 1) * self.period, out=gaps), out=gaps)
 
     def check_reach(self, periods: int, subject: str) -> None:
         """For what pairs rows by whole periods, and would quietly find no pairs."""
@@ -207,4 +210,6 @@ def _sorted(units: Ints, times: Floats) -> Ints:
     ranks = times - times.min()
     if ranks.max() >= 2**31 or (times != np.floor(times)).any():
         ranks = np.unique(times, return_inverse=True)[1].astype(float)
-    return (units.astype(np.int64) * (int(ranks.max()) + 1) + ranks.astype(np.int64)).argsort(kind="stable")
+    keys = ranks.astype(np.int64)
+    keys += np.multiply(units, keys.max() + 1, dtype=np.int64)
+    return keys.argsort(kind="stable")
