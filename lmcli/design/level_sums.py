@@ -26,7 +26,7 @@ Pair = tuple[Grouping, Grouping]
 # Values of the rows: a matrix, or a list of its rows.
 Values = Floats | Sequence[Floats]
 
-_LEAST_BATCH = 2**22
+_LEAST_BATCH = 2**23
 # Arrow addresses an array of text with 31 bits, and a batch may hold as much again.
 _MOST_LABEL_BYTES = 2**29
 
@@ -120,13 +120,24 @@ def _added_up(
     """The sum of the tables, each with new numbers for its rows and, if they are given, its columns."""
     from scipy.sparse import csr_array
 
-    values = np.concatenate([table.data for table in tables])
-    places, end = np.empty((2, len(values)), dtype=np.int32), 0
+    values, end = np.concatenate([table.data for table in tables]), 0
+    places = np.empty(len(values), dtype=np.int32)
     for at, table in enumerate(tables):
-        own = slice(end, end := end + table.nnz)
-        places[0, own] = rows[at].repeat(np.diff(table.indptr))
-        places[1, own] = table.indices if columns is None else columns[at][table.indices]
-    return csr_array((values, tuple(places)), shape=shape)
+        places[end : (end := end + table.nnz)] = table.indices if columns is None else columns[at].take(table.indices)
+    targets, lengths = np.concatenate(rows), np.concatenate([np.diff(table.indptr) for table in tables])
+    if len(values) > 2 * shape[0] * shape[1]:
+        return _tables([values], targets.repeat(lengths).astype(np.intp), places, shape)[0]
+    stacked = csr_array((values, places, _starts(lengths)), shape=(len(targets), shape[1]))
+    if (targets[1:] < targets[:-1]).any():
+        stacked = stacked[targets.argsort(kind="stable")]
+    # Rows with one target are now neighbours, and so can be read as one.
+    total = csr_array((stacked.data, stacked.indices, _starts(np.bincount(targets, lengths, shape[0]))), shape=shape)
+    total.sum_duplicates()
+    return total
+
+
+def _starts(lengths: Ints | Floats) -> Ints:
+    return np.r_[0, lengths.cumsum()].astype(np.int32)
 
 
 def _tables(values: Values, rows: Ints, columns: Ints, shape: tuple[int, int]) -> list[csr_array]:
@@ -141,7 +152,7 @@ def _tables(values: Values, rows: Ints, columns: Ints, shape: tuple[int, int]) -
         occupied = np.flatnonzero(np.bincount(cells))
         totals = [np.bincount(cells, each)[occupied] for each in values]
     rows, columns = np.divmod(occupied, shape[1])
-    layout = columns.astype(np.int32), np.r_[0, np.bincount(rows).cumsum()].astype(np.int32)
+    layout = columns.astype(np.int32), _starts(np.bincount(rows, minlength=shape[0]))
     return [csr_array((each, *layout), shape=shape) for each in totals]
 
 

@@ -49,7 +49,7 @@ class LevelEquations:
         self._places = [slice(*pair) for pair in pairwise(ends)]
         self._k = [_scaled(table_of(tables, self._largest, term), self._root_n) for term in self._others]
         self._e = [
-            [sparse.diags_array(weights[a]) if a == b else table_of(tables, a, b) for b in self._others]
+            [sparse.diags_array(weights[a], format="csr") if a == b else table_of(tables, a, b) for b in self._others]
             for a in self._others
         ]
 
