@@ -63,18 +63,17 @@ def nested_dummies(model: FittedModel) -> Paragraph:
 
 
 def instrument_tables(tests: InstrumentTests | None, level: float) -> dict[str, Table]:
-    stages, others = [], []
-    if tests:
-        stages = [(each.term, *test_fields(each.test), each.partial_r_squared) for each in tests.first_stages]
-        statistic, df = tests.sargan
-        others = [("wu_hausman", *test_fields(tests.wu_hausman)), ("sargan", statistic, df, None, tests.sargan_p_value)]
-    slopes = [tests.anderson_rubin.at(level)] if tests and tests.anderson_rubin else []
-    return {
-        "first_stage": Table.of("term f df1 df2 p_value partial_r_squared", stages),
+    stages = tests.first_stages if tests else []
+    rows = ((each.term, *test_fields(each.test), each.partial_r_squared) for each in stages)
+    tables = {"first_stage": Table.of("term f df1 df2 p_value partial_r_squared", rows)}
+    if not tests:
+        return tables
+    others = [("wu_hausman", *test_fields(tests.wu_hausman)), ("sargan", *tests.sargan, None, tests.sargan_p_value)]
+    slopes = [tests.anderson_rubin.at(level)] if tests.anderson_rubin else []
+    ends = [(*each.bounds, each.shape) for each in slopes]
+    return tables | {
         "instrument_tests": Table.of("test statistic df1 df2 p_value", others),
-        "anderson_rubin": Table(
-            ("conf_low", "conf_high", "shape"), [(*each.bounds, each.shape) for each in slopes], "record"
-        ),
+        "anderson_rubin": Table(("conf_low", "conf_high", "shape"), ends, "record"),
     }
 
 
