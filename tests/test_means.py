@@ -120,3 +120,12 @@ def test_each_pair_of_a_mixed_model_has_its_own_degrees_of_freedom():
     model = ("anova", SAMPLES / "growth.csv", "-f 'distance ~ factor(age)*sex + (1 | child)' --means")
     assert column(answer(*model, "'age | sex' --against 8")["pairs"], "df") == close([75] * 6, 5)
     assert column(answer(*model, "sex")["pairs"], "df") == close([25], 5)
+
+
+def test_a_date_is_held_and_shown_as_a_date():
+    data = table(g=list("ab" * 12), day=(np.datetime64("2024-03-01") + ROWS).astype(str), y=ROWS * 7 % 11)
+    assert "at day = 2024-03-12T12" in lmcli("anova -y y --means g", stdin=data).out
+    lmcli("fit -y y --save m.json", stdin=data)
+    rows = lmcli("predict m.json", stdin=b"g,day\na,2024-03-05\nb,2024-03-05\n").rows
+    means = answer("anova -y y --at day=2024-03-05", stdin=data)["means"]
+    assert column(means, "estimate") == close([float(row["fitted"]) for row in rows])

@@ -23,8 +23,8 @@ def drawn(*words, **settings):
     return result, next(iter(draw.call_args.args[0].values()))
 
 
-def predicted(**columns):
-    rows = lmcli("predict m.json", stdin=table(**columns)).rows
+def predicted(*options, **columns):
+    rows = lmcli("predict m.json", *options, stdin=table(**columns)).rows
     return np.array([numbers(rows, name) for name in ("fitted", "conf_low", "conf_high")])
 
 
@@ -80,7 +80,13 @@ def test_an_empty_cell_elsewhere_leaves_a_slope_to_draw():
 
 
 @pytest.mark.parametrize(
-    ("model", "reference"), [("treated*factor(period)", -1), ("factor(period) treated:factor(period)", None)]
+    ("model", "reference"),
+    [
+        ("treated*factor(period)", -1),
+        ("factor(period) treated:factor(period)", None),
+        ("treated:factor(period) --absorb unit period", -1),
+        ("I(unit>9):factor(period) --absorb unit period", -1),
+    ],
 )
 def test_an_event_study_shows_the_coefficients(model, reference):
     result, plot = drawn("fit -y y --ref period=-1 --cluster unit -x", model, stdin=PANEL)
@@ -89,6 +95,42 @@ def test_an_event_study_shows_the_coefficients(model, reference):
     shown = panel.series[0].y[:, panel.series[0].x != reference]
     assert (panel.is_event_study, panel.reference) == (True, reference)
     assert shown == close(np.array([column(own, key) for key in ("estimate", "conf_low", "conf_high")]))
+
+
+def test_slopes_that_can_be_estimated_are_no_event_study():
+    _, plot = drawn("fit", SAMPLES / "counties.csv", "-y sales -x price*factor(year) --absorb county")
+    assert [(panel.x_name, panel.legend) for panel in plot.panels] == [("price", "year")]
+
+
+def test_absorbed_effects_are_taken_off_the_points():
+    model = ("fit", SAMPLES / "counties.csv", "-y sales -x price income")
+    (_, within), (_, dummies) = drawn(*model, "--absorb county"), drawn(*model, "county")
+    ours, theirs = (plot.panels[0].series[0] for plot in (within, dummies))
+    (x, y), level = theirs.points, np.interp(theirs.points[0].mean(), theirs.x, theirs.y[0])
+    assert ours.points == close(np.array([x, y - level]), floor=1e-9)
+    assert ours.y[0] == close(theirs.y[0] - level)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "counties.csv -y sales -x 1 --iv 'price ~ tax'",
+        "counties.csv -y sales -x ns(price,3) --correlation ar1 --time year --unit county",
+        "counties.csv -f 'sales ~ scale(price) + (1 | county)'",
+    ],
+)
+def test_each_estimator_gives_the_data_and_its_own_curve(model):
+    name, options = model.split(" ", 1)
+    _, plot = drawn("fit", SAMPLES / name, options, "--save m.json")
+    (series,) = plot.panels[0].series
+    assert series.points == close(data(SAMPLES / name, "price", "sales"))
+    assert series.y == close(predicted("--population" * ("|" in model), price=series.x))
+
+
+def test_dates_are_drawn_as_dates():
+    days = np.datetime64("2020-01-01") + 12 * np.arange(120)
+    answer("fit -y y --plot p.svg", stdin=table(day=days.astype(str), y=RANDOM.normal(size=120)))
+    assert all(f"<!-- {year} -->" in Path("p.svg").read_text() for year in (2021, 2022, 2023))
 
 
 def test_anova_draws_its_means_over_the_data():

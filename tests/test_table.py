@@ -114,6 +114,19 @@ def test_rows_of_a_mixed_model():
     assert (rows["Levels of child"], rows["Method"], rows["R²"][1]) == (["", "27"], ["OLS", "REML"], "")
 
 
+def test_rows_of_absorbed_terms_instruments_and_correlated_errors():
+    model = ("fit", SAMPLES / "counties.csv", "-y sales -x income")
+    serial = answer(*model, "price --correlation ar1 --time year --unit county --save a.json")
+    answer(*model, "price --absorb county --save b.json")
+    both = answer(*model, "--absorb county year --iv 'price ~ tax' --cluster county --save c.json")
+    rows = {row[0]: row[1:] for row in cells("a.json b.json c.json --label county=County")}
+    assert (rows["County fixed effects"], rows["year fixed effects"]) == (["No", "Yes", "Yes"], ["No", "No", "Yes"])
+    assert rows["First-stage F, price"] == ["", "", f"{both['first_stage'][0]['f']:.2f}"]
+    assert rows["Within R²"][::2] == ["", f"{both['summary']['r_squared_within']:.3f}"]
+    assert rows["rho"] == [f"{serial['error_parameters'][0]['estimate']:.3f}", "", ""]
+    assert all(rows["price"]) and rows["Standard errors"][2] == "clustered by county"
+
+
 def test_html_is_one_table_whose_text_stays_text():
     answer("fit -y y --save m.json", stdin=table(y=[1, 2, 4, 7], g=["a", "a", "<script>", "<script>"]))
     tags, parser = [], HTMLParser()

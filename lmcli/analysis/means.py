@@ -44,6 +44,8 @@ class MeansResult:
     means: Means
     # The rows in each mean's cell.
     counts: list[int]
+    # The columns that count days.
+    dates: tuple[str, ...]
     hidden: list[Interaction]
     notices: list[Notice]
 
@@ -94,7 +96,8 @@ def means_of(study: Study, group: Cell, model: FittedModel, spec: MeansSpec, tes
     request = MeansRequest(tuple(compared), tuple(within), levels, values, spec.adjustment, spec.against)
     means, counts = marginal_means(model, request), study.sums.cell_counts(group)
     hidden = _hidden(design, request, list(at), tests)
-    return MeansResult(spec, means, [counts.get(cell, 0) for cell in means.cells], hidden, _notices(means))
+    dates = tuple(study.frames.reading.dates)
+    return MeansResult(spec, means, [counts.get(cell, 0) for cell in means.cells], dates, hidden, _notices(means))
 
 
 def _factors(study: Study) -> list[str]:

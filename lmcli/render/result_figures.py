@@ -42,7 +42,7 @@ def draw(plots: Mapping[str, Plot], format: str) -> bytes:
     rows, (width, height) = math.ceil(len(panels) / columns), _LONE_PANEL if len(panels) == 1 else _PANEL
     height += _LEGEND * any(panel.legend for _, panel in panels)
     height += max(_level_ticks(panel.levels or [""], width).height for _, panel in panels)
-    note = textwrap.wrap(_note(list(plots.values())), int(18 * width * columns))
+    note = textwrap.wrap(_note(list(plots.values())).strip(), int(19 * width * columns))
     with new_sheet(width * columns, height * rows + _LINE * len(note)) as sheet:
         first: dict[tuple[str, str], Any] = {}
         for at, (group, panel) in enumerate(panels):
@@ -125,16 +125,16 @@ def _intervals(axes: Any, series: Series, look: _Look, shift: float, is_joined: 
 
 
 def _x_axis(axes: Any, panel: Panel, width: float) -> None:
-    if panel.levels is None:
-        axes.set_xscale(panel.x_scale)
-        if panel.x_scale == "linear":
-            axes.locator_params(axis="x", nbins=9 if panel.is_event_study else 6, integer=panel.is_event_study)
-        else:
-            _plain_log_ticks(axes)
-        return
-    ticks = _level_ticks(panel.levels, width)
-    axes.set_xticks(ticks.places, ticks.names, **ticks.style)
-    axes.set_xlim(-0.5, len(panel.levels) - 0.5)
+    if panel.levels is not None:
+        ticks = _level_ticks(panel.levels, width)
+        axes.set_xticks(ticks.places, ticks.names, **ticks.style)
+        axes.set_xlim(-0.5, len(panel.levels) - 0.5)
+    elif panel.x_scale == "log":
+        _log_axis(axes)
+    elif panel.x_scale == "date":
+        _date_axis(axes)
+    else:
+        axes.locator_params(axis="x", nbins=int(2 * width) if panel.is_event_study else 6, integer=panel.is_event_study)
 
 
 class _Ticks(NamedTuple):
@@ -149,7 +149,7 @@ def _level_ticks(levels: list[str], width: float) -> _Ticks:
     """Names stay level if their words fit, and else turn. Of very many, only some are written."""
     room = width - 0.7
     places = range(0, len(levels), math.ceil(len(levels) * _TICK / room))
-    names, letters = [short(levels[at], 24) for at in places], int(room / len(places) / _LETTER) - 1
+    names, letters = [short(levels[at], 24) for at in places], int(room / len(places) / _LETTER - 0.6)
     if all(len(word) <= letters for name in names for word in name.split()):
         names = [textwrap.fill(name, max(letters, 1), break_on_hyphens=False) for name in names]
         return _Ticks(places, names, {}, 0.15 * max(name.count("\n") for name in names))
@@ -158,10 +158,19 @@ def _level_ticks(levels: list[str], width: float) -> _Ticks:
     return _Ticks(places, names, style, 0.7 * _LETTER * max(map(len, names)))
 
 
-def _plain_log_ticks(axes: Any) -> None:
-    """matplotlib's own are mathematics, which is turned off so that users' text stays text."""
+def _date_axis(axes: Any) -> None:
+    """matplotlib also counts days since 1970."""
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    locator = AutoDateLocator(minticks=3, maxticks=7)
+    axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+
+
+def _log_axis(axes: Any) -> None:
+    """matplotlib's own ticks are mathematics, which is turned off so that users' text stays text."""
     from matplotlib.ticker import LogLocator, NullFormatter
 
+    axes.set_xscale("log")
     low, high = axes.get_xlim()
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,), numticks=7))
     axes.xaxis.set_major_formatter("{x:g}")
@@ -173,7 +182,6 @@ def _event_guides(axes: Any, panel: Panel) -> None:
     if panel.reference is not None:
         axes.axvline(panel.reference, color=_GUIDE, linewidth=0.8, linestyle=":", zorder=0)
         axes.plot(panel.reference, 0, "o", markersize=5, color="white", markeredgecolor="black", zorder=5)
-        axes.set_xlabel(f"{short(panel.x_name, 30)} (reference: {panel.reference:g})")
 
 
 def _legend(axes: Any, handles: list[Any], names: list[str], title: str, subject: str, width: float) -> None:

@@ -4,10 +4,10 @@ import numpy as np
 
 from lmcli.analysis.means import MeansResult
 from lmcli.design.design import Design
+from lmcli.design.time_steps import date_text
 from lmcli.errors import Notice, listed
 from lmcli.formula.means_spec import written
 from lmcli.formula.scales import Scale
-from lmcli.inference.means import MeansRequest
 from lmcli.report.commands import Invocation
 from lmcli.report.fit import interval_headings
 from lmcli.report.model import Paragraph, Table, Text, View
@@ -68,7 +68,7 @@ def means_paragraphs(result: MeansResult, design: Design, means: Table, pairs: T
 
     title = f"{'Means' if design.schema.one_way_factor(design.formula) else 'Marginal means'} of {response}"
     paragraphs: list[Paragraph] = [
-        [Text(title + _conditions(request, design)), View(means, {**mean, **intervals, "estimate": "Mean", **df})]
+        [Text(title + _conditions(result, design)), View(means, {**mean, **intervals, "estimate": "Mean", **df})]
     ]
     if scale:
         title = f"On the scale of {scale.back_name}, where they estimate medians"
@@ -84,14 +84,18 @@ def means_paragraphs(result: MeansResult, design: Design, means: Table, pairs: T
     return [*paragraphs, [Text(title + _adjustment(result)), view, *cut * (view.table is not pairs)]]
 
 
-def _conditions(request: MeansRequest, design: Design) -> str:
+def _conditions(result: MeansResult, design: Design) -> str:
+    request = result.means.request
     held = [f"{name} = {level}" for name, level in request.levels.items()]
-    held += [f"{name} = {_shortly(value)}" for name, value in request.values.items()]
+    held += [f"{name} = {_held_at(result, name)}" for name in request.values]
     others = [name for name in design.levels if name not in request.factors]
     return f", at {listed(held)}" * bool(held) + f", averaged over {listed(others)}" * bool(others)
 
 
-def _shortly(value: float) -> str:
+def _held_at(result: MeansResult, column: str) -> str:
+    value = result.means.request.values[column]
+    if column in result.dates:
+        return date_text(value)[:16]
     return f"{value:g}" if float(f"{value:g}") == value else significant(value)
 
 
@@ -120,7 +124,7 @@ def interaction_notices(result: MeansResult, design: Design, invocation: Invocat
     factors = list(dict.fromkeys(name for each in result.hidden for name in each.factors))
     columns = list(dict.fromkeys(name for each in result.hidden for name in each.columns))
     options = ["--means", written(request.compared, [*request.within, *factors])]
-    at = [*spec.at, *((name, _shortly(request.values[name])) for name in columns)]
+    at = [*spec.at, *((name, _held_at(result, name)) for name in columns)]
     options += [word for name, value in at for word in ("--at", f"{name}={value}")]
     options += ["--against", spec.against] if spec.against else []
     options += ["--adjust", spec.adjust] if spec.adjust else []

@@ -11,9 +11,10 @@ import numpy as np
 from lmcli.analysis.plots.sample import Sample
 from lmcli.core.types import Floats
 from lmcli.design.design import Design
+from lmcli.design.time_steps import date_text
 from lmcli.formula.inputs import inputs_of
 from lmcli.formula.scales import Scale
-from lmcli.formula.syntax import Node, label
+from lmcli.formula.syntax import COMPARISONS, Node, label, operator_of
 
 _FEW = 4
 _QUANTILES = (0.1, 0.5, 0.9)
@@ -40,7 +41,14 @@ class Axis:
             rounded = (np.quantile(data, _QUANTILES) / step).round() * step
             values = np.unique(rounded.clip(values[0], values[-1]))
         rows = np.abs(data[:, None] - values).argmin(axis=1).astype(float)
-        return Axis(name, [f"{value:z.12g}" for value in values], data, rows, values, scale)
+        return Axis(
+            name,
+            [date_text(each) if scale == "date" else f"{each:z.12g}" for each in values],
+            data,
+            rows,
+            values,
+            scale,
+        )
 
     @property
     def is_factor(self) -> bool:
@@ -74,7 +82,8 @@ def axes_by_panel(design: Design, sample: Sample) -> list[list[Axis]]:
             return Axis(name, design.levels[name], positions, positions)
         scales = [Scale.of(node) for node in variables if name in covariates[node]]
         is_logged = all(scale and scale.log_of_base and label(scale.original) == name for scale in scales)
-        return Axis.of_covariate(name, sample.numbers[name], "log" if is_logged else "linear")
+        scale = "date" if name in sample.dates else "log" if is_logged else "linear"
+        return Axis.of_covariate(name, sample.numbers[name], scale)
 
     def spread(each: Axis) -> float:
         return np.inf if each.is_continuous else len(each.levels)
@@ -83,10 +92,11 @@ def axes_by_panel(design: Design, sample: Sample) -> list[list[Axis]]:
 
 
 def _covariates(variables: tuple[Node, ...]) -> dict[Node, list[str]]:
-    """Each variable's columns. One such as I(a / b) is its own covariate, unless they serve elsewhere too."""
+    """Each variable's columns. One such as I(a / b) or I(a > 1) is its own covariate, unless they serve elsewhere."""
     columns = {node: list(inputs_of(node)) for node in variables}
     uses = Counter(name for names in columns.values() for name in names)
+    wholes = {node for node, names in columns.items() if len(names) > 1 or operator_of(node) in COMPARISONS}
     return {
-        node: [label(node)] if len(names) > 1 and all(uses[name] == 1 for name in names) else names
+        node: [label(node)] if node in wholes and all(uses[name] == 1 for name in names) else names
         for node, names in columns.items()
     }

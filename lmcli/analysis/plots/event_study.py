@@ -6,41 +6,49 @@ from lmcli.analysis.plots.axes import Axis
 from lmcli.analysis.plots.effect import Effect
 from lmcli.analysis.plots.panel import Panel, Series
 from lmcli.data.cells import number_in
-from lmcli.estimators.solution import Solution
+from lmcli.design.design import Design
+from lmcli.formula.inputs import inputs_of
 from lmcli.formula.syntax import label
 
 
 def event_study(effect: Effect, level: float) -> Panel | None:
     """None for an effect of another form."""
-    periods = [each for each in effect.axes if _is_time(each)]
+    periods = [each for each in effect.axes if each.is_factor and len(each.levels) > 2]
     if len(effect.axes) != 2 or len(periods) != 1:
         return None
     (period,), (treated,) = periods, (each for each in effect.axes if each not in periods)
-    is_indicator = not treated.is_factor and treated.levels == ["0", "1"]
-    # With no level of its own to draw, as under absorbed effects, a dose or a factor of two levels is shown so too.
-    if not is_indicator and not (effect.is_relative and (not treated.is_factor or len(treated.levels) == 2)):
+    design, every = effect.model.solution.design, np.arange(len(period.levels), dtype=float)
+    slopes = _slopes(design, period, treated)
+    if len(treated.levels) < 2 or not (treated.is_factor or slopes):
         return None
-    solution, every = effect.model.solution, np.arange(len(period.levels), dtype=float)
     off, on = (effect.points({period: every, treated: np.full(len(every), value)}) for value in (0.0, 1.0))
-    differences, x, reference = on.less(off), np.array(list(map(float, period.levels))), None
-    if not _has_every_period(solution, period):
-        reference = period.levels.index(solution.design.references[period.name])
-        differences = differences.less(differences.at([reference]))
+    differences, is_numbered = on.less(off), all(map(number_in, period.levels))
+    is_indicator = not treated.is_factor and treated.levels == ["0", "1"]
+    # Where the units' effects take up a treatment's own, this is all that can be drawn, whatever its values.
+    if not (is_indicator and is_numbered) and np.isfinite(effect.values(differences)).any():
+        return None
+
+    x, x_name, reference = np.array(list(map(float, period.levels))) if is_numbered else every, period.name, None
+    if effect.model.solution.kept[slopes].sum() < len(period.levels):
+        at = period.levels.index(design.references[period.name])
+        differences, reference = differences.less(differences.at([at])), x[at]
+        x_name += f" (reference: {period.levels[at]})"
     series = Series("", x, effect.with_interval(differences, level))
-    name = f"Effect of {treated.name} on {label(solution.design.formula.response)}"
-    return Panel(
-        period.name, name, [series], is_event_study=True, reference=None if reference is None else x[reference]
-    )
+    name = f"{treated.name}[{treated.levels[1]}]" if treated.is_factor else treated.name
+    y_name, levels = f"Effect of {name} on {label(design.formula.response)}", None if is_numbered else period.levels
+    panel = Panel(x_name, y_name, [series], levels, is_event_study=True, reference=reference)
+    return panel if np.isfinite(series.y[0]).sum() > 1 else None
 
 
-def _is_time(axis: Axis) -> bool:
-    return axis.is_factor and len(axis.levels) > 2 and all(map(number_in, axis.levels))
-
-
-def _has_every_period(solution: Solution, period: Axis) -> bool:
-    """Whether each has a coefficient of its own, so that none is a reference."""
-    columns = (column for column, is_kept in zip(solution.design.columns, solution.kept) if is_kept)
-    slopes = [
-        column for column in columns if column.monomial and [name for name, *_ in column.pattern] == [period.name]
-    ]
-    return len(slopes) == len(period.levels)
+def _slopes(design: Design, period: Axis, treated: Axis) -> list[int]:
+    """The columns of a covariate within each period, unless its effect is curved."""
+    variables, own = design.basis.recipe.variables, {}
+    for at, column in enumerate(design.columns):
+        nodes = [variables[number] for number in column.monomial]
+        if period.name in (name for name, *_ in column.pattern) and treated.name in (
+            *inputs_of(*nodes),
+            *map(label, nodes),
+        ):
+            own[at] = nodes
+    is_straight = all(list(map(label, nodes)) == [treated.name] for nodes in own.values())
+    return list(own) if is_straight else []

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from lmcli.core.types import Bools, Cell, Floats
+from lmcli.design.frame import FrameBuilder
 from lmcli.design.study import Study
 from lmcli.estimators.model import FittedModel, HasScores
 from lmcli.estimators.rows import RowModel, Rows
-from lmcli.formula.syntax import Node, label
+from lmcli.formula.syntax import label
 
 _ROWS = 2_000
 
@@ -23,17 +24,19 @@ class Sample:
     # By name: the model's numeric columns and its variables, and its factors' levels.
     numbers: dict[str, Floats]
     labels: dict[str, np.ndarray]
+    # The columns that count days.
+    dates: tuple[str, ...]
 
     @staticmethod
-    def of(columns: Sequence[str], variables: Sequence[Node], share: float, rows: Rows) -> Sample:
+    def of(frames: FrameBuilder, share: float, rows: Rows) -> Sample:
         chosen = rows.frame.sampled(share)
-        frame = rows.frame[chosen]
+        frame, columns, variables = rows.frame[chosen], frames.derivation.inputs, frames.variables
         numbers = dict(zip(map(label, variables), frame.values)) | dict(
             zip(columns, frame.block.numbers[:, frame.rows])
         )
         factors = {name: frame.factors[name] for name in rows.projector.basis.recipe.factors}
         labels = {name: np.array(levels.labels, dtype=object)[levels.codes] for name, levels in factors.items()}
-        return Sample(rows.residuals[chosen], numbers, labels)
+        return Sample(rows.residuals[chosen], numbers, labels, tuple(frames.reading.dates))
 
     def __len__(self) -> int:
         return len(self.residuals)
@@ -43,6 +46,7 @@ class Sample:
             np.r_[self.residuals, later.residuals],
             {name: np.r_[values, later.numbers[name]] for name, values in self.numbers.items()},
             {name: np.r_[values, later.labels[name]] for name, values in self.labels.items()},
+            self.dates,
         )
 
     def within(self, levels: Mapping[str, str]) -> Bools:
@@ -56,8 +60,8 @@ class Sample:
 
 def samples(study: Study, models: Mapping[Cell, FittedModel]) -> dict[Cell, Sample]:
     """It takes a pass. A mixed model's residuals are those about its fixed part, which is what is drawn."""
-    of_rows, work = partial(Sample.of, list(study.frames.derivation.inputs), study.schema.recipe.variables), {}
+    work = {}
     for group, model in models.items():
         row_model = model.row_model() if isinstance(model, HasScores) else RowModel.of(model.solution)
-        work[group] = row_model.then(partial(of_rows, _ROWS / model.solution.n))
+        work[group] = row_model.then(partial(Sample.of, study.frames, _ROWS / model.solution.n))
     return study.revisit(work)
