@@ -48,6 +48,8 @@ def both_ways(cluster, words):
         "fit a.csv -y mass -x 'poly(year, 2)' flipper 'I(flipper + 1)' --se hac",
         f"fit {FILES} -y mass -x sex --absorb island flipper --iv 'bill_depth ~ bill_length' --cluster species year",
         "fit a.csv -y mass -x year bill_depth --absorb year flipper --se hc3 --save -",
+        f"fit {FILES} -y mass -x 'lag(mass)' 'ns(flipper, 3)' --unit year --where 'sex == \"male\"' --se hac --save -",
+        "diagnose a.csv -y mass -x 'diff(flipper)' 'scale(year)' --unit island --ordered --table tests",
         "compare a.csv -y mass -m sex -m sex island --se hc3",
         "anova a.csv -y mass -x island --by sex",
         "fit a.csv -f 'mass ~ sex + (flipper || species) + (1 | year)' --save -",

@@ -1,6 +1,7 @@
 """--where and conditions. Their numbers are compared with R's in test_against_r.py."""
 
 import shlex
+from pathlib import Path
 
 import pytest
 from helpers import PENGUINS, answer, assert_same, by_group, close, codes, column, lmcli, table
@@ -56,9 +57,10 @@ def test_columns_of_labels_are_compared_by_label():
         ("""-x 'I(sex in ("male", "x"))'""", 1, "'female', 'male'"),
         ("""--where 'sex != "NA"'""", 1, "missing value"),
         ("--where 'sex == male'", 1, """'sex == "male"'"""),
-        ("--where 'sex == 1'", 1, "line 2"),
+        ("--where 'sex == 1'", 1, "text in quotes"),
+        ("-x 'ns(year, knots = 2)'", 2, "only its df"),
         ("""--where 'sex > "female"'""", 1, "orders text"),
-        ("--where 'year > 3000'", 1, "none of the 344 rows"),
+        ("--where 'year > 3000'", 1, "excludes 344 rows"),
         ("--where 'year = 2007'", 2, "=="),
         ("--where 'year > 1 and mass > 1'", 2, "&"),
         ("--where 'year == 2007 | 2008'", 2, "in (1, 2)"),
@@ -98,3 +100,10 @@ def test_the_lag_of_a_log_steps_by_a_percent():
     result = answer("fit", PENGUINS, "-y 'log(mass)' -x 'lag(log(flipper))'")
     slope, (effect,) = result["coefficients"][1]["estimate"], result["percents"]
     assert (effect["step"], effect["percent"]) == ("+1% in lag(flipper)", close(100 * (1.01**slope - 1)))
+
+
+def test_a_pipe_in_several_passes():
+    options = ["-y", "mass", "-x", 'scale(flipper),I(sex in ("male", "a),"))', "--where", "year > 2007", "--se", "hc1"]
+    data = PENGUINS.read_bytes().replace(b"female", b'"a),"', 1)
+    Path("d.csv").write_bytes(data)
+    assert_same(answer("fit", options, stdin=data), answer("fit d.csv", options))

@@ -74,8 +74,8 @@ class Block:
     # In days since 1970.
     dates: dict[str, Floats] = field(default_factory=dict)
     left_out: LeftOut | None = None
-    # Under a condition: the numbers that are screened for totals, in all the rows.
-    whole: Block | None = None
+    # Under a condition: all the rows' lines, and their numbers that are screened for totals.
+    whole: tuple[Ints, Floats] | None = None
 
     def __getitem__(self, rows: slice) -> Block:
         """The rows that were left out go with the first slice."""

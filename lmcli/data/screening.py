@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from lmcli.core.types import Ints, Keyed
 from lmcli.data.blocks import Block, Reading
@@ -31,7 +33,9 @@ class Screening:
         if block.numbers.size:
             found.excerpts[name], found.extremes = Excerpt.of(block, used), Extremes.of(block, used)
         if block.whole:
-            found.whole[name] = Excerpt.of(block.whole, block.whole.lines.searchsorted(block.lines[used]))
+            lines, numbers = block.whole
+            whole = replace(block, lines=lines, numbers=numbers, has_gaps=bool(np.isnan(numbers).any()))
+            found.whole[name] = Excerpt.of(whole, lines.searchsorted(block.lines[used]))
         return found
 
     def merge(self, later: Screening) -> Screening:

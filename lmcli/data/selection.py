@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from lmcli.core.factors import renumbered
-from lmcli.core.types import Ints
+from lmcli.core.types import Floats, Ints
 from lmcli.data import arrow
 from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block, LeftOut, Reading, RowCondition
+from lmcli.data.cells import Look, look_of
 from lmcli.data.excerpt import screened
 from lmcli.data.files import DataFile, Piece
 from lmcli.data.kinds import Census, DoubtfulMark, Surprise
@@ -39,7 +40,7 @@ class _SelectingReader(BlockReader):
     def census(self, chunk: Any) -> Census:
         return BlockReader(self.file, self._reading, self._selected(chunk)[0]).census(chunk)
 
-    def _whole(self, piece: Piece) -> Block | None:
+    def _whole(self, piece: Piece) -> tuple[Ints, Floats] | None:
         """A total may be kept while some of its parts are left out. It is sought only among plain numbers."""
         if not (self._numbers and len(piece.lines)):
             return None
@@ -48,8 +49,7 @@ class _SelectingReader(BlockReader):
             return None
         values = arrow.matrix_of(batch)
         gaps = ~np.isfinite(values) | np.isin(values, self._sentinels)
-        values = np.where(gaps, np.nan, values) if gaps.any() else values
-        return Block(self.file, piece.lines, values, bool(gaps.any()), {}, [], {}, ())
+        return piece.lines, np.where(gaps, np.nan, values) if gaps.any() else values
 
     def _selected(self, chunk: Any) -> tuple[_Parsed, LeftOut]:
         with self._one_table(chunk):
@@ -60,7 +60,9 @@ class _SelectingReader(BlockReader):
             raise
         except Surprise as surprise:
             # Nothing was guessed of the condition's columns, so there is nothing to settle.
-            raise DataError(surprise.message, surprise.hint) from None
+            as_text = 'If it holds labels, compare it with text in quotes, as in g == "1". '
+            is_word = look_of(surprise.stray.text, surprise.stray.decimal) is Look.WORD
+            raise DataError(surprise.message, as_text * is_word + surprise.hint) from None
         kept, left_out = self._where.select(block)
         if len(kept) < len(block.lines):
             parsed.rows = kept

@@ -134,13 +134,12 @@ def expression_of(text: str, data: Dataset) -> Node:
 
 
 def _comma_separated(text: str) -> Iterator[str]:
-    depth, start, in_name = 0, 0, False
-    for at, character in enumerate(text):
-        in_name ^= character == "`"
-        depth += 0 if in_name else (character == "(") - (character == ")")
-        if character == "," and not depth and not in_name:
-            yield text[start:at].strip()
-            start = at + 1
+    depth, start = 0, 0
+    for sign in re.finditer(r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'|[(),]""", text):
+        depth += (sign[0] == "(") - (sign[0] == ")")
+        if sign[0] == "," and not depth:
+            yield text[start : sign.start()].strip()
+            start = sign.end()
     if text[start:].strip() or not start:
         yield text[start:].strip()
 

@@ -51,8 +51,10 @@ class Dropped:
 
 
 def no_usable_rows(dropped: Dropped) -> DataError:
-    if dropped.excluded and not dropped.total:
-        return DataError(f"--where holds in none of the {counted(dropped.excluded, 'row')}", "Loosen the condition")
+    if dropped.excluded:
+        rest = f", and the other {dropped.total:,} were dropped for {dropped.reason}" * bool(dropped.total)
+        problem = f"there are no usable rows: --where excludes {counted(dropped.excluded, 'row')}{rest}"
+        return DataError(problem, "Loosen the condition")
     if not dropped.total:
         return DataError("there are no usable rows: the data has a header and nothing under it", "Add rows of data")
     return DataError(

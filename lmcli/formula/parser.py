@@ -132,6 +132,9 @@ class Parser:
             if self.accept(_SECOND_ARGUMENTS[function]):
                 self.expect("=", f"Give a number, as in {function}(x, 3)")
             arguments.append(self.expression())
+            if self._next.text == "=":
+                problem = f"{function} takes only its {_SECOND_ARGUMENTS[function]}"
+                raise self._error(problem, self._next.start, f"Write it like {function}(x, 3)")
         # A model file names one column of a spline so.
         if function == "ns" and self.accept(","):
             arguments.append(self.expression())
