@@ -25,7 +25,6 @@ _MODELLED_ERRORS = {
 }
 _ABSORBED = {
     "select": "Fit the candidates with lmcli compare, or test each term with lmcli anova",
-    "diagnose": "Move the absorbed terms among the others, as factors",
     "--means": "Marginal means need every effect: move the absorbed terms among the others, as factors",
     "--method reml": "Leave out --method, or give ml",
     **dict.fromkeys(_MODELLED, "Move the absorbed terms among the others, as factors, or make them random"),

@@ -59,7 +59,8 @@ def _panels(axes: Iterator[Any], pictures: PlotData) -> None:
     against("Residuals against fitted", "Fitted value", pictures.fitted, residual, errors)
     _quantiles(next(axes), pictures, outlying)
     against("Scale-location", "Fitted value", pictures.fitted, "√|studentized residual|", np.sqrt(np.abs(studentized)))
-    _leverage(next(axes), pictures)
+    if pictures.measures.scale.has_leverage:
+        _leverage(next(axes), pictures)
     for name, values in pictures.covariates.items():
         against(f"Residuals against {short(name, 24)}", name, values, residual, errors)
     for name, (levels, labels) in pictures.factors.items():

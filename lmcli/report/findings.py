@@ -90,7 +90,8 @@ class Findings:
             return passed(verdict, "no sign of unequal spread", "the spread is not quite equal")
         hc3 = self._diagnosis.under_hc3
         most, share = hc3.error_change
-        change = f"HC3 {'raises' if share > 0 else 'lowers'} the error of {self._names[most]} by {percent(abs(share))}"
+        change = f"{'raises' if share > 0 else 'lowers'} the error of {self._names[most]} by {percent(abs(share))}"
+        change = f"{self._diagnosis.evidence.hc3.kind.upper()} {change}"
         consequence = "; ".join([change, *changed_conclusions(hc3, self._names)])
         return Finding(f"{self._unequal_spread} ({p_is(verdict.p_value)})", consequence, self._robust())
 
@@ -142,6 +143,7 @@ class Findings:
 
     def _collinearity(self, verdict: Verdict) -> Finding:
         search = self._invocation.command("select", self._formula, "--criterion", "bic")
+        search = self._invocation.command("anova", self._formula) if self._formula.absorbed else search
         remedy = Remedy("Drop or combine overlapping terms", search)
         if verdict.inflation is None:
             aliased = [self._names[column] for column, others in dependencies(self._solution).items() if len(others)]
@@ -173,7 +175,7 @@ class Findings:
         return Finding(f"{rows} correlate at {two_decimals(r)} ({p_is(verdict.p_value)})", consequence)
 
     def _robust(self) -> Remedy | None:
-        return self._with_errors("Use robust errors", "hc3")
+        return self._with_errors("Use robust errors", self._diagnosis.evidence.hc3.kind)
 
     def _with_errors(self, advice: str, kind: str) -> Remedy | None:
         """None where the errors chosen allow for as much already, or for something that these would not."""

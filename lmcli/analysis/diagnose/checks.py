@@ -67,7 +67,7 @@ class Checks:
             *statistics.linearity(sums, df),
             *filter(None, [self.interaction]),
             *statistics.variance(sums),
-            *statistics.outliers(self.measures, sums.n),
+            *(statistics.outliers(self.measures, sums.n) if self.measures.scale.has_leverage else ()),
             *statistics.autocorrelation(sums, df),
             *statistics.grouping(self.groups, df / sums.n),
             *self.more,
@@ -86,11 +86,14 @@ class Checks:
         if self.obstacle:
             return found
         dfbetas = measures.dfbetas(self.sensitivities, np.linalg.norm(self.cov_factor, axis=1))
+        if measures.scale.has_leverage:
+            found["outliers"] = verdicts.outliers(self.tests("outliers")[0], self.sums, measures, dfbetas)
+        else:
+            found["outliers"] = found["influence"] = verdicts.NO_LEVERAGE
         return found | {
             "normality": verdicts.normality(self.tests("normality")),
             "linearity": verdicts.linearity(self.tests("linearity")),
             "variance": verdicts.variance(self.tests("variance")),
-            "outliers": verdicts.outliers(self.tests("outliers")[0], self.sums, measures, dfbetas),
             "autocorrelation": verdicts.autocorrelation(self.tests("autocorrelation")),
             "grouping": verdicts.grouping(self.tests("grouping"), self.groups),
         }

@@ -16,12 +16,11 @@ from lmcli.analysis.diagnose.diagnosis import Diagnosis
 from lmcli.analysis.diagnose.evidence import EvidencePass
 from lmcli.analysis.diagnose.levels import Carrier, LevelChecks, verdict_on_levels
 from lmcli.analysis.diagnose.measures import Measures
+from lmcli.analysis.diagnose.neighbours import lag_1_sums, lag_1_test
 from lmcli.analysis.diagnose.residual_sums import CurvatureSums, MomentSums, ResidualSums, added_columns
-from lmcli.analysis.diagnose.spread import Spread, clear_spreads
 from lmcli.analysis.diagnose.statistics import Statistic
 from lmcli.analysis.diagnose.verdicts import Verdict
 from lmcli.analysis.fit import summarize
-from lmcli.core.tails import chi2_p_value
 from lmcli.core.types import Cell
 from lmcli.design.clock import Clock
 from lmcli.design.study import Study
@@ -85,18 +84,13 @@ class ConditionalDiagnosis(Diagnosis):
 
     @property
     def _autocorrelation(self) -> list[Statistic]:
-        """Residuals i and j have the covariance -σ²h[i, j] even where the errors have none, so that is taken off."""
         if self.clock is None:
             return []
         units, ticks = (each[self.rows.held.clock_rows] for each in (self.clock.units, self.clock.ticks))
         order = np.lexsort((ticks, units))
         earlier, later = (each[np.diff(units[order]) == 0] for each in (order[:-1], order[1:]))
-        e, left, shared = self._measures_of_all.standardized, 1 - self.rows.leverage, self.rows.hat(earlier, later)
-        excess, both = float(e[earlier] @ e[later] + shared.sum()), left[earlier] * left[later]
-        if not both.any():
-            return []
-        z = excess / float((both + shared**2).sum()) ** 0.5
-        return [Statistic("autocorrelation", "lag_1", None, z, chi2_p_value(z**2, 1), excess / np.sqrt(both).sum())]
+        e, shared = self._measures_of_all.standardized, self.rows.hat(earlier, later)
+        return lag_1_test(lag_1_sums(e, self.rows.leverage, earlier, later, shared))
 
     @cached_property
     def _levels(self) -> list[LevelChecks]:
@@ -122,13 +116,6 @@ class ConditionalDiagnosis(Diagnosis):
             "random_effects": normality,
             "levels": verdict_on_levels(self.checks.tests("levels"), self.carrier),
         }
-
-    @cached_property
-    def spreads(self) -> list[Spread]:
-        sample, schema = self.sample, self.solution.design.schema
-        covariates = dict(zip(schema.recipe.variables[: schema.covariates], sample.values))
-        studentized = sample.measures(self.evidence.scale).studentized_internal
-        return clear_spreads(studentized, dict(zip(schema.recipe.factors, sample.labels)), covariates, sample.fitted)
 
     @cached_property
     def classical(self) -> Estimates:

@@ -53,7 +53,9 @@ class Comparison:
 def without(checks: Checks, estimates: Floats, rows: Sequence[int]) -> Estimates:
     """The classical estimates if some notable rows were deleted. With M = I - QQ' among them, b falls by FQ'M⁻¹e."""
     q, e, s = checks.q[:, rows], checks.measures.weighted_residuals[rows], checks.sensitivities[:, rows]
-    scale, inverse = checks.measures.scale, np.linalg.pinv(np.eye(len(rows)) - q.T @ q, 1e-10, hermitian=True)
+    m = -q.T @ q
+    np.fill_diagonal(m, 1 - checks.measures.leverage[rows])
+    scale, inverse = checks.measures.scale, np.linalg.pinv(m, 1e-10, hermitian=True)
     df, rss = scale.df - len(rows), scale.rss - e @ inverse @ e
     variance = rss / df if df > 0 and rss > 1e-13 * scale.rss else np.nan
     lengths = (checks.cov_factor**2).sum(axis=1) + (s @ inverse * s).sum(axis=1)

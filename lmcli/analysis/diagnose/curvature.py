@@ -45,6 +45,6 @@ def curvature_terms(solution: Solution) -> list[CurvatureTerm]:
     in_model = {column.monomial for column in design.columns if not column.pattern}
     means, sds = sums.means, sums.norms[1:] / sums.total_weight**0.5
     return [
-        next_power(variable, at, means[at], sds[at], in_model, solution.constant is not None)
+        next_power(variable, at, means[at], sds[at], in_model, solution.constant is not None or sums.basis.is_within)
         for at, variable in enumerate(design.schema.recipe.variables[: design.schema.covariates])
     ]

@@ -20,7 +20,7 @@ from lmcli.analysis.diagnose.refit import Refit
 from lmcli.analysis.diagnose.rounding import is_rounding
 from lmcli.analysis.diagnose.row_set import RowSet
 from lmcli.analysis.diagnose.sample import Sample
-from lmcli.analysis.diagnose.spread import Spread, spreads
+from lmcli.analysis.diagnose.spread import Spread, clear_spreads, spreads
 from lmcli.analysis.diagnose.verdicts import Verdict
 from lmcli.analysis.fit import FitResult, summarize
 from lmcli.analysis.fitting import fit_formula
@@ -44,6 +44,11 @@ def diagnose(study: Study, top: int, ordered: bool) -> Outcomes[Diagnosis]:
         from lmcli.analysis.diagnose.conditional import conditional_diagnoses
 
         found = conditional_diagnoses(study, with_variances, top, ordered or bool(study.roles.time))
+        return models.then(lambda group, _: found[group])
+    if study.formulas[0].absorbed:
+        from lmcli.analysis.diagnose.absorbed import absorbed_diagnoses
+
+        found = absorbed_diagnoses(study, models.done, top, ordered or bool(study.roles.time))
         return models.then(lambda group, _: found[group])
     solutions = {group: model.solution for group, model in models.done.items()}
     rows = {group: RowModel.of(solution) for group, solution in solutions.items()}
@@ -95,7 +100,9 @@ class Diagnosis:
     def influential(self) -> Ints:
         """Positions among the notable rows, those of leverage 1 first."""
         cook = np.where(self.measures.leverage == 1, np.inf, np.nan_to_num(self.measures.cooks_distance))
-        return np.lexsort((-self.measures.leverage, -cook, ~self.checks.carriers))[: self.evidence.top]
+        return np.lexsort((-self.measures.leverage, -cook, ~self.checks.carriers))[
+            : self.evidence.top * self.evidence.scale.has_leverage
+        ]
 
     @cached_property
     def obstacle(self) -> str:
@@ -157,7 +164,12 @@ class Diagnosis:
 
     @cached_property
     def spreads(self) -> list[Spread]:
-        return spreads(self.refit)
+        if self.has_repairs:
+            return spreads(self.refit)
+        sample, schema = self.sample, self.solution.design.schema
+        covariates = dict(zip(schema.recipe.variables[: schema.covariates], sample.values))
+        studentized = sample.measures(self.evidence.scale).studentized_internal
+        return clear_spreads(studentized, dict(zip(schema.recipe.factors, sample.labels)), covariates, sample.fitted)
 
     @cached_property
     def inflations(self) -> list[Inflation]:
@@ -177,8 +189,13 @@ class Diagnosis:
         covariance, roles = self.result.model.covariance, self.study.roles
         if not isinstance(covariance, Sandwich):
             return []
-        clusters_by_id = (roles.id,) in roles.clusters
-        return ["variance", *["autocorrelation"] * (covariance.lags is not None), *["grouping"] * clusters_by_id]
+        within_clusters = *roles.clusters, *covariance.nested
+        in_time = covariance.lags is not None or (roles.unit,) in within_clusters
+        return [
+            "variance",
+            *["autocorrelation"] * in_time,
+            *["grouping"] * ((roles.unit or roles.id,) in within_clusters),
+        ]
 
     def graded(self, grade: str) -> list[str]:
         return [check for check, verdict in self.verdicts.items() if verdict.grade == grade]

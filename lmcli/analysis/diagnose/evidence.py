@@ -28,6 +28,7 @@ class Evidence:
     # How many influential rows the user wants listed.
     top: int
     sums: ResidualSums
+    # HC1 stands in where there is no leverage.
     hc3: RowScores
     groups: GroupSums | None
     # Of each input.
@@ -72,7 +73,7 @@ class EvidencePass:
             Measures(self._scale, rows.weighted_residuals, rows.leverage, rows.coefficient_leverage),
             rows.frame.values,
         )
-        centred = rows.in_basis.times(self._centred_fitted_in_basis)
+        centred = self.centred_fitted(rows)
         standardized, fitted = centred / self._fitted_sd, centred + self._fitted_mean + rows.level_effects
         inputs = rows.frame.block.numbers
         keys, slopes = group_keys(rows.frame, self._unit), slope_terms(self._curvature_terms)
@@ -80,12 +81,15 @@ class EvidencePass:
             scale=self._scale,
             top=self._top,
             sums=ResidualSums.of(rows, measures, self._curvature_terms, values, standardized, self._ordered),
-            hc3=RowScores.of(rows, "hc3"),
+            hc3=RowScores.of(rows, "hc3" if self._scale.has_leverage else "hc1"),
             groups=None if keys is None else GroupSums.of(keys, measures, rows.root_weights, slopes, values),
             least=(inputs if len(rows.frame) == inputs.shape[1] else inputs[:, rows.frame.rows]).min(axis=1),
             notable=_row_set(rows, fitted, keys, notable(measures, self._top), with_q=True),
             sampled=[_row_set(rows, fitted, keys, self._sampled(rows), with_q=False)],
         )
+
+    def centred_fitted(self, rows: Rows) -> Floats:
+        return rows.in_basis.times(self._centred_fitted_in_basis)
 
     def _sampled(self, rows: Rows) -> Ints:
         """A row's place in its file decides, so that the same data gives the same sample in any format."""

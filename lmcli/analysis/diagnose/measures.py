@@ -9,6 +9,7 @@ import numpy as np
 
 from lmcli.core.tails import t_multiplier
 from lmcli.core.types import Bools, Floats
+from lmcli.estimators.absorbed import absorbed_effects
 from lmcli.estimators.rows import one_minus
 from lmcli.estimators.solution import Solution
 
@@ -25,10 +26,13 @@ class ResidualScale:
     rss: float
     df: int
     rank: int
+    # False where absorbed terms allow only a lower bound of it.
+    has_leverage: bool = True
 
     @staticmethod
     def of(solution: Solution) -> ResidualScale:
-        return ResidualScale(solution.rss or np.nan, solution.df_residual, solution.rank)
+        df, absorbed = solution.df_residual, absorbed_effects(solution)
+        return ResidualScale(solution.rss or np.nan, df, solution.n - df, absorbed.has_leverage if absorbed else True)
 
     @property
     def sigma(self) -> float:

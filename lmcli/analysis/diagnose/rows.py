@@ -32,7 +32,10 @@ def measured(
     response = values[solution.design.schema.position_of(solution.design.formula.response)]
     residuals = np.where((measures.leverage < 1) & (not solution.is_exact), residuals, 0)
     dfbetas = measures.dfbetas(sensitivities, np.linalg.norm(solution.cov_factor, axis=1))
-    return [response - residuals, residuals, *(getattr(measures, name) for name in MEASURES), *dfbetas]
+    standardized, *by_leverage = *(getattr(measures, name) for name in MEASURES), *dfbetas
+    if not measures.scale.has_leverage:
+        by_leverage = [np.full(len(residuals), np.nan)] * len(by_leverage)
+    return [response - residuals, residuals, standardized, *by_leverage]
 
 
 def row_stream(study: Study, diagnoses: Mapping[Cell, Diagnosis]) -> RowStream:

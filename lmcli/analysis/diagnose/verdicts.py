@@ -63,6 +63,9 @@ def skipped(reason: str) -> Verdict:
     return Verdict("skipped", reason=reason)
 
 
+NO_LEVERAGE = skipped("it needs each row's leverage, and the absorbed terms have too many levels for that")
+
+
 def graded(p_value: float, matters: bool) -> str:
     return "pass" if not matters or p_value >= SUGGESTIVE else "fail" if p_value < BEYOND_CHANCE else "warn"
 

@@ -12,7 +12,6 @@ connected. Where they are not, a sparse factor takes over from the diagonal as t
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import islice, pairwise, product
 from operator import iadd
@@ -24,9 +23,10 @@ from scipy.sparse import csr_array
 
 from lmcli import limits
 from lmcli.core.cholesky import cholesky
-from lmcli.core.types import Floats, Ints
+from lmcli.core.types import Floats
 from lmcli.design.absorbed.conjugate_gradients import ConjugateGradients, Operator
 from lmcli.design.absorbed.level_graph import Tables, table_of
+from lmcli.design.absorbed.leverage import LevelLeverage
 from lmcli.errors import DataError
 
 if TYPE_CHECKING:
@@ -40,8 +40,9 @@ _SPANNED = 1e-12
 
 
 class LevelEquations:
-    def __init__(self, weights: Sequence[Floats], tables: Tables) -> None:
-        """The total weight of each term's levels, and of each pair's cells."""
+    def __init__(self, weights: Sequence[Floats], tables: Tables, progress: Callable[[], None]) -> None:
+        """The total weight of each term's levels, and of each pair's cells. `progress` is told of each step."""
+        self._progress = progress
         self._largest, *self._others = sorted(range(len(weights)), key=lambda term: -len(weights[term]))
         self._root_n = np.sqrt(weights[self._largest])[:, None]
         self._weights = np.concatenate([np.zeros(0), *(weights[term] for term in self._others)])
@@ -53,9 +54,7 @@ class LevelEquations:
             for a in self._others
         ]
 
-    def solve(
-        self, sums: Sequence[Floats], squares: Floats, progress: Callable[[], None]
-    ) -> tuple[list[Floats], Floats]:
+    def solve(self, sums: Sequence[Floats], squares: Floats) -> tuple[list[Floats], Floats]:
         """For each term's b, (levels, k), its a; and b'a, the part of X'WX that the levels explain.
 
         `squares` is the diagonal of X'WX, against which errors are measured."""
@@ -63,28 +62,28 @@ class LevelEquations:
         explained, effects = scaled.T @ scaled, {self._largest: scaled}
         if self._others:
             b = np.vstack([sums[term] - k.T @ scaled for term, k in zip(self._others, self._k)])
-            a = self._solution(b, squares, progress)
+            a = self._solution(b, squares)
             # In this form the error of a enters only as its square.
             explained += b.T @ a + a.T @ (b - self._times(a))
             scaled -= self._k_times(a)
             effects |= {term: a[place] for term, place in zip(self._others, self._places)}
         scaled /= self._root_n
-        return [effects[term] for term in range(len(sums))], (explained + explained.T) / 2
+        return [np.ascontiguousarray(effects[term]) for term in range(len(sums))], (explained + explained.T) / 2
 
     def leverage(self) -> LevelLeverage:
         inverse_n = self._root_n[:, 0] ** -2
         if not 0 < len(self._weights) <= limits.LEVERAGE_LEVELS:
-            return LevelLeverage(self._largest, inverse_n, {}, None, None, is_exact=not self._others)
+            return LevelLeverage(self._largest, inverse_n, {}, csr_array((1, 1)), np.zeros((0, 0)), not self._others)
         root = cholesky(self._s.toarray(), 1e-10 * self._weights).r_inverse
         shares = csr_array(_scaled(sparse.hstack(list(map(csr_array, self._k)), format="csr"), self._root_n))
         starts = {term: place.start for term, place in zip(self._others, self._places)}
         return LevelLeverage(self._largest, inverse_n, starts, shares, root, is_exact=True)
 
-    def _solution(self, b: Floats, squares: Floats, progress: Callable[[], None]) -> Floats:
+    def _solution(self, b: Floats, squares: Floats) -> Floats:
         search = ConjugateGradients(self._times, b, self._weights, squares)
         for precondition, most in self._stages():
             for _ in islice(search.steps(precondition), most):
-                progress()
+                self._progress()
             if search.has_converged:
                 return search.x
         raise DataError(
@@ -153,28 +152,3 @@ def _scaled(table: csr_array, divisors: Floats) -> csr_array | Floats:
     dense = table.toarray()
     dense /= divisors
     return dense
-
-
-@dataclass(frozen=True)
-class LevelLeverage:
-    """d'(D'WD)⁻d for a row d of D. It is 1/N + z'S⁻z, where z is d₂ less its level's row of N⁻¹C."""
-
-    largest: int
-    inverse_weights: Floats
-    # Where each other term's levels start among the m; N⁻¹C; and a root of S⁻, (m, m).
-    starts: dict[int, int]
-    shares: csr_array | None
-    root: Floats | None
-    # Otherwise it is the largest term's alone, which is a lower bound.
-    is_exact: bool
-
-    def of_rows(self, codes: Sequence[Ints]) -> Floats:
-        own = codes[self.largest]
-        leverage = self.inverse_weights[own]
-        if self.shares is not None and self.root is not None:
-            batch = 2**18 // len(self.root)
-            for rows in (slice(start, start + batch) for start in range(0, len(own), batch)):
-                z = sum(self.root[start + codes[term][rows]] for term, start in self.starts.items())
-                z = z - self.shares[own[rows]] @ self.root
-                leverage[rows] += np.einsum("ij,ij->i", z, z)
-        return leverage

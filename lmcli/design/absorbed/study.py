@@ -20,7 +20,7 @@ from lmcli.core.double_double import DoubleDouble
 from lmcli.core.factors import Cells
 from lmcli.core.grouped_sums import GroupedSums
 from lmcli.core.outcomes import Outcomes
-from lmcli.core.types import Cell, Floats, M
+from lmcli.core.types import Cell, M
 from lmcli.data.dictionary import Dictionary
 from lmcli.design.absorbed.equations import LevelEquations
 from lmcli.design.absorbed.level_graph import Components, LevelGraph, Tables, singleton_levels
@@ -48,7 +48,7 @@ class AbsorbedStudy(Study):
         return self.within.done[group]
 
     def precise_sums(self) -> Callable[[Cell], CrossProducts]:
-        return lambda group: _refined(self, self.within.done[group], self._exact_sums[group])
+        return lambda group: _refined(self.within.done[group], self._exact_sums[group])
 
     def revisit(self, work: Mapping[Cell, Callable[[ModelFrame], M]], copies: int = 2, width: int = 0) -> dict[Cell, M]:
         return super().revisit(work, copies, max(width, *(len(sums.basis) for sums in self.within.done.values())))
@@ -125,7 +125,8 @@ def _within(study: Study, plain: CrossProducts, total: LevelSums, singletons: in
     sums = [each[-len(basis.recipe.monomials) :].T for each in total.sums.values()]
     if total.sparse:
         sums = [np.hstack([dense, cells.toarray()]) for dense, cells in zip(sums, total.sparse.values())]
-    equations = LevelEquations([each[:, 0].copy() for each in sums], tables)
+    progress = partial(study.data.source.progress, "Absorbing", None)
+    equations = LevelEquations([each[:, 0].copy() for each in sums], tables, progress)
     leverage = equations.leverage() if study.spec.needs_leverage else None
     if leverage and not leverage.is_exact and study.spec.covariance.needs_leverage:
         raise DataError(
@@ -133,7 +134,7 @@ def _within(study: Study, plain: CrossProducts, total: LevelSums, singletons: in
             f"beside the largest have at most {limits.LEVERAGE_LEVELS:,} levels",
             "Use --se hc1, or --cluster",
         )
-    effects, explained = _solved(study, equations, sums, plain.rounded.diagonal())
+    effects, explained = equations.solve(sums, plain.rounded.diagonal())
     graph = LevelGraph(sizes, {pair: Components.of(table) for pair, table in tables.items()})
     within = WithinBasis(basis.recipe, basis.centring, basis.cells, total.levels, effects, leverage)
     kept = {field.name: getattr(plain, field.name) for field in fields(plain)}
@@ -156,13 +157,6 @@ def _check_size(study: Study, levels: int, columns: int) -> None:
         )
 
 
-def _solved(
-    study: Study, equations: LevelEquations, sums: list[Floats], squares: Floats
-) -> tuple[list[Floats], Floats]:
-    effects, explained = equations.solve(sums, squares, partial(study.data.source.progress, "Absorbing", None))
-    return list(map(np.ascontiguousarray, effects)), explained
-
-
 @dataclass(frozen=True)
 class _ExactSums:
     """Of the rows within the levels: their cross-products, and the little that they still add up to in each level."""
@@ -181,11 +175,10 @@ class _ExactSums:
         return _ExactSums(self.products.merge(later.products), self.by_level.merge(later.by_level))
 
 
-def _refined(study: Study, rough: WithinProducts, exact: _ExactSums) -> WithinProducts:
-    basis, gram, total = rough.basis, exact.products.sums[0], exact.by_level.total()
-    sums = [total.sums[term].T[total.levels[term].find(levels)] for term, levels in basis.absorbed.items()]
+def _refined(rough: WithinProducts, exact: _ExactSums) -> WithinProducts:
+    basis, gram = rough.basis, exact.products.sums[0]
     # Of a column that the levels span, only rounding is left, which needs few digits.
     squares = gram.high.diagonal() + 1e-12 * rough.norms**2
-    corrections, explained = _solved(study, rough.absorption.equations, sums, squares)
+    corrections, explained = rough.fit_on_levels(exact.by_level.total(), squares)
     basis = replace(basis, effects=[effects + each for effects, each in zip(basis.effects, corrections)])
     return replace(rough, basis=basis, gram=gram + DoubleDouble.of(-explained))

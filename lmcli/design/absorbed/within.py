@@ -15,11 +15,13 @@ import numpy as np
 from lmcli.core.double_double import DoubleDouble
 from lmcli.core.types import Floats, Ints
 from lmcli.data.dictionary import Dictionary
-from lmcli.design.absorbed.equations import LevelEquations, LevelLeverage
+from lmcli.design.absorbed.equations import LevelEquations
 from lmcli.design.absorbed.level_graph import LevelGraph
+from lmcli.design.absorbed.leverage import LevelLeverage
 from lmcli.design.basis import Basis, BasisRows
 from lmcli.design.cross_products import CrossProducts
 from lmcli.design.frame import ModelFrame
+from lmcli.design.level_sums import LevelSums
 from lmcli.design.recipe import Grouping
 
 # Of a column's length within the levels: how far the iterative solution of A may leave it off.
@@ -44,7 +46,12 @@ class WithinRows(BasisRows):
     @property
     def absorbed_leverage(self) -> Floats | float:
         assert self.leverage is not None
-        return self.leverage.of_rows(self.codes)
+        return self.leverage.between(self.codes, self.codes)
+
+    def absorbed_hat(self, left: Ints, right: Ints) -> Floats:
+        """The same between the rows at some pairs of positions."""
+        assert self.leverage is not None
+        return self.leverage.between(*([codes[rows] for codes in self.codes] for rows in (left, right)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +105,11 @@ class WithinProducts(CrossProducts):
 
     def absorbed_rank(self, without: Collection[Grouping] = ()) -> int:
         return self.absorption.graph.rank([at for at, term in enumerate(self.basis.absorbed) if term not in without])
+
+    def fit_on_levels(self, total: LevelSums, squares: Floats) -> tuple[list[Floats], Floats]:
+        """Of other columns, from their sums by level and their sums of squares. As `LevelEquations.solve`."""
+        sums = [total.sums[term].T[total.levels[term].find(levels)] for term, levels in self.basis.absorbed.items()]
+        return self.absorption.equations.solve(sums, squares)
 
     @cached_property
     def norms(self) -> Floats:
