@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 import datasets
+import panel_workloads
 import workloads
 
 # Peers differ in small-sample factors and in how far they iterate.
@@ -82,9 +83,8 @@ def main():
     parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
     arguments.data.mkdir(exist_ok=True)
-    chosen = [
-        each for each in workloads.ALL if not arguments.words or any(word in each.name for word in arguments.words)
-    ]
+    every = [*workloads.ALL, *panel_workloads.ALL]
+    chosen = [each for each in every if not arguments.words or any(word in each.name for word in arguments.words)]
     for workload in chosen:
         datasets.file(workload.data, arguments.data)
     os.sync()

@@ -99,7 +99,8 @@ TARGETS = [
     Workload("fit 2M x 20", "tall.csv", FIT, lm() | fixest(f"y ~ {SUM20}") | POLARS, target=3),
     Workload("fit 50,000 x 500", "wide.csv", FIT, lm() | POLARS, target=3),
     Workload("fit 1M x 5, factors of 200 and 20", "factors.csv", FIT, fixest(f"y ~ {SUM5} | g + h"), target=3),
-    Workload("fit --se hc1, 2M x 20", "tall.csv", f"{FIT} --se hc1", fixest(f"y ~ {SUM20}", "'hetero'"), target=3),
+    Workload("fit --se hc1, 2M x 20", "tall.csv", f"{FIT} --se hc1", fixest(f"y ~ {SUM20}", "'hetero'"), target=4),
+    Workload("hc1 beside a plain fit", "tall.csv", f"{FIT} --se hc1", answer=None, baseline="fit 2M x 20"),
     Workload("diagnose 2M x 20", "tall.csv", DIAGNOSE, {"fread + lm + checks": r(INFLUENCE + CHECKS)}, worst_cook, 4),
     Workload(
         "select stepwise, 100,000 x 40",
@@ -168,6 +169,7 @@ MODELS = [
         "wide.csv",
         f"{FIT} -x . 'I(x1 + x2)'",
         lm("y ~ . + I(x1 + x2)"),
+        target=2,
         baseline=TARGETS[2].name,
     ),
 ]
