@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from helpers import FIXTURES, SAMPLES, answer, close, column
+from helpers import FIXTURES, SAMPLES, answer, close, column, lmcli
 
 CASES = json.loads((FIXTURES / "panels.json").read_text())
 COUNTIES = SAMPLES / "counties.csv"
@@ -31,6 +31,12 @@ def test_fit(case, settings):
         ("instrumented", "sales ~ income | price ~ tax + freight"),
     ],
 )
-def test_predict(kind, formula):
+def test_predict_from_a_new_file_and_from_one_of_an_earlier_release(kind, formula):
     answer("fit", COUNTIES, ["-f", formula], "--save model.json")
-    assert_matches({"rows": answer("predict model.json", COUNTIES)["rows"][:20]}, CASES[f"predict {kind}"])
+    for model in ("model.json", FIXTURES / f"model-v2-{kind}.json"):
+        assert_matches({"rows": answer("predict", model, COUNTIES)["rows"][:20]}, CASES[f"predict {kind}"])
+
+
+def test_saved_models_keep_their_tables():
+    screen = lmcli("table", *(FIXTURES / f"model-v2-{kind}.json" for kind in ("absorbed", "instrumented"))).out
+    assert "state:year fixed effects" in screen and "First-stage F, price" in screen
