@@ -1,4 +1,4 @@
-"""The verdicts on a model with variance parameters, whose remedies change its random effects or its errors."""
+"""The verdicts on a model with variance parameters."""
 
 from __future__ import annotations
 
@@ -9,8 +9,6 @@ from lmcli.analysis.diagnose.levels import NOTABLE_SHIFT
 from lmcli.analysis.diagnose.measures import SUGGESTIVE
 from lmcli.analysis.diagnose.verdicts import Verdict
 from lmcli.formula.error_terms import ErrorTerms
-from lmcli.formula.syntax import FUNCTIONS, Call, Chain, Literal, Name
-from lmcli.formula.terms import Term
 from lmcli.report.commands import Invocation
 from lmcli.report.findings import Finding, Findings, Remedy, passed
 from lmcli.report.numbers import p_is, two_decimals
@@ -30,44 +28,23 @@ class ConditionalFindings(Findings):
     def _linearity(self, verdict: Verdict) -> Finding:
         if verdict.grade == "pass":
             return passed(verdict, "no curve is missed", "a curve is missed")
-        finding, bend = super()._linearity(verdict), self._diagnosis.checks.bend
-        tests = zip(self._diagnosis.checks.sums.curvature.terms, self._diagnosis.checks.tests("linearity"))
-        for curve in (curve for curve, test in tests if test is bend):
-            is_plain = isinstance(curve.variable, Name) or (
-                isinstance(curve.variable, Call) and curve.variable.function in FUNCTIONS
-            )
-            power = Chain(
-                curve.variable if is_plain else Call("I", (curve.variable,)), (("^", Literal(str(curve.power))),)
-            )
-            command = self._invocation.command(
-                "diagnose", replace(self._formula, terms=(*self._formula.terms, Term((power,))))
-            )
-            return replace(finding, remedy=Remedy(f"Add {power}", command))
-        return finding
+        return super()._linearity(verdict)
 
     def _variance(self, verdict: Verdict) -> Finding:
         if verdict.grade == "pass":
             return super()._variance(verdict)
-        finding = Finding(f"{self._unequal_spread} ({p_is(verdict.p_value)})", "errors and intervals may be wrong")
-        if self._errors.variance or self._errors.of_fitted:
-            return finding
-        follows = next((spread.follows for spread in self._diagnosis.spreads), None)
-        if isinstance(follows, str):
-            errors = replace(self._errors, variance=Term((Call("factor", (Name(follows),)),)))
-            return replace(finding, remedy=self._retried(f"Give each level of {follows} its own SD", errors))
-        advice = "Let the SD be a power of the fitted value"
-        return replace(finding, remedy=self._retried(advice, replace(self._errors, of_fitted=True)))
+        return Finding(f"{self._unequal_spread} ({p_is(verdict.p_value)})", "errors and intervals may be wrong")
 
     def _collinearity(self, verdict: Verdict) -> Finding:
         return replace(super()._collinearity(verdict), remedy=None)
 
     def _autocorrelation(self, verdict: Verdict) -> Finding:
-        finding, roles = super()._autocorrelation(verdict), self._invocation.roles
+        finding = super()._autocorrelation(verdict)
         if verdict.grade == "pass" or verdict.statistic is None:
             return finding
         found = f"neighbours still correlate at {two_decimals(verdict.statistic.size)} ({p_is(verdict.p_value)})"
         remedy = None
-        if self._errors.correlation in (None, "exchangeable") and (roles.unit or not self._formula.random):
+        if self._errors.correlation == "exchangeable":
             remedy = self._retried(
                 "Let neighbouring errors correlate", replace(self._errors, correlation="ar1"), "--ordered"
             )

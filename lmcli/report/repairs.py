@@ -21,10 +21,8 @@ from lmcli.data.missing_codes import written
 from lmcli.data.omitted import LineRange
 from lmcli.design.time_steps import date_text
 from lmcli.errors import counted
-from lmcli.formula.random_terms import RandomTerm
 from lmcli.formula.spec import CovarianceSpec
 from lmcli.formula.syntax import Call, Chain, Name, Node, columns_in, label
-from lmcli.formula.terms import Formula, Term
 from lmcli.report.commands import Invocation
 from lmcli.report.findings import Remedy, changed_conclusions, in_words, moved
 from lmcli.report.model import Paragraph, Table, Text, View
@@ -38,7 +36,7 @@ class RepairWording:
     def __init__(self, advice: Advice, repair: Repair, invocation: Invocation) -> None:
         self._advice, self._repair, self._invocation = advice, repair, invocation
         self._changes = [step.change for step in repair.steps]
-        self._last, self._group = repair.steps[-1].after, str(invocation.roles.unit or invocation.roles.id)
+        self._last = repair.steps[-1].after
 
     @property
     def cause(self) -> str:
@@ -80,38 +78,28 @@ class RepairWording:
                     f"{values} in {in_words(columns)} looks like a code for a missing value",
                     f"read {values} as missing",
                 )
-            case RandomEffects(slope):
+            case RandomEffects(group, slope):
                 effects = f"level and slope on {label(slope)}" if slope else "level"
-                return f"rows of one {self._group} are alike", f"give each {self._group} a random {effects}"
+                return f"rows of one {group} are alike", f"give each {group} a random {effects}"
             case Autoregression(rho):
                 return "neighbouring rows are alike", f"let the errors be AR(1), with ρ near {two_decimals(rho)}"
 
-    @property
-    def formula(self) -> Formula:
-        formula = self._last.formula
-        for change in self._changes:
-            if isinstance(change, RandomEffects):
-                slopes = (Term((change.slope,)),) if change.slope else ()
-                formula = replace(formula, random=(*formula.random, RandomTerm(slopes, True, (self._group,))))
-        return formula
-
     def _command(self) -> str:
-        invocation, more = self._invocation, []
+        invocation, formula, more = self._invocation, self._last.formula, []
         for change in self._changes:
             match change:
-                case Variance(follows, None):
-                    more += ["--variance", follows if isinstance(follows, str) else label(follows or Name("fitted"))]
                 case Variance(Name() | Call() | Chain() as follows, float(rate), centre):
                     weights = _weights(self._advice.diagnosis.study.frames.weights, follows, rate, centre)
                     invocation = replace(invocation, roles=replace(invocation.roles, weights=weights))
-                case Autoregression():
-                    more += ["--correlation", "ar1"]
                 case MissingCodes(codes):
                     more += [word for code in codes for word in ("--na", written(code))]
         more += [word for lines in self._omitted for word in ("--omit-lines", *map(str, lines))]
-        more += ["--ordered"] * (self._advice.diagnosis.evidence.sums.lagged is not None)
-        has_structure = self.formula.random or {"--variance", "--correlation"} & set(more)
-        return invocation.command("diagnose", self.formula, *more, errors=CovarianceSpec() if has_structure else None)
+        if self._advice.diagnosis.verdicts["autocorrelation"].statistic and not invocation.roles.time:
+            more.append("--ordered")
+        if formula.has_variances:
+            method = None if invocation.method == "ols" else invocation.method
+            invocation = replace(invocation, errors=CovarianceSpec(), method=method)
+        return invocation.command("diagnose", formula, *more)
 
     @property
     def _omitted(self) -> list[list[LineRange]]:
@@ -128,7 +116,7 @@ class RepairWording:
         repair, remedy, lines = self._repair, self.remedy, sorted(self._advice.rows.lines.tolist())
         row = (
             repair.kind,
-            str(self.formula),
+            str(self._last.formula),
             lines,
             repair.bic_change,
             self._still_failing,

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import ClassVar
 
 import numpy as np
 
@@ -106,9 +105,6 @@ def _lag_1(scale: ResidualScale, rows: Rows) -> Total:
 
 @dataclass(frozen=True)
 class AbsorbedDiagnosis(Diagnosis):
-    # A sample has too few rows of each level to refit them.
-    has_repairs: ClassVar[bool] = False
-
     is_ordered: bool
     autocorrelation: list[Statistic]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
@@ -56,9 +55,6 @@ def conditional_diagnoses(
 
 @dataclass(frozen=True)
 class ConditionalDiagnosis(Diagnosis):
-    # Repairs, interactions and sets of rows are all judged by least squares on a sample.
-    has_repairs: ClassVar[bool] = False
-
     model: HasVariances
     rows: ConditionalRows
     clock: Clock | None

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from lmcli.analysis.diagnose.refit import Refit
 from lmcli.analysis.diagnose.rounding import is_rounding
 from lmcli.analysis.diagnose.row_set import RowSet
 from lmcli.analysis.diagnose.sample import Sample
-from lmcli.analysis.diagnose.spread import Spread, clear_spreads, spreads
+from lmcli.analysis.diagnose.spread import Spread, clear_spreads
 from lmcli.analysis.diagnose.verdicts import Verdict
 from lmcli.analysis.fit import FitResult, summarize
 from lmcli.analysis.fitting import fit_formula
@@ -69,8 +68,6 @@ def diagnose(study: Study, top: int, ordered: bool) -> Outcomes[Diagnosis]:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    has_repairs: ClassVar[bool] = True
-
     study: Study
     result: FitResult
     evidence: Evidence
@@ -164,8 +161,6 @@ class Diagnosis:
 
     @cached_property
     def spreads(self) -> list[Spread]:
-        if self.has_repairs:
-            return spreads(self.refit)
         sample, schema = self.sample, self.solution.design.schema
         covariates = dict(zip(schema.recipe.variables[: schema.covariates], sample.values))
         studentized = sample.measures(self.evidence.scale).studentized_internal

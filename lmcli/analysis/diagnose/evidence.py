@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lmcli.analysis.diagnose.curvature import curvature_terms
-from lmcli.analysis.diagnose.grouping import GroupSums, group_keys, slope_terms
+from lmcli.analysis.diagnose.grouping import GroupSums, group_keys, level_keys, slope_terms
 from lmcli.analysis.diagnose.measures import Measures, ResidualScale
 from lmcli.analysis.diagnose.residual_sums import ResidualSums
 from lmcli.analysis.diagnose.row_set import RowSet, notable
@@ -55,7 +55,8 @@ class EvidencePass:
     def __init__(self, solution: Solution, top: int, ordered: bool, files: Sequence[str], unit: str | None) -> None:
         total_weight = solution.sums.total_weight
         self._scale, self._top, self._ordered = ResidualScale.of(solution), top, ordered
-        self._unit = unit
+        formula = solution.design.formula
+        self._unit, self._groupings = unit, [*(term.grouping for term in formula.random), *formula.absorbed]
         self._seeds = {name: at for at, name in enumerate(files)}
         self._curvature_terms = curvature_terms(solution)
         self._share_sampled = SAMPLE_ROWS / solution.n
@@ -84,8 +85,8 @@ class EvidencePass:
             hc3=RowScores.of(rows, "hc3" if self._scale.has_leverage else "hc1"),
             groups=None if keys is None else GroupSums.of(keys, measures, rows.root_weights, slopes, values),
             least=(inputs if len(rows.frame) == inputs.shape[1] else inputs[:, rows.frame.rows]).min(axis=1),
-            notable=_row_set(rows, fitted, keys, notable(measures, self._top), with_q=True),
-            sampled=[_row_set(rows, fitted, keys, self._sampled(rows), with_q=False)],
+            notable=self._row_set(rows, fitted, keys, notable(measures, self._top), with_q=True),
+            sampled=[self._row_set(rows, fitted, keys, self._sampled(rows), with_q=False)],
         )
 
     def centred_fitted(self, rows: Rows) -> Floats:
@@ -99,25 +100,27 @@ class EvidencePass:
         draws = scrambled(block.lines[rows.frame.rows] - block.file.first_line, self._seeds[block.file.input.name])
         return np.flatnonzero(draws < self._share_sampled * 2**31)
 
-
-def _row_set(rows: Rows, fitted: Floats, keys: Ints | None, index: Ints, with_q: bool) -> RowSet:
-    frame, block, in_block = rows.frame, rows.frame.block, rows.frame.rows[index]
-    ids = [arrow.text_at(block.texts[0], row).strip() for row in in_block] if block.texts else [""] * len(index)
-    factors = [frame.factors[name] for name in rows.projector.basis.recipe.factors]
-    labels = [np.array(factor.labels, dtype=object)[factor.codes[index]] for factor in factors]
-    return RowSet(
-        files=np.full(len(index), block.file.input.name, dtype=object),
-        lines=block.lines[in_block],
-        ids=np.array(ids, dtype=object),
-        group_keys=np.zeros(len(index), dtype=np.uint64) if keys is None else keys[index],
-        residuals=rows.residuals[index],
-        weighted_residuals=np.where(rows.leverage[index] < 1, rows.weighted_residuals[index], 0),
-        leverage=rows.leverage[index],
-        coefficient_leverage=rows.coefficient_leverage[index],
-        fitted=fitted[index],
-        root_weights=np.ones(len(index)) if rows.root_weights is None else rows.root_weights[index],
-        numbers=block.numbers[:, in_block],
-        values=frame.values[:, index],
-        labels=np.array(labels, dtype=object).reshape(len(factors), len(index)),
-        q=rows.q.full(index) if with_q else np.zeros((0, len(index))),
-    )
+    def _row_set(self, rows: Rows, fitted: Floats, keys: Ints | None, index: Ints, with_q: bool) -> RowSet:
+        frame, block, in_block = rows.frame, rows.frame.block, rows.frame.rows[index]
+        ids = [arrow.text_at(block.texts[0], row).strip() for row in in_block] if block.texts else [""] * len(index)
+        factors = [frame.factors[name] for name in rows.projector.basis.recipe.factors]
+        labels = [np.array(factor.labels, dtype=object)[factor.codes[index]] for factor in factors]
+        return RowSet(
+            files=np.full(len(index), block.file.input.name, dtype=object),
+            lines=block.lines[in_block],
+            ids=np.array(ids, dtype=object),
+            group_keys=np.zeros(len(index), dtype=np.uint64) if keys is None else keys[index],
+            level_keys=np.array([level_keys(frame[index], each) for each in self._groupings], dtype=np.uint64).reshape(
+                len(self._groupings), len(index)
+            ),
+            residuals=rows.residuals[index],
+            weighted_residuals=np.where(rows.leverage[index] < 1, rows.weighted_residuals[index], 0),
+            leverage=rows.leverage[index],
+            coefficient_leverage=rows.coefficient_leverage[index],
+            fitted=fitted[index],
+            root_weights=np.ones(len(index)) if rows.root_weights is None else rows.root_weights[index],
+            numbers=block.numbers[:, in_block],
+            values=frame.values[:, index],
+            labels=np.array(labels, dtype=object).reshape(len(factors), len(index)),
+            q=rows.q.full(index) if with_q else np.zeros((0, len(index))),
+        )

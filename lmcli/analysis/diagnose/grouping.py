@@ -23,11 +23,17 @@ _MOST_SLOPES = 4
 NO_GROUP = 0
 
 
+def level_keys(frame: ModelFrame, grouping: Sequence[str]) -> Ints:
+    if not len(frame):
+        return np.zeros(0, dtype=np.uint64)
+    dictionary, codes = Dictionary.of([frame.factors[name] for name in grouping])
+    return hashed(dictionary.array, 0)[codes]
+
+
 def group_keys(frame: ModelFrame, unit: str | None) -> Ints | None:
     """A hash of each row's unit or else its ID, or NO_GROUP where that is empty."""
     if unit:
-        dictionary, codes = Dictionary.of([frame.factors[unit]])
-        return hashed(dictionary.array, 0)[codes]
+        return level_keys(frame, (unit,))
     if not frame.block.texts:
         return None
     ids = frame.block.texts[0]

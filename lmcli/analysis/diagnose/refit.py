@@ -1,7 +1,7 @@
 """A model fitted to the sample in memory, by least squares on its whitened rows.
 
-Rows are whitened by their weights, by an SD for each, and for AR(1) errors by vᵢ - ρvᵢ₋₁. With J the Jacobian of that
-and of any transform of the response, the deviance n log(RSS/n) - 2 log J is on the scale of y, so refits compare.
+With J the Jacobian of the whitening and of any transform of the response, the deviance n log(RSS/n) - 2 log J is on
+the scale of y, so any two refits compare.
 """
 
 from __future__ import annotations
@@ -16,11 +16,19 @@ from lmcli.analysis.diagnose.checks import Checks
 from lmcli.analysis.diagnose.curvature import CurvatureTerm, next_power
 from lmcli.analysis.diagnose.interactions import Interaction, best_interaction
 from lmcli.analysis.diagnose.measures import Measures, ResidualScale
-from lmcli.analysis.diagnose.residual_sums import LaggedSums, ResidualSums
+from lmcli.analysis.diagnose.residual_sums import (
+    CurvatureSums,
+    LaggedSums,
+    MomentSums,
+    ResidualSums,
+    added_columns,
+    outlier_sums,
+)
 from lmcli.analysis.diagnose.rounding import is_rounding
 from lmcli.analysis.diagnose.row_set import notable
 from lmcli.analysis.diagnose.sample import Sample
 from lmcli.analysis.diagnose.statistics import SPANNED
+from lmcli.analysis.diagnose.whitening import RandomPart, Whitening
 from lmcli.core.cholesky import Cholesky, cholesky
 from lmcli.core.types import Bools, Floats, Index, Ints
 from lmcli.estimators.projection import ProjectedRows
@@ -35,27 +43,27 @@ _EXACT = 1e-22
 class Refit:
     sample: Sample
     formula: Formula
-    # The next four have a value for each row of the sample. The offset holds whatever is not refitted.
+    # The next three have a value for each row of the sample. The offset holds whatever is not refitted.
     offset: Floats
     log_jacobians: Floats
     sds: Floats
     omitted: Ints = field(default_factory=lambda: np.zeros(0, dtype=int))
     rho: float = 0.0
-    # Coefficients that the offset stands for.
+    parts: tuple[RandomPart, ...] = ()
+    # Coefficients that the offset or absorbed terms stand for.
     held_rank: int = 0
 
     @staticmethod
     def of(sample: Sample) -> Refit:
-        """The user's own model."""
+        """The user's own model, but for its random effects and the structure of its errors."""
         rows, formula, zeros = sample.rows, sample.formula, np.zeros(len(sample))
-        residuals = rows.weighted_residuals / rows.root_weights
         offset = sum(map(sample.values, formula.offsets), zeros)
-        # Fitting the fitted values leaves the part of them that the refitted terms cannot make.
-        fitted = Refit(sample, formula, offset + residuals, zeros, np.ones(len(sample)))
-        held = fitted.residuals / rows.root_weights
-        held_rank = max(round(rows.leverage.sum()) - fitted.rank, 0)
-        offset = offset + held if held_rank or sample.held else offset
-        return replace(fitted, offset=offset, held_rank=held_rank)
+        if sample.held or (sample.has_levels and not sample.refits_levels):
+            offset = sample.values(formula.response) - rows.residuals - sample.fitted_by_terms
+        elif not formula.absorbed:
+            return Refit(sample, formula, offset, zeros, np.ones(len(sample)))
+        fit = Refit(sample, formula, offset, zeros, np.ones(len(sample)))
+        return replace(fit, held_rank=max(round(np.nansum(rows.leverage)) - fit.rank, 0))
 
     @cached_property
     def used(self) -> Ints:
@@ -80,20 +88,30 @@ class Refit:
     def root_weights(self) -> Floats:
         return self.of_used(self.sample.rows.root_weights / self.sds)
 
+    @property
+    def mixes_rows(self) -> bool:
+        """Whether a row's error shows in the residuals of its neighbours or its level."""
+        return bool(self.rho or self.sample.has_levels or self.parts)
+
     @cached_property
     def follows(self) -> Bools:
         """For each row used but the first, whether the row before is its neighbour."""
         periods = self.sample.periods
         return np.ones(self.n - 1, dtype=bool) if periods is None else np.abs(np.diff(self.of_used(periods)) - 1) < 1e-9
 
+    @cached_property
+    def _whitening(self) -> Whitening:
+        parts = [part.of_rows(self._index) for part in self.parts]
+        absorbed = (
+            list(self.of_used(self.sample.rows.level_keys))
+            if self.formula.absorbed and self.sample.refits_levels
+            else []
+        )
+        return Whitening(self.root_weights, self.rho, self.follows, parts, absorbed)
+
     def whitened(self, values: Floats) -> Floats:
         """From values for the whole sample."""
-        values = self.of_used(values)
-        values = values if (self.root_weights == 1).all() else values * self.root_weights
-        if self.rho:
-            innovations = values - self.rho * np.roll(values, 1, axis=-1)
-            return np.where(np.r_[False, self.follows], innovations, values * math.sqrt(1 - self.rho**2))
-        return values
+        return self._whitening(self.of_used(values))
 
     @cached_property
     def _x(self) -> Floats:
@@ -107,7 +125,8 @@ class Refit:
     @cached_property
     def _factor(self) -> Cholesky:
         gram = self._x @ self._x.T
-        return cholesky(gram, SPANNED * gram.diagonal())
+        # Columns reach ±1, so one that absorbed terms span is far below the second floor.
+        return cholesky(gram, SPANNED * gram.diagonal().clip(SPANNED * self.root_weights @ self.root_weights))
 
     @property
     def rank(self) -> int:
@@ -166,7 +185,7 @@ class Refit:
     def bic(self) -> float:
         """Up to a constant, and with no charge for the parameters of the errors."""
         log_jacobian = self.of_used(self.log_jacobians - np.log(self.sds)).sum()
-        log_jacobian += (self.n - self.follows.sum()) * math.log(1 - self.rho**2) / 2
+        log_jacobian += self._whitening.log_jacobian
         return self.n * math.log(self.rss / self.n) - 2 * float(log_jacobian) + self.rank * math.log(self.n)
 
     @cached_property
@@ -195,18 +214,11 @@ class Refit:
     @cached_property
     def checks(self) -> Checks:
         measures, sample, factor = self.measures, self.sample, self._factor
-        values = np.array([self.of_used(sample.values(x)) for x in sample.variables(self.formula)])
-        fitted = self.of_used(self.fitted - sum(map(sample.values, self.formula.offsets)))
-        fitted = (fitted - fitted.mean()) / (fitted.std() or 1) * (self.rank + self.held_rank > sample.has_constant)
         terms = sample.refitted(self.formula)
         is_numeric = [not all(isinstance(sample.part(node), str) for node in term.parts) for term in terms]
         is_slope = np.repeat([False, *is_numeric], [sample.has_constant, *map(sample.width, terms)])
-        sums = ResidualSums.of(self, measures, self._curvature_terms(values), values, fitted, ordered=False)
-        lagged = (
-            LaggedSums.of(self, np.nan_to_num(measures.standardized), self.follows) if sample.has_neighbours else None
-        )
         return Checks(
-            replace(sums, lagged=lagged),
+            self._sums,
             None,
             Measures(measures.scale, self.residuals[self.notable], measures.leverage[self.notable]),
             self.q.dense[:, self.notable],
@@ -214,8 +226,22 @@ class Refit:
             self.interaction.test if not self.is_exact and self.interaction else None,
             factor.r_inverse[np.ix_(factor.kept, factor.kept)],
             is_slope[factor.kept],
-            np.arange(self.rank) < sample.has_constant,
+            np.flatnonzero(factor.kept) < sample.has_constant,
             "the fit is exact" * self.is_exact,
+        )
+
+    @property
+    def _sums(self) -> ResidualSums:
+        sample, e = self.sample, np.nan_to_num(self.measures.standardized)
+        values = np.array([self.of_used(sample.values(x)) for x in sample.variables(self.formula)])
+        fitted = self.of_used(self.fitted - sum(map(sample.values, self.formula.offsets)))
+        fitted = (fitted - fitted.mean()) / (fitted.std() or 1) * (self.rank + self.held_rank > sample.has_constant)
+        terms = self._curvature_terms(values)
+        return ResidualSums(
+            CurvatureSums.of_columns(self.q, terms, self._whitening(added_columns(terms, values, fitted)), e),
+            MomentSums.of(self, e, fitted),
+            LaggedSums.of(self, e, self.follows) if sample.has_neighbours else None,
+            *outlier_sums(self.measures),
         )
 
     def _curvature_terms(self, values: Floats) -> list[CurvatureTerm]:

@@ -58,8 +58,12 @@ class CurvatureSums:
         added = added_columns(terms, values, fitted)
         if rows.root_weights is not None:
             added *= rows.root_weights
+        return CurvatureSums.of_columns(rows.q, terms, added, e)
+
+    @staticmethod
+    def of_columns(q: ProjectedRows, terms: Sequence[CurvatureTerm], added: Floats, e: Floats) -> CurvatureSums:
         squares = np.einsum("ij,ij->i", added, added)
-        return CurvatureSums(terms, rows.q.cross(added), added @ e, squares, added[-2] @ added[-1])
+        return CurvatureSums(terms, q.cross(added), added @ e, squares, added[-2] @ added[-1])
 
     def merge(self, later: CurvatureSums) -> CurvatureSums:
         return CurvatureSums(
@@ -138,6 +142,11 @@ class LaggedSums:
         )
 
 
+def outlier_sums(measures: Measures) -> tuple[int, float]:
+    outliers = measures.studentized_internal[measures.is_outlier]
+    return len(outliers), float(outliers @ outliers)
+
+
 @dataclass(frozen=True)
 class ResidualSums:
     curvature: CurvatureSums
@@ -152,13 +161,12 @@ class ResidualSums:
         rows: RowsInQ, measures: Measures, terms: Sequence[CurvatureTerm], values: Floats, fitted: Floats, ordered: bool
     ) -> ResidualSums:
         """`fitted` is standardized, so that its powers keep their digits, or zero if it does not vary."""
-        e, outliers = np.nan_to_num(measures.standardized), measures.studentized_internal[measures.is_outlier]
+        e = np.nan_to_num(measures.standardized)
         return ResidualSums(
             CurvatureSums.of(rows, terms, values, e, fitted),
             MomentSums.of(rows, e, fitted),
             LaggedSums.of(rows, e) if ordered else None,
-            len(outliers),
-            float(outliers @ outliers),
+            *outlier_sums(measures),
         )
 
     def merge(self, later: ResidualSums) -> ResidualSums:

@@ -19,7 +19,9 @@ class RowSet:
     files: np.ndarray
     lines: Ints
     ids: np.ndarray
+    # Hashes of its unit or ID, and of its level of each random or absorbed term.
     group_keys: Ints
+    level_keys: Ints
     residuals: Floats
     weighted_residuals: Floats
     leverage: Floats

@@ -44,9 +44,13 @@ class Sample:
         Rows whose `periods` differ by 1 are neighbours. Without those, each row follows the one before."""
         design = solution.design
         self.rows, self.formula, self._design = rows, design.formula, design
-        self.is_whole, self.has_constant = len(rows) == solution.n, solution.constant is not None
+        self.is_whole, self.has_constant = (
+            len(rows) == solution.n,
+            solution.constant is not None or bool(self.formula.absorbed),
+        )
         self.has_neighbours, self.periods = ordered and self.is_whole, periods
         self._known = dict(zip([*inputs, *design.schema.recipe.variables], [*rows.numbers, *rows.values]))
+        self._estimates = np.nan_to_num(solution.estimates)
         self._parts = _parts_of(design.schema)
         self._columns: dict[Term, Floats] = {}
         self._is_centred = self.has_constant and self._holds_margins()
@@ -57,6 +61,9 @@ class Sample:
         )
         widths = np.cumsum([self.width(term) for term in terms])
         self.held = {term for term, width in zip(terms, widths) if width > _MOST_COLUMNS}
+        # A sample splits levels, so there their effects are held fixed too.
+        self.has_levels = bool(self.formula.random or self.formula.absorbed)
+        self.refits_levels = self.is_whole and not self.held
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -78,9 +85,21 @@ class Sample:
         """Each row's level, numbered with the reference last."""
         found = {}
         for name, labels in zip(self._design.schema.recipe.factors, self.rows.labels):
-            levels = sorted(self._design.levels[name], key=self._design.references[name].__eq__)
+            levels = sorted(
+                self._design.basis.levels[name], key=lambda level: level == self._design.references.get(name)
+            )
             found[name] = np.array(list(map({level: at for at, level in enumerate(levels)}.__getitem__, labels)))
         return found
+
+    @property
+    def fitted_by_terms(self) -> Floats:
+        """What the intercept and the terms that are refitted add to the model's fitted values."""
+        labels, total = dict(zip(self._design.schema.recipe.factors, self.rows.labels)), np.zeros(len(self))
+        for column, estimate in zip(self._design.columns, self._estimates):
+            if column.term not in self.held:
+                in_cell = [labels[name] == level for name, level, _ in column.pattern]
+                total += estimate * np.prod([*self.rows.values[list(column.monomial)], *in_cell], axis=0)
+        return total
 
     def values(self, node: Node) -> Floats:
         """Of any expression in the model's inputs. It is 0 where undefined, in rows that are left out."""
@@ -99,9 +118,13 @@ class Sample:
             self._parts |= _parts_of(schema_of([Formula(self.formula.response, (Term((node,)),))], lambda _: False))
         return self._parts[node]
 
+    def factor_part(self, name: str) -> Node:
+        """The factor as the formula writes it."""
+        return next(node for node, part in self._parts.items() if part == name)
+
     def width(self, term: Term) -> int:
         parts = map(self.part, term.parts)
-        return prod(len(self._design.levels[part] if isinstance(part, str) else part) for part in parts)
+        return prod(len(self._design.basis.levels[part] if isinstance(part, str) else part) for part in parts)
 
     def refitted(self, formula: Formula) -> list[Term]:
         return [term for term in formula.terms if term not in self.held]
@@ -121,7 +144,7 @@ class Sample:
     def _part_columns(self, node: Node) -> Floats:
         part = self.part(node)
         if isinstance(part, str):
-            return np.equal.outer(np.arange(len(self._design.levels[part])), self.factors[part]).astype(float)
+            return np.equal.outer(np.arange(len(self._design.basis.levels[part])), self.factors[part]).astype(float)
         return np.array([reduce(np.multiply, map(self._scaled, variables)) for variables in part])
 
     def _scaled(self, variable: Node) -> Floats:

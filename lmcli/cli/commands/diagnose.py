@@ -78,7 +78,7 @@ def diagnose(
         raise UsageError(
             "--fail-on autocorrelation could never trip", "Add --time, or --ordered if rows are in time order"
         )
-    if "grouping" in fail_on and not model.roles.id:
+    if "grouping" in fail_on and not (model.roles.id or model.roles.unit):
         raise UsageError("--fail-on grouping could never trip", "Add --id, with the column that rows share")
     shows_verdicts = output.path or STANDARD_OUTPUT not in (rows, report)
     if not shows_verdicts and (typed("format") or typed("table")):

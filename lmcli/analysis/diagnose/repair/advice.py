@@ -12,6 +12,7 @@ from lmcli.analysis.diagnose.diagnosis import Diagnosis
 from lmcli.analysis.diagnose.repair.change import Transform
 from lmcli.analysis.diagnose.repair.plan import MOST_STEPS, Repair, repair
 from lmcli.analysis.diagnose.repair.search import MENDS, Search, troubles
+from lmcli.analysis.diagnose.repair.structure import with_structure
 from lmcli.analysis.diagnose.row_set import RowSet
 from lmcli.core.types import Floats
 from lmcli.formula.scales import Scale
@@ -22,9 +23,6 @@ _FAR = 2.5
 # What fails a check among many rows is plain in half of the sample.
 _THINNING = 2
 _CLEAR = 0.001
-KINDS = (*MENDS, "missing_code", "grouping")
-# No command makes these repairs.
-_WITHOUT_COMMAND = ("variance", "autocorrelation", "grouping")
 
 
 @dataclass(frozen=True)
@@ -45,20 +43,16 @@ class Advice:
             x: value for x, value in inputs if isinstance(x, Name) and x.text not in study.roles.dates
         }
         positions, has_omitted = fit.sample.rows.positions_of(notable), bool(study.data.source.omitted)
-        return Search(fit, diagnosis.checks, positions, least, KINDS, diagnosis.allowed_for, has_omitted)
+        return Search(
+            with_structure(fit), diagnosis.checks, positions, least, study.roles, diagnosis.allowed_for, has_omitted
+        )
 
     @property
     def is_needed(self) -> bool:
-        is_possible = self.diagnosis.has_repairs and not self.diagnosis.obstacle
-        return is_possible and bool(troubles(self.diagnosis.checks, self.diagnosis.allowed_for))
-
-    @property
-    def repair(self) -> Repair | None:
-        best = self._best
-        return None if best and any(step.change.kind in _WITHOUT_COMMAND for step in best.steps) else best
+        return not self.diagnosis.obstacle and bool(troubles(self.diagnosis.checks, self.diagnosis.allowed_for))
 
     @cached_property
-    def _best(self) -> Repair | None:
+    def repair(self) -> Repair | None:
         if not self.is_needed:
             return None
         study = self.diagnosis.study
@@ -77,10 +71,12 @@ class Advice:
 
     @property
     def expected(self) -> tuple[str, Floats] | None:
-        """What the repaired model expects of those rows: the response's own column where it can be had back."""
-        if not self.repair:
+        """What the repaired model expects of those rows, on the scale of the response's column if it can be had back.
+
+        It is not known where levels have effects."""
+        after = self.repair.steps[-1].after if self.repair else None
+        if not self.repair or not after or after.sample.has_levels or after.parts:
             return None
-        after = self.repair.steps[-1].after
         response, fitted = after.formula.response, after.fitted[self.repair.rows]
         if (scale := Scale.of(response)) and scale.is_invertible:
             return columns_in(response)[0], scale.back(fitted)
@@ -89,7 +85,10 @@ class Advice:
     @property
     def without_rows(self) -> Comparison | None:
         positions = self.diagnosis.evidence.notable.positions_of(self.rows)
-        return self.diagnosis.without(positions.tolist()) if len(positions) and positions.min() >= 0 else None
+        is_known = (
+            len(positions) > 0 and positions.min() >= 0 and (len(positions) == 1 or self.diagnosis.checks.seeks_sets)
+        )
+        return self.diagnosis.without(positions.tolist()) if is_known else None
 
     @cached_property
     def cause(self) -> str | None:
@@ -98,9 +97,9 @@ class Advice:
             return None
         if self.diagnosis.checks.carriers.any():
             return "influence"
-        if not self._best:
+        if not self.repair:
             return self._cause_without_repair(failed)
-        step = self._best.steps[0]
+        step = self.repair.steps[0]
         if step.change.kind in ("rows", "missing_code"):
             return "influence" if self._pull_from_afar() else "outliers"
         if isinstance(step.change, Transform):

@@ -55,6 +55,7 @@ class MissingCodes:
 
 @dataclass(frozen=True)
 class RandomEffects:
+    group: str
     slope: Node | None
     kind = "grouping"
 

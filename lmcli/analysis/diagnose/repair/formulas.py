@@ -56,6 +56,9 @@ def _log_of_covariate(fit: Refit, x: Node, least: Mapping[Node, float]) -> Node 
     terms = [term for term in fit.formula.terms if x.text in columns_in(*term.parts)]
     parts = {part for term in terms for part in term.parts if x.text in columns_in(part)}
     values = fit.of_used(fit.sample.values(x))
+    others = [term for each in fit.formula.with_variance_columns[1:] for term in each.terms]
+    if any(x.text in columns_in(*term.parts) for term in others):
+        return None
     if parts != {x} or fit.sample.held.intersection(terms) or values.max() < _LEAST_RATIO * least[x]:
         return None
     if len(np.unique(values[:1000])) < 3 or not (least[x] > 0 or _may_add_one(values)):
@@ -73,23 +76,26 @@ def _responses(fit: Refit, least: Mapping[Node, float]) -> Iterator[tuple[Refit,
     if not isinstance(y, Name) or fit.formula.offsets or not sample.has_constant or least.get(y, -1) < 0:
         return
     values = sample.values(y)
-    # A variance function has been fitted to this scale.
-    if len(np.unique(values)) < 3 or (fit.sds != 1).any():
+    if len(np.unique(values)) < 3:
         return
+    # A variance function would be fitted anew on another scale.
+    sds = np.ones(len(values)) if fit.formula.errors else fit.sds
     # A zero stands for anything up to half of the next value, which keeps its Jacobian finite.
     logs = np.log(np.maximum(values, values[values > 0].min() / 4))
     scales: list[tuple[Node, Floats, float]] = [(Call("sqrt", (y,)), -logs / 2 - math.log(2), _UNUSUAL)]
+    reciprocal = Call("I", (Chain(Literal("1"), (("/", y),)),))
     if least[y] > 0:
-        reciprocal = Call("I", (Chain(Literal("1"), (("/", y),)),))
         scales += [(Call("log", (y,)), -logs, 0), (reciprocal, -2 * logs, _UNUSUAL)]
     elif _may_add_one(values):
         scales.append((Call("log1p", (y,)), -np.log1p(values.clip(0)), _UNUSUAL))
     for response, log_jacobians, charge in scales:
         # What is not refitted is carried to the new scale by the slope there.
-        near = np.interp(fit.fitted - fit.offset / 2, *_sorted(values, log_jacobians)) if fit.offset.any() else 0
-        offset = fit.offset * np.exp(near) * (-1 if str(response).startswith("I(") else 1)
+        offset = fit.offset - fit.offset.mean()
+        if offset.any():
+            slopes = np.exp(np.interp(fit.fitted - offset / 2, *_sorted(values, log_jacobians)))
+            offset = offset * slopes * (-1 if response == reciprocal else 1)
         formula = replace(fit.formula, response=response)
-        yield replace(fit, formula=formula, log_jacobians=log_jacobians, offset=offset), charge
+        yield replace(fit, formula=formula, log_jacobians=log_jacobians, offset=offset, sds=sds), charge
 
 
 def _sorted(x: Floats, y: Floats) -> tuple[Floats, Floats]:

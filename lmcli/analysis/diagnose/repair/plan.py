@@ -11,13 +11,12 @@ import numpy as np
 from lmcli.analysis.diagnose.repair.change import MissingCodes, Step, SuspectRows
 from lmcli.analysis.diagnose.repair.random_effects import random_effects
 from lmcli.analysis.diagnose.repair.search import Search
+from lmcli.analysis.diagnose.repair.structure import can_take
 from lmcli.analysis.diagnose.repair.suspect_rows import set_aside
 from lmcli.data.missing_codes import is_telltale
 
 MOST_STEPS = 3
 _FORESEEN = 10
-# A model has these once at most.
-_ONCE = ("variance", "autocorrelation", "grouping", "missing_code")
 
 
 @dataclass(frozen=True)
@@ -62,23 +61,23 @@ def _chain(
     """Each change that a user who took all the advice would be given, with the search that follows it.
 
     Missing codes and groups come first. They are facts about the data, which no other repair should stand in for."""
-    search, groups = first, first.checks.groups
+    search, groups, roles = first, first.checks.groups, first.roles
     while True:
         step = _coded_rows(search, columns, codes)
-        if not step and groups and first.troubles.get("grouping") == "fail" and "grouping" in search.kinds:
-            step = random_effects(search.fit, groups, first.checks.measures.scale.sigma)
+        is_grouped = first.troubles.get("grouping") == "fail" and can_take("grouping", search.fit.formula, roles)
+        if not step and groups and is_grouped:
+            step = random_effects(search.fit, groups, str(roles.unit or roles.id))
         if not (step := step or search.best):
             return
         step = _as_codes(step, columns)
-        kinds = [kind for kind in search.kinds if kind != step.change.kind or kind not in _ONCE]
         fit, has_omitted = step.after, search.has_omitted or step.change.kind == "rows"
-        search = replace(search, fit=fit, checks=fit.checks, notable=fit.notable, kinds=kinds, has_omitted=has_omitted)
+        search = replace(search, fit=fit, checks=fit.checks, notable=fit.notable, has_omitted=has_omitted)
         yield step, search
 
 
 def _coded_rows(search: Search, columns: Sequence[str], codes: Mapping[str, Sequence[float]]) -> Step | None:
     fit, values = search.fit, sorted({code for each in codes.values() for code in each})
-    if not search.troubles or "missing_code" not in search.kinds:
+    if not search.troubles:
         return None
     rows = np.flatnonzero(np.isin(fit.of_used(fit.sample.rows.numbers), values).any(axis=0))
     if not 0 < len(rows) < fit.df - 1:

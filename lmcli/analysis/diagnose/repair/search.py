@@ -16,10 +16,12 @@ from lmcli.analysis.diagnose.checks import Checks
 from lmcli.analysis.diagnose.refit import Refit
 from lmcli.analysis.diagnose.repair import errors, formulas
 from lmcli.analysis.diagnose.repair.change import Step, SuspectRows, Transform
+from lmcli.analysis.diagnose.repair.structure import can_take
 from lmcli.analysis.diagnose.repair.suspect_rows import are_isolated, set_aside, shape_score, suspect_rows
 from lmcli.analysis.diagnose.row_set import EXTREMES
 from lmcli.analysis.diagnose.verdicts import GRADES
 from lmcli.core.types import Ints
+from lmcli.formula.spec import Roles
 from lmcli.formula.syntax import Node
 
 # In BIC.
@@ -52,8 +54,8 @@ class Search:
     notable: Ints
     # For each plain numeric column, its least value in all the rows.
     least: Mapping[Node, float]
-    # The kinds of repair that can be made to this model, and the checks that are no concern.
-    kinds: Collection[str]
+    roles: Roles
+    # The checks that are no concern.
     ignored: Collection[str]
     # Once some rows are left out, a mere warning is no ground for more.
     has_omitted: bool
@@ -86,9 +88,12 @@ class Search:
 
     def _is_wanted(self, kind: str) -> bool:
         # Among rows that are not independent, a run of large residuals says little.
-        if kind in ("rows", "variance") and self.troubles.get("autocorrelation") == "fail":
+        is_serial = self.troubles.get("autocorrelation") == "fail" and can_take(
+            "autocorrelation", self.fit.formula, self.roles
+        )
+        if kind in ("rows", "variance") and is_serial:
             return False
-        return kind in self.kinds and any(check in self.troubles for check in MENDS[kind])
+        return can_take(kind, self.fit.formula, self.roles) and any(check in self.troubles for check in MENDS[kind])
 
     def _candidates(self) -> Iterator[Step]:
         fit = self.fit
@@ -126,7 +131,9 @@ class Search:
 
     def _is_sound(self, step: Step) -> bool:
         if isinstance(step.change, SuspectRows):
-            return self._can_be_listed(step.change) and not self._is_a_tail(step, len(step.change.rows))
+            count, failed = len(step.change.rows), {check for check, grade in self.troubles.items() if grade == "fail"}
+            is_worth_it = count <= _FEW_ROWS or not failed or bool(failed.intersection(self.mended_by(step)))
+            return is_worth_it and self._can_be_listed(step.change) and not self._is_a_tail(step, count)
         return self._mends(step) and (step.change.kind == "autocorrelation" or not self._rests_on_few_rows(step))
 
     def _can_be_listed(self, change: SuspectRows) -> bool:

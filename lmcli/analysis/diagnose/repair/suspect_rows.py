@@ -16,6 +16,9 @@ from lmcli.core.types import Floats, Ints
 
 _LARGEST_SHARE = 1 / 3
 _RANDOM_STARTS = 24
+_MOST_REFITS = 15
+# A studentized residual.
+_FAR = 3.5
 # Times the mean leverage, in the fit to the other rows.
 _ISOLATED = 10
 _CONCENTRATION_STEPS = 4
@@ -30,14 +33,28 @@ def suspect_rows(fit: Refit) -> Step | None:
     if most < 1:
         return None
     sets = _forward_search(q, e, _trimmed(q, e, most))
-    return set_aside(fit, min(sets, key=lambda each: each[0] + _charge(fit.n, len(each[1])))[1])
+    rows = min(sets, key=lambda each: each[0] + _charge(fit.n, len(each[1])))[1]
+    return set_aside(fit, _without_echoes(fit, rows) if fit.mixes_rows else rows)
+
+
+def _without_echoes(fit: Refit, rows: Ints) -> Ints:
+    """The worst row, and those that stay far once the worse ones are gone. A level held fixed gives one row at most."""
+    rows = rows[np.argsort(-np.abs(fit.residuals[rows]), kind="stable")]
+    if len(keys := fit.sample.rows.level_keys) and not fit.sample.refits_levels:
+        return rows[np.unique(fit.of_used(keys[0])[rows], return_index=True)[1]]
+    kept, rest = [rows[0]], fit.without(fit.used[rows[:1]])
+    for row in rows[1:_MOST_REFITS]:
+        if abs(rest.measures.studentized_internal[rest.used.searchsorted(fit.used[row])]) > _FAR:
+            kept, rest = [*kept, row], rest.without(fit.used[[row]])
+    return np.array(kept)
 
 
 def set_aside(fit: Refit, rows: Ints) -> Step:
     """`rows` are positions among those used."""
     rows, q, e = np.sort(rows), fit.q.dense, fit.residuals
-    change, in_sample = _bic_change(e, rows, _errors_without(q[:, rows], e[rows])[0]), fit.used[rows]
-    return Step(SuspectRows(tuple(in_sample.tolist())), fit.without(in_sample), change, _charge(fit.n, len(rows)))
+    after = fit.without(fit.used[rows])
+    change = _bic_change(fit.n, fit.rss, after.rss, _errors_without(q[:, rows], e[rows])[0])
+    return Step(SuspectRows(tuple(fit.used[rows].tolist())), after, change, _charge(fit.n, len(rows)))
 
 
 def are_isolated(fit: Refit, rows: Ints) -> bool:
@@ -56,18 +73,20 @@ def _errors_without(q: Floats, e: Floats) -> tuple[Floats, Floats]:
     return e + (q @ e) @ solved, 1 + np.einsum("ij,ij->j", q, solved)
 
 
-def _bic_change(e: Floats, rows: Ints, errors: Floats) -> float:
-    n, k, total = len(e), len(rows), e @ e
-    kept = max(total - e[rows] @ errors, 1e-7 * total) / (n - k)
+def _bic_change(n: int, total: float, left: float, errors: Floats) -> float:
+    """From the residual sums of squares with some rows and without them, and those rows' errors."""
+    k = len(errors)
+    kept = max(left, 1e-7 * total) / (n - k)
     own, about_shift = (k * math.log(max(each, kept)) for each in (errors @ errors / k, errors.var()))
     own = min(own, about_shift + math.log(n)) if k > 2 else own
     return (n - k) * math.log(kept) + own - n * math.log(total / n) + math.log(n)
 
 
 def _forward_search(q: Floats, e: Floats, rows: Ints) -> Iterator[tuple[float, Ints]]:
+    total = float(e @ e)
     while len(rows):
         errors, variances = _errors_without(q[:, rows], e[rows])
-        yield _bic_change(e, rows, errors), rows
+        yield _bic_change(len(e), total, total - float(e[rows] @ errors), errors), rows
         rows = rows[np.argsort(errors**2 / variances, kind="stable")[max(len(rows) // 10, 1) :]]
 
 
