@@ -49,6 +49,10 @@ def _without_bars(node: Node, bars: list[Chain]) -> Node | None:
             parts = [(sign, _without_bars(each, bars) if sign == "+" else each) for sign, each in (("+", first), *rest)]
             left = tuple((sign, each) for sign, each in parts if each)
             return node if len(bars) == found else Chain(Literal("1"), left) if left else None
+        case Chain() if any(isinstance(each, Call) and _without_bars(each, []) is None for each in node.operands):
+            raise UsageError(
+                f"a random term can only be added, not as in {node}", "Write x + (x | g) for a random slope"
+            )
     return node
 
 

@@ -188,9 +188,18 @@ class Unstructured(Correlation):
 
     def _whiteners(self, value: Floats) -> tuple[Floats, float]:
         lower = np.linalg.cholesky(np.where(self._both_present, value @ value.T, np.eye(len(value))))
-        return np.linalg.inv(lower).astype(float), 2 * float(
-            self._counts @ np.log(np.einsum("ptt->pt", lower)).sum(axis=1)
+        log_dets = 2 * np.log(np.einsum("ptt->pt", lower)).sum(axis=1)
+        return np.linalg.inv(lower) * self._both_present, float(self._counts @ log_dets)
+
+    def gradient(self, value: Floats, columns: Floats) -> Floats:
+        """Of log|R| + tr(A'R⁻¹A), in the steps of `Definite`, for these columns A."""
+        whiteners, _ = self._whiteners(value)
+        carried = whiteners @ value
+        scores = (carried.swapaxes(1, 2) @ whiteners)[self._index] @ self._wide(columns)
+        slopes = np.einsum("p,pst,psu->tu", self._counts, carried, carried) - np.tensordot(
+            scores, scores, ([0, 2], [0, 2])
         )
+        return Definite.along_steps(slopes)
 
     def whitened(self, value: Floats, columns: Floats) -> tuple[Floats, float]:
         whiteners, log_det = self._whiteners(value)

@@ -7,9 +7,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lmcli.core.types import Floats
+from lmcli.estimators.mixed.correlation import Unstructured
 from lmcli.estimators.mixed.deviance import Profile
 from lmcli.estimators.mixed.elimination import Elimination, LevelProducts
 from lmcli.estimators.mixed.errors import ErrorStructure
+from lmcli.estimators.mixed.newton import Point
 from lmcli.estimators.mixed.parameters import Theta
 from lmcli.estimators.mixed.random_structure import RandomStructure
 
@@ -39,6 +42,15 @@ class Deviance:
         if not math.isfinite(log_det + products.trace()):
             raise np.linalg.LinAlgError
         return Profile.of(products, log_det, self._n, self._restricted, elimination.products.total.diagonal())
+
+    @property
+    def gradient(self) -> Callable[[Point], Floats] | None:
+        """Only an unstructured covariance alone has one. It has the most parameters by far."""
+        errors = self.errors
+        if not errors or errors.variance or self.random.blocks or not isinstance(errors.correlation, Unstructured):
+            return None
+        correlation, columns = errors.correlation, errors.columns.values
+        return lambda point: correlation.gradient(point.theta[0].value, point.profile.slope_factor.T @ columns)
 
     def split(self, theta: Theta) -> tuple[Theta, Theta]:
         return theta[: len(self._error_start)], theta[len(self._error_start) :]

@@ -60,6 +60,11 @@ class Profile:
         return np.linalg.inv(self.r[:-1, :-1]).astype(float)
 
     @property
+    def slope_factor(self) -> Floats:
+        """S, where the deviance changes by tr(SS' dC)."""
+        return np.linalg.inv(self.r) * np.sqrt([*[self.restricted] * (len(self.r) - 1), self.df], dtype=float)
+
+    @property
     def shift(self) -> Floats:
         """The coefficients of y on X."""
         return self.r_inverse @ self.r[:-1, -1]

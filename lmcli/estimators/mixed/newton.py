@@ -1,15 +1,17 @@
 """Newton's method on the profiled deviance, with derivatives by central differences.
 
 With gradient g and Hessian H, the step is -H⁻¹g, and the decrement g'H⁻¹g is twice the fall that it promises. The
-search ends where that is negligible and no direction curves downwards. H is kept from step to step while it serves.
+search ends where that is negligible and no direction curves downwards. H costs the square of the parameters, so
+with many of them the first steps take only its diagonal, and learn the rest from the gradients (BFGS).
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
+from typing import Protocol
 
 import numpy as np
 
@@ -17,9 +19,8 @@ from lmcli.core.types import Floats
 from lmcli.estimators.mixed.deviance import Profile
 from lmcli.estimators.mixed.parameters import Theta, moved
 
-Criterion = Callable[[Theta], Profile]
-
-_MOST_STEPS = 200
+_FEW_PARAMETERS = 9
+_MOST_STEPS = 100
 _LONGEST_STEP = 1.5
 _LEAST_DIFFERENCE = 5e-4
 # Past this much rounding in the deviance, its differences mean nothing.
@@ -41,6 +42,14 @@ class Point:
         return 1e-11 * self.profile.n + 20 * self.profile.rounding
 
 
+class Criterion(Protocol):
+    def __call__(self, theta: Theta) -> Profile: ...
+
+    @property
+    def gradient(self) -> Callable[[Point], Floats] | None:
+        """Where it has a formula, the Hessian is taken from that."""
+
+
 @dataclass(frozen=True)
 class Derivatives:
     centre: Point
@@ -50,10 +59,11 @@ class Derivatives:
     hessian: Floats
 
     @staticmethod
-    def at(criterion: Criterion, centre: Point, hessian: Floats | None = None) -> Derivatives:
-        """Given a Hessian, only the gradient is new."""
+    def at(criterion: Criterion, centre: Point, is_whole: bool) -> Derivatives:
+        """With the whole Hessian, or its diagonal."""
         size, h = sum(block.size for block in centre.theta), max(_LEAST_DIFFERENCE, centre.profile.rounding**0.25 / 2)
-        axes, pairs = np.eye(size), list(combinations(range(size), 2)) if hessian is None else []
+        gradient = criterion.gradient
+        axes, pairs = np.eye(size), list(combinations(range(size), 2)) if is_whole and not gradient else []
         directions = [*axes, *(axes[i] + axes[j] for i, j in pairs)]
         steps = [sign * h * direction for direction in directions for sign in (1, -1)]
         deviances, on_axes = np.zeros(len(steps)), {}
@@ -63,12 +73,23 @@ class Derivatives:
             deviances[at] = point.deviance
             if at < 2 * size:
                 on_axes[at] = point
-        if hessian is None:
-            curvatures = (deviances[::2] + deviances[1::2] - 2 * centre.deviance) / h**2
-            hessian = np.diag(curvatures[:size])
-            for (i, j), both in zip(pairs, curvatures[size:]):
-                hessian[i, j] = hessian[j, i] = (both - curvatures[i] - curvatures[j]) / 2
-        return Derivatives(centre, h, [(on_axes[2 * at], on_axes[2 * at + 1]) for at in range(size)], hessian)
+        curvatures = (deviances[::2] + deviances[1::2] - 2 * centre.deviance) / h**2
+        hessian = np.diag(curvatures[:size])
+        for (i, j), both in zip(pairs, curvatures[size:]):
+            hessian[i, j] = hessian[j, i] = (both - curvatures[i] - curvatures[j]) / 2
+        found = Derivatives(centre, h, [(on_axes[2 * at], on_axes[2 * at + 1]) for at in range(size)], hessian)
+        if gradient:
+            hessian = found.slopes(gradient)
+            return replace(found, hessian=(hessian + hessian.T) / 2)
+        return found
+
+    def learning_from(self, before: Derivatives | None, step: Floats) -> Derivatives:
+        """With a positive-definite Hessian that accounts for the change in the gradient over the step here."""
+        if before is None or (change := self.gradient - before.gradient) @ step <= 0:
+            return replace(self, hessian=np.abs(self.hessian) + self.least_curvature * np.eye(len(step)))
+        expected = before.hessian @ step
+        update = np.outer(change, change) / (change @ step) - np.outer(expected, expected) / (expected @ step)
+        return replace(self, hessian=before.hessian + update)
 
     def slopes(self, function: Callable[[Point], Floats | float]) -> Floats:
         """Of any function of the point, with a first axis for the parameters."""
@@ -102,11 +123,10 @@ class Derivatives:
         return -float(self.gradient @ self.step) - min(float(self.step @ self.hessian @ self.step), 0)
 
     @property
-    def is_last(self) -> bool:
-        """Whether the step ends the search. It leaves an error of about its square in θ, and of about itself in the
+    def is_close(self) -> bool:
+        """Whether the step may be the last. It leaves an error of about its square in θ, and of about itself in the
         degrees of freedom, which matters the less the more there are."""
-        enough = min(5e-7 * self.curvatures[0][0], 2e-3)
-        return self.decrement <= self.centre.tolerance or np.abs(self.step).max() <= enough
+        return bool(np.abs(self.step).max() <= min(5e-7 * self.curvatures[0][0], 2e-3))
 
 
 @dataclass(frozen=True)
@@ -118,28 +138,28 @@ class Search:
 
 
 def minimize(criterion: Criterion, start: Theta) -> Search:
-    point, here, hessian, before = Point(start, criterion(start)), None, None, np.inf
-    for _ in range(_MOST_STEPS):
+    point, here, size = Point(start, criterion(start)), None, sum(block.size for block in start)
+    rough_steps, taken = size if size > _FEW_PARAMETERS and not criterion.gradient else 0, np.zeros(size)
+    for count in range(rough_steps + _MOST_STEPS):
         if point.profile.rounding > _MOST_ROUNDING:
             break
         try:
-            here = Derivatives.at(criterion, point, hessian)
+            before, here = here, Derivatives.at(criterion, point, is_whole := count >= rough_steps)
         except np.linalg.LinAlgError:
             break
-        is_near = here.is_last
-        better = _along(criterion, point, here.step, here.decrement, tries=1 if is_near else 25)
-        if hessian is None and (is_near or better is point):
-            # Where no step helps, a small decrement is only the error of the differences.
-            return Search(better, here, is_near or here.decrement <= max(1e-5, 1e3 * point.tolerance))
-        # While each decrement is a small part of the last, the next should be too. The last Hessian must be fresh.
-        gain = here.decrement / before
-        serves = better is not point and not is_near and 0 < gain < 0.05 and here.decrement * gain > point.tolerance
-        point, hessian, before = better, here.hessian if serves else None, here.decrement or np.inf
+        here = here if is_whole else here.learning_from(before, taken)
+        is_last = here.decrement <= point.tolerance or (is_whole and here.is_close)
+        point, taken = _along(criterion, point, here.step, here.decrement, tries=1 if is_last else 25)
+        if is_last or not taken.any():
+            if is_whole:
+                # Where no step helps, a small decrement is only the error of the differences.
+                return Search(point, here, is_last or here.decrement <= max(1e-5, 1e3 * point.tolerance))
+            rough_steps = 0
     return Search(point, here, converged=False)
 
 
-def _along(criterion: Criterion, start: Point, step: Floats, decrement: float, tries: int) -> Point:
-    """A lower point, or else the start."""
+def _along(criterion: Criterion, start: Point, step: Floats, decrement: float, tries: int) -> tuple[Point, Floats]:
+    """A lower point and the step to it, or else the start."""
 
     def tried(length: float) -> Point:
         try:
@@ -152,12 +172,12 @@ def _along(criterion: Criterion, start: Point, step: Floats, decrement: float, t
         if (point := tried(length)) is not start:
             break
     else:
-        return start
+        return start, 0 * step
     # Far below a variance, the deviance falls faster than a parabola.
     if tries > 1 and length == 1 and start.deviance - point.deviance > 0.56 * decrement:
         while np.abs(length * step).max() < _LONGEST_STEP and (further := tried(2 * length)).deviance < point.deviance:
             point, length = further, 2 * length
-    return point
+    return point, length * step
 
 
 def _step(criterion: Criterion, start: Point, step: Floats) -> Point:

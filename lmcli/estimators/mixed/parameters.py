@@ -103,6 +103,11 @@ class Definite:
         (exponential,) = _functions_of(np.r_[0, step], len(self.value), np.exp)
         return Definite.of(self.value @ exponential)
 
+    @staticmethod
+    def along_steps(slopes: Floats) -> Floats:
+        """The gradient of a function that changes by tr(slopes dS) as the covariance moves to L(I + dS)L'."""
+        return (4 * slopes - 2 * np.diag(slopes.diagonal()))[_triangle(len(slopes))][1:]
+
 
 def _functions_of(step: Floats, order: int, *functions: Callable[[Floats], Floats]) -> list[Floats]:
     """Of the symmetric matrix that has this lower triangle."""
