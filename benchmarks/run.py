@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 import datasets
+import mixed_workloads
 import panel_workloads
 import workloads
 
@@ -83,7 +84,7 @@ def main():
     parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
     arguments.data.mkdir(exist_ok=True)
-    every = [*workloads.ALL, *panel_workloads.ALL]
+    every = [*workloads.ALL, *mixed_workloads.ALL, *panel_workloads.ALL]
     chosen = [each for each in every if not arguments.words or any(word in each.name for word in arguments.words)]
     for workload in chosen:
         datasets.file(workload.data, arguments.data)
