@@ -46,3 +46,14 @@ def assert_matches(tables, reference):
 @pytest.mark.parametrize("case", CASES)
 def test_matches_r(case):
     assert_matches(tables_of(case, block_bytes=2000), CASES[case])
+
+
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [("mixed", "(1 | rater) + offset(base)' --weights w"), ("gls", "--variance arm --correlation ar1")],
+)
+def test_models_saved_in_format_2_still_open(name, model):
+    cases = [case for case in CASES if case.startswith("predict") and model in case]
+    assert cases
+    for case in cases:
+        assert_matches(predicted(FIXTURES / f"model-v2-{name}.json", f"{case} ".partition(" -- ")[2]), CASES[case])
