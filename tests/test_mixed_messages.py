@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import FIXTURES, SAMPLES, answer, assert_same, codes, column, lmcli, table
+from scipy import stats
 
 GROWTH, VISITS = SAMPLES / "growth.csv", FIXTURES / "visits.csv"
 NOISE = np.random.default_rng(5).normal(size=(3, 60))
@@ -54,6 +55,9 @@ def test_what_the_data_cannot_identify(options, said):
     ("words", "said"),
     [
         ("select -f 'y ~ x + (1 | g)'", "lmcli compare"),
+        ("select -y y -x x --variance x", "lmcli compare"),
+        ("fit -y y -x x --absorb g --correlation ar1", "--correlation does not work with absorbed terms"),
+        ("fit -f 'y ~ x * (1 | g)'", "can only be added"),
         ("fit -y y -x x --random g --se hc3", "--se does not work with random effects"),
         ("anova -y y -x x --variance x --cluster g", "--cluster does not work with --variance"),
         ("fit -y y -x x --correlation ar1 --method ols", "--method reml"),
@@ -130,3 +134,10 @@ def test_known_new_and_missing_levels():
 def test_models_whose_random_terms_differ_are_not_nested():
     result = answer("compare", VISITS, "-y y -m x '(1 | site)' -m x week '(1 | rater)' -m week x '(1 | rater)'")
     assert column(result["tests"], "relation") == ["not_nested", "same"]
+
+
+def test_a_model_with_no_fixed_terms_has_intervals():
+    result = answer("fit -f 'y ~ 0 + (1 | g)' --save m.json", stdin=DATA)
+    (row,) = answer("predict m.json", stdin=b"g\n99\n")["rows"]
+    variance = result["summary"]["sigma"] ** 2 + result["variance_components"][0]["variance"]
+    assert_same([row["fitted"], row["pred_high"]], [0.0, stats.t.ppf(0.975, 60) * variance**0.5])

@@ -22,7 +22,7 @@ _SECTIONS = {
 
 
 def sections(params: Iterable[click.Parameter]) -> dict[str, list[click.Option]]:
-    options = {param.opts[0]: param for param in params if isinstance(param, click.Option)}
+    options = {param.opts[0]: param for param in params if isinstance(param, click.Option) and not param.hidden}
     found = {
         heading: [options.pop(flag) for flag in flags.split() if flag in options]
         for heading, flags in _SECTIONS.items()

@@ -92,11 +92,20 @@ def variance_paragraphs(model: FittedModel, tables: dict[str, Table], bounds: di
     rows = [(*row[:-1], "" if is_undefined(row[-1]) else percent(row[-1])) for row in components.rows]
     headings = {"grouping": "Random effects", "term": "Term", "sd": "SD", **bounds}
     headings |= {"share": "Share"} if any(row[-1] for row in rows) else {}
+    errors = tables["error_parameters"]
+    # With time in seconds, ρ may differ from 1 only in its sixth digit.
+    shown = [(name, *map(r_squared if name.startswith("rho") else significant, rest)) for name, *rest in errors.rows]
     correlations = {"grouping": "Correlation in", "term": "Term", "other": "With", "correlation": "r"}
     return [
         [View(Table(components.columns, rows), headings, ["share"]), *_recurring(model.variances.relations)],
         [View(tables["correlations"], correlations)],
-        [View(tables["error_parameters"], {"parameter": "Errors", "estimate": "Estimate", **bounds})],
+        [
+            View(
+                Table(errors.columns, shown),
+                {"parameter": "Errors", "estimate": "Estimate", **bounds},
+                errors.columns[1:],
+            )
+        ],
     ]
 
 

@@ -23,6 +23,7 @@ from lmcli.formula.spec import ModelSpec
         "lmcli fit sample_data/data.csv -y y -x a b --se hc3 --test 'a = 2'",
         "lmcli fit sample_data/data.csv -y y -x a b --by group --format csv",
         "lmcli fit sample_data/penguins.csv -f 'mass ~ flipper*species' --plot effects.pdf",
+        "lmcli fit sample_data/growth.csv -f 'distance ~ age + sex + (age | child)'",
         "lmcli fit sample_data/counties.csv -y sales -x income --absorb county year --iv 'price ~ tax'",
     ),
 )

@@ -6,7 +6,7 @@ import click
 
 from lmcli.cli.command import Command
 from lmcli.cli.commands.predict import saving
-from lmcli.cli.options.model import error_options, model_options, search_options
+from lmcli.cli.options.model import error_options, model_options, refused_variance_options, search_options
 from lmcli.cli.options.output import level_option, output_options, save_option
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
@@ -25,6 +25,7 @@ from lmcli.formula.spec import ModelSpec, SearchSpec
 @model_options()
 @search_options
 @error_options
+@refused_variance_options
 @level_option
 @save_option
 @output_options("steps subsets selected coefficients summary factors percents validation inclusion")

@@ -133,16 +133,25 @@ error_options = together(
 )
 
 
-variance_options = together(
-    column_option("--random", cls=Several, metavar="GROUPING...", help="Random intercepts, as (1 | GROUPING) gives."),
-    column_option("--variance", help="An SD for each level of a factor, or as a power of a number or of fitted."),
-    click.option(
-        "--correlation",
-        type=click.Choice(["ar1", "exchangeable", "unstructured"], case_sensitive=False),
-        metavar="KIND",
-        help="Of the errors within a unit: ar1, exchangeable or unstructured.",
-    ),
-)
+def _variance_options(hidden: bool) -> Decorator:
+    random = "Random intercepts, as (1 | GROUPING) gives."
+    variance = "An SD for each level of a factor, or as a power of a number or of fitted."
+    return together(
+        column_option("--random", cls=Several, metavar="GROUPING...", help=random, hidden=hidden),
+        column_option("--variance", help=variance, hidden=hidden),
+        click.option(
+            "--correlation",
+            type=click.Choice(["ar1", "exchangeable", "unstructured"], case_sensitive=False),
+            metavar="KIND",
+            help="Of the errors within a unit: ar1, exchangeable or unstructured.",
+            hidden=hidden,
+        ),
+    )
+
+
+variance_options = _variance_options(hidden=False)
+# For a command that takes them only to say what to run in its place.
+refused_variance_options = _variance_options(hidden=True)
 method_option = click.option(
     "--method",
     type=click.Choice(["ols", "ml", "reml"], case_sensitive=False),

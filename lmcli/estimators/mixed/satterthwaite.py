@@ -53,7 +53,7 @@ class Satterthwaite:
         return self.residual_variance * contrasts.squared_lengths
 
     def df(self, contrasts: Contrasts) -> Floats:
-        lengths = np.where(contrasts.squared_lengths > 0, contrasts.squared_lengths, np.nan)
+        lengths = np.where(contrasts.squared_lengths == 0, np.inf, contrasts.squared_lengths)
         return self._df([contrasts.quadratic_forms(matrix) / lengths for matrix in self._matrices])
 
     def chi_square(self, restrictions: Restrictions) -> float | Unavailable:
