@@ -17,6 +17,7 @@ from pathlib import Path
 import datasets
 import mixed_workloads
 import panel_workloads
+import result_workloads
 import workloads
 
 # Peers differ in small-sample factors and in how far they iterate.
@@ -84,7 +85,7 @@ def main():
     parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
     arguments.data.mkdir(exist_ok=True)
-    every = [*workloads.ALL, *mixed_workloads.ALL, *panel_workloads.ALL]
+    every = [*workloads.ALL, *mixed_workloads.ALL, *panel_workloads.ALL, *result_workloads.ALL]
     chosen = [each for each in every if not arguments.words or any(word in each.name for word in arguments.words)]
     for workload in chosen:
         datasets.file(workload.data, arguments.data)

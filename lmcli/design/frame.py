@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -49,13 +48,15 @@ class ModelFrame:
             self, rows=self.rows[index], values=self.values.take(index, axis=1), weights=weights, factors=factors
         )
 
-    def sampled(self, share: float) -> Ints:
-        """About this share of the rows, chosen by their lines, so that no block size can change which."""
+    def sampled(self, share: float, seeds: Mapping[str, int]) -> Ints:
+        """About this share of the rows, given a seed for each file's name.
+
+        A row's place in its file decides, so that the same data gives the same sample in any format or blocks."""
         if share >= 1:
             return np.arange(len(self))
         file = self.block.file
-        salt = zlib.crc32(repr(file.sample(0)).encode(errors="replace"))
-        return np.flatnonzero(scrambled(self.block.lines[self.rows] - file.first_line, salt) < share * 2**31)
+        draws = scrambled(self.block.lines[self.rows] - file.first_line, seeds[file.input.name])
+        return np.flatnonzero(draws < share * 2**31)
 
     def cells(self, names: tuple[str, ...]) -> Cells:
         return Cells.of([self.factors[name] for name in names], len(self))

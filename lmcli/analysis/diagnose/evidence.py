@@ -12,7 +12,6 @@ from lmcli.analysis.diagnose.grouping import GroupSums, group_keys, level_keys, 
 from lmcli.analysis.diagnose.measures import Measures, ResidualScale
 from lmcli.analysis.diagnose.residual_sums import ResidualSums
 from lmcli.analysis.diagnose.row_set import RowSet, notable
-from lmcli.core.scramble import scrambled
 from lmcli.core.types import Floats, Ints
 from lmcli.data import arrow
 from lmcli.estimators.rows import Rows
@@ -86,19 +85,13 @@ class EvidencePass:
             groups=None if keys is None else GroupSums.of(keys, measures, rows.root_weights, slopes, values),
             least=(inputs if len(rows.frame) == inputs.shape[1] else inputs[:, rows.frame.rows]).min(axis=1),
             notable=self._row_set(rows, fitted, keys, notable(measures, self._top), with_q=True),
-            sampled=[self._row_set(rows, fitted, keys, self._sampled(rows), with_q=False)],
+            sampled=[
+                self._row_set(rows, fitted, keys, rows.frame.sampled(self._share_sampled, self._seeds), with_q=False)
+            ],
         )
 
     def centred_fitted(self, rows: Rows) -> Floats:
         return rows.in_basis.times(self._centred_fitted_in_basis)
-
-    def _sampled(self, rows: Rows) -> Ints:
-        """A row's place in its file decides, so that the same data gives the same sample in any format."""
-        block = rows.frame.block
-        if self._share_sampled >= 1:
-            return np.arange(len(rows.frame))
-        draws = scrambled(block.lines[rows.frame.rows] - block.file.first_line, self._seeds[block.file.input.name])
-        return np.flatnonzero(draws < self._share_sampled * 2**31)
 
     def _row_set(self, rows: Rows, fitted: Floats, keys: Ints | None, index: Ints, with_q: bool) -> RowSet:
         frame, block, in_block = rows.frame, rows.frame.block, rows.frame.rows[index]

@@ -28,8 +28,8 @@ class Sample:
     dates: tuple[str, ...]
 
     @staticmethod
-    def of(frames: FrameBuilder, share: float, rows: Rows) -> Sample:
-        chosen = rows.frame.sampled(share)
+    def of(frames: FrameBuilder, seeds: Mapping[str, int], share: float, rows: Rows) -> Sample:
+        chosen = rows.frame.sampled(share, seeds)
         frame, columns, variables = rows.frame[chosen], frames.derivation.inputs, frames.variables
         numbers = dict(zip(map(label, variables), frame.values)) | dict(
             zip(columns, frame.block.numbers[:, frame.rows])
@@ -60,8 +60,8 @@ class Sample:
 
 def samples(study: Study, models: Mapping[Cell, FittedModel]) -> dict[Cell, Sample]:
     """It takes a pass. A mixed model's residuals are those about its fixed part, which is what is drawn."""
-    work = {}
+    seeds, work = {file.input.name: at for at, file in enumerate(study.data.files)}, {}
     for group, model in models.items():
         row_model = model.row_model() if isinstance(model, HasScores) else RowModel.of(model.solution)
-        work[group] = row_model.then(partial(Sample.of, study.frames, _ROWS / model.solution.n))
+        work[group] = row_model.then(partial(Sample.of, study.frames, seeds, _ROWS / model.solution.n))
     return study.revisit(work)
