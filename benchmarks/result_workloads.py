@@ -2,9 +2,10 @@
 
 from workloads import FIT, FLOOR, JSON, SAVE, TARGETS, Workload, r, record
 
+# emmeans simulates its critical value to three digits, so the intervals are worked out but not compared.
 _DUNNETT = (
     "library(emmeans); e <- emmeans(lm(y ~ h + x3, d), 'h'); "
-    "summary(contrast(e, 'trt.vs.ctrl', adjust = 'mvt'), infer = TRUE)[1, c('estimate', 'lower.CL')]"
+    "summary(contrast(e, 'trt.vs.ctrl', adjust = 'mvt'), infer = TRUE)[1, c('estimate', 'SE')]"
 )
 
 ALL = [
@@ -13,7 +14,7 @@ ALL = [
         "factors.csv",
         f"lmcli anova {{data}} {JSON} -y y -x h x3 --against h0",
         {"fread + emmeans": r(_DUNNETT)},
-        record("pairs", "contrast", "h1 - h0", "estimate", "conf_low"),
+        record("pairs", "contrast", "h1 - h0", "estimate", "std_error"),
     ),
     Workload("fit --plot, 2M x 20", "tall.csv", f"{FIT} --plot {{scratch}}/effects.png", baseline=TARGETS[1].name),
     Workload("start table", "tiny.csv", "lmcli table {scratch}/model.json", answer=None, baseline=FLOOR, prepare=SAVE),
