@@ -112,6 +112,7 @@ LIMIT_ROWS = {
     "Variance parameters": "{VARIANCE_PARAMETERS}; {UNSTRUCTURED_TIMES}",
     "A line": "{RECORD_BYTES}",
     "A formula's characters": "{FORMULA_CHARACTERS}; {FORMULA_DEPTH}; {POWER}",
+    "A spline's df": "{SPLINE_DF}; {LAG_DEPTH}",
     "Size of a value": "1e-120 to {MAGNITUDE}",
     "Exhaustive search": "{EXHAUSTIVE_TERMS}; {SEARCH_NODES}",
     "Folds": "{FOLDS}; {LAGS}",

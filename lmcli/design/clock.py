@@ -154,7 +154,7 @@ class Clock:
             f"To count each of its values as one period, add --factor {shlex.quote(str(self.spec.time))}",
         )
 
-    def time_text(self, tick: float) -> str:
+    def _time_text(self, tick: float) -> str:
         if self.spec.is_factor:
             return self.spec.levels[int(tick)]
         if self.spec.is_date:
@@ -177,7 +177,7 @@ class Clock:
         cell = labels[self.units[rows[:1]]].cells[0] if labels else ()
         whose = f" for {listed(f'{name} {quoted(level)}' for name, level in zip(spec.series, cell))}" if cell else ""
         raise DataError(
-            f"{second}: {spec.time} {self.time_text(self.ticks[rows[0]])}{whose} was already at {first}",
+            f"{second}: {spec.time} {self._time_text(self.ticks[rows[0]])}{whose} was already at {first}",
             "A unit has one row for each time. "
             + ("Correct one" if spec.unit else "Name the units with --unit COLUMN"),
         )

@@ -30,9 +30,6 @@ _Part = tuple[Ints, Stored | Block]
 class Series(ModelFrame):
     """Rows in order of unit and time."""
 
-    units: Ints
-    # `Clock.time_text` names these.
-    ticks: Floats
     # The periods since the row before, and infinity at the first row of a unit or of this stretch.
     gaps: Floats
     # How many of the first rows belong to the stretch before.
@@ -40,17 +37,13 @@ class Series(ModelFrame):
 
     def __getitem__(self, index: Ints) -> Series:
         """For whole units."""
-        part, repeated = super().__getitem__(index), int((index < self.repeated).sum())
-        return replace(part, units=self.units[index], ticks=self.ticks[index], gaps=self.gaps[index], repeated=repeated)
+        return replace(super().__getitem__(index), gaps=self.gaps[index], repeated=int((index < self.repeated).sum()))
 
 
 def revisit_in_order(
-    study: Study, work: Mapping[Cell, Callable[[Series], M]], reach: int | None = None, width: int = 0
+    study: Study, work: Mapping[Cell, Callable[[Series], M]], reach: int, width: int = 0
 ) -> dict[Cell, M]:
-    """As `Study.revisit`, with whole units in each stretch.
-
-    Work that looks back only `reach` periods may say so. Then a long series is cut too, and a stretch starts by
-    repeating the rows within that reach."""
+    """As `Study.revisit`, for work that looks back `reach` periods. A stretch first repeats the rows within reach."""
     if not work:
         return {}
     clock, cut = study.clock, Cut(4 * max(width, study.schema.recipe.width), roomy=bool(study.roles.by))
@@ -92,16 +85,11 @@ def _sorted_part(
     return Listed([(its_ranks[order], cache.stored(rows) if cache else rows)])
 
 
-def _stretches(clock: Clock, rows: int, reach: int | None) -> Iterator[tuple[int, int, int]]:
+def _stretches(clock: Clock, rows: int, reach: int) -> Iterator[tuple[int, int, int]]:
     """Places in the order: of each one's first row, of its first that is not repeated, and of its end."""
-    count = len(clock.order)
-    firsts = starts = np.arange(0, count, rows)
-    if reach is None:
-        unit_starts = np.flatnonzero(np.isinf(clock.gaps(clock.order)))
-        firsts = starts = np.unique(unit_starts[unit_starts.searchsorted(starts, "right") - 1])
-    else:
-        line = clock.on_one_line(reach)
-        firsts = line.searchsorted(line[starts] - (reach + 1) * clock.period, "right")
+    count, line = len(clock.order), clock.on_one_line(reach)
+    starts = np.arange(0, count, rows)
+    firsts = line.searchsorted(line[starts] - (reach + 1) * clock.period, "right")
     return zip(firsts.tolist(), starts.tolist(), [*starts[1:].tolist(), count])
 
 
@@ -117,8 +105,7 @@ def _series(study: Study, parts: list[_Part], cache: BlockCache, first: int, sta
     lines = np.concatenate([block.lines for block in blocks])[order]
     values, weights = (numbers[:-1], numbers[-1]) if study.frames.weights else (numbers, None)
     block, rows = replace(blocks[0], lines=lines, numbers=numbers, factors=factors), clock.order[ranks[order]]
-    timing = clock.units[rows], clock.ticks[rows], clock.gaps(rows)
-    return Series(block, np.arange(len(rows)), values, weights, factors, *timing, int((ranks < start).sum()))
+    return Series(block, np.arange(len(rows)), values, weights, factors, clock.gaps(rows), int((ranks < start).sum()))
 
 
 def _joined(parts: list[Levels]) -> Levels:
