@@ -1,5 +1,5 @@
 # Writes fixtures/visits.csv, and fixtures/mixed.json: what R gives for mixed and generalized least-squares models of it.
-# Run from the project's root: Rscript tests/reference_mixed.R   (needs lme4, lmerTest, nlme, mmrm, emmeans)
+# Run from the project's root: Rscript tests/reference_mixed.R   (needs lme4, lmerTest, nlme, mmrm, emmeans, numDeriv)
 suppressMessages({library(lmerTest); library(emmeans)})
 invisible(Sys.setlocale("LC_COLLATE", "C"))
 emm_options(lmer.df = "satterthwaite")

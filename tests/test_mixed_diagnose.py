@@ -103,3 +103,12 @@ def test_the_statistics_are_those_of_a_dense_covariance():
     assert column(result["influential"], "line")[0] == 2 + np.argmax(
         numbers(lmcli("diagnose", options, "--rows -", stdin=stdin).rows, "cooks_distance")
     )
+
+
+def test_a_file_named_twice_counts_twice():
+    Path("a.csv").write_bytes(table(**data()))
+    Path("b.csv").write_bytes(table(**data()))
+    twice, copied = (
+        lmcli("diagnose a.csv", other, "-y y -x x --random g --rows -").rows for other in ("a.csv", "b.csv")
+    )
+    assert numbers(twice, "residual") == close(numbers(copied, "residual"))

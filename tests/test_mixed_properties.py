@@ -174,3 +174,18 @@ def test_levels_may_differ_far_more_than_their_rows(ratio):
     assert result["summary"]["sigma"] ** 2 == close(y.var(axis=1, ddof=1).mean(), 3)
     assert result["coefficients"][0]["std_error"] ** 2 == close(y.mean(axis=1).var(ddof=1) / 10, 3)
     assert result["coefficients"][0]["df"] == close(9, 2)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_times_in_other_units_only_raise_rho_to_a_power(sign):
+    e = np.random.default_rng(6).normal(size=81)
+    y, t = e[1:] + sign * e[:-1], np.arange(80)
+    whole, halves, eighths = (
+        answer("fit -y y -x 1 --correlation ar1 --time t", stdin=table(y=y, t=t / per))["error_parameters"][0]
+        for per in (1, 2, 8)
+    )
+    for key in ("estimate", "conf_low", "conf_high"):
+        assert eighths[key] == close(halves[key] ** 4, 4, floor=1e-12)
+    # Fractions of a period allow no negative ρ, and then only the interval's lower end is 0.
+    assert halves["estimate"] == close(max(whole["estimate"], 0) ** 2, 5, floor=1e-9)
+    assert 0 <= halves["conf_low"] <= halves["estimate"] < halves["conf_high"] - 1e-4

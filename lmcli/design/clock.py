@@ -20,7 +20,7 @@ from lmcli.data.levels import in_order
 from lmcli.design.time_steps import DateStep, date_text
 from lmcli.errors import DataError, UsageError, listed, quoted
 
-_LINES_IN_A_FILE = 2**40
+LINES_IN_A_FILE = 2**40
 _ROWS_AT_ONCE = 2**16
 
 
@@ -87,7 +87,7 @@ class Clock:
         if not (stamps := [each for each in stamps if len(each.lines)]):
             none = np.zeros(0, dtype=np.intp)
             return Clock(spec, numbers, none, none, np.zeros(0), none)
-        places = np.concatenate([numbers[each.file] * _LINES_IN_A_FILE + each.lines for each in stamps])
+        places = np.concatenate([numbers[each.file] * LINES_IN_A_FILE + each.lines for each in stamps])
         labels, units = _units(stamps)
         times, levels = _times(spec, stamps) if spec.time else (np.arange(len(places), dtype=float), ())
         clock = Clock(replace(spec, levels=levels), numbers, places, units, times, _sorted(units, times))
@@ -109,7 +109,7 @@ class Clock:
 
     def rows_of(self, block: Block) -> Ints:
         """The position here of each of a block's rows, or -1 if it has no unit or time."""
-        wanted = self.files[block.file.input.name] * _LINES_IN_A_FILE + block.lines
+        wanted = self.files[block.file.input.name] * LINES_IN_A_FILE + block.lines
         start, end = self.places.searchsorted([wanted[0], wanted[-1] + 1]) if len(wanted) else (0, 0)
         if end - start == len(wanted) and (self.places[start:end] == wanted).all():
             return np.arange(start, end)
@@ -120,7 +120,7 @@ class Clock:
 
     def rows_at(self, files: Sequence[str], lines: Ints) -> Ints:
         """For rows that it has, from any files."""
-        return self.places.searchsorted(np.array([self.files[name] for name in files]) * _LINES_IN_A_FILE + lines)
+        return self.places.searchsorted(np.array([self.files[name] for name in files]) * LINES_IN_A_FILE + lines)
 
     def gaps(self, rows: Ints) -> Floats:
         """For rows in order: the periods since the one before, and infinity where a unit starts."""
@@ -171,9 +171,7 @@ class Clock:
             return
         at, spec = repeats[self.order[repeats + 1].argmin()], self.spec
         rows = self.order[at : at + 2]
-        first, second = (
-            files[place // _LINES_IN_A_FILE].place(place % _LINES_IN_A_FILE) for place in self.places[rows]
-        )
+        first, second = (files[place // LINES_IN_A_FILE].place(place % LINES_IN_A_FILE) for place in self.places[rows])
         cell = labels[self.units[rows[:1]]].cells[0] if labels else ()
         whose = f" for {listed(f'{name} {quoted(level)}' for name, level in zip(spec.series, cell))}" if cell else ""
         raise DataError(

@@ -22,7 +22,7 @@ gls_case(paste("--correlation ar1", clock), general(correlation = ar1), bounds =
 gls_case(paste("--correlation ar1 --method ml --weights w", clock), local({
   m <- general(correlation = ar1, weights = varFixed(~ I(1 / w)), method = "ML"); m$modelStruct$varStruct <- NULL
   m$logLik <- logLik(general(correlation = ar1, weights = varFixed(~ I(1 / w)), method = "ML"))[1]; m }))
-gls_case("--correlation exchangeable --unit patient", general(correlation = corCompSymm(0.5, ~ 1 | patient)))
+gls_case("--correlation exchangeable --unit patient", general(correlation = corCompSymm(0.5, ~ 1 | patient)), bounds = "corStruct")
 gls_case("--variance arm", general(weights = arms))
 gls_case("--variance x", general(weights = varPower(form = ~ x)), bounds = "varStruct")
 gls_case("--variance fitted", general(weights = varPower()))
@@ -36,10 +36,18 @@ gls_case(paste("--random site --variance x --correlation ar1", clock), m, varian
 
 m <- mmrm(y ~ x + arm * visit + us(visit | patient), d, optimizer = "nlminb", optimizer_control = list(rel.tol = 1e-14, eval.max = 1000))
 s <- coef(summary(m)); S <- VarCorr(m); unstructured <- paste("-f 'y ~ x + arm*factor(week)' --correlation unstructured", clock)
+# The delta method on mmrm's own parameters: the logs of a Cholesky factor's diagonal, and then its rows over that.
+linked <- function(theta) {
+  U <- diag(5); U[upper.tri(U)] <- theta[-(1:5)]; S <- crossprod(U %*% diag(exp(theta[1:5])))
+  c(log(diag(S)), atanh(cov2cor(S)[lower.tri(S)]))
+}
+theta <- component(m, "theta_est"); J <- numDeriv::jacobian(linked, theta); errors <- sqrt(rowSums(J %*% component(m, "theta_vcov") * J))
+parameters <- c(sqrt(diag(S)), cov2cor(S)[lower.tri(S)]); df <- 2 / errors[1:5]^2
+bound <- function(p) c(parameters[1:5] * sqrt(df / qchisq(1 - p, df)), tanh(linked(theta) + qnorm(p) * errors)[-(1:5)])
 case(paste("fit", unstructured), list(
   summary = list(log_likelihood = logLik(m)[1], sigma = sqrt(S[1, 1])),
   coefficients = list(estimate = s[, 1], std_error = s[, 2], df = s[, "df"]),
-  error_parameters = list(estimate = c(sqrt(diag(S)), cov2cor(S)[lower.tri(S)]))))
+  error_parameters = list(estimate = parameters, conf_low = bound(0.025), conf_high = bound(0.975))))
 new_row <- function(m, fitted, X, spread) {
   error <- sqrt(rowSums(X %*% vcov(m) * X))[first]
   list(rows = list(fitted = fitted[first], std_error = error, spread = spread[first]))

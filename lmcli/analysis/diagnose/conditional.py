@@ -36,9 +36,7 @@ def conditional_diagnoses(
     """A row's residual depends on other rows, so all are gathered first. The pass for evidence then looks them up."""
     files, clock = [file.input.name for file in study.data.files], study.clock if ordered else None
     variables = list(range(len(study.schema.recipe.variables)))
-    gathered = study.revisit(
-        {group: Gathering(model.columns, files, clock, [], variables) for group, model in models.items()}
-    )
+    gathered = study.revisit({group: Gathering(model.columns, files, [], variables) for group, model in models.items()})
     rows = {group: model.conditional_rows(gathered.pop(group)) for group, model in models.items()}
     lookups = {group: each.row_model() for group, each in rows.items()}
     work = {
@@ -82,8 +80,8 @@ class ConditionalDiagnosis(Diagnosis):
     def _autocorrelation(self) -> list[Statistic]:
         if self.clock is None:
             return []
-        units, ticks = (each[self.rows.held.clock_rows] for each in (self.clock.units, self.clock.ticks))
-        order = np.lexsort((ticks, units))
+        units, times = self.rows.held.units_and_times(self.clock)
+        order = np.lexsort((times, units))
         earlier, later = (each[np.diff(units[order]) == 0] for each in (order[:-1], order[1:]))
         e, shared = self._measures_of_all.standardized, self.rows.hat(earlier, later)
         return lag_1_test(lag_1_sums(e, self.rows.leverage, earlier, later, shared))

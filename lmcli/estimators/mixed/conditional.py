@@ -72,9 +72,11 @@ class ConditionalRows:
 
     def row_model(self) -> RowModel:
         solution, held = self._model.solution, self.held
-        table = np.vstack([self.residuals, self.whitened_residuals, self.leverage, self.q])[:, held.positions]
+        # A file may be named twice.
+        places, firsts = np.unique(held.places, return_index=True)
+        table = np.vstack([self.residuals, self.whitened_residuals, self.leverage, self.q])[:, held.positions[firsts]]
         projector = RowProjector(solution.sums.basis, solution.q_in_basis, sparse=False)
-        return _Lookup(projector, solution.residual_in_basis, held.gathering.places, held.places, table)
+        return _Lookup(projector, solution.residual_in_basis, held.gathering.places, places, table)
 
 
 @dataclass(frozen=True)

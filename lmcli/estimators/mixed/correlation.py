@@ -21,6 +21,8 @@ from lmcli.estimators.mixed.parameters import Definite, Free, Parameter
 Summary = Callable[[Floats], tuple[Floats, float]]
 
 _ROWS_AT_ONCE = 2**14
+# Of a parameter. Much further, and its correlation would round to an end of its range.
+_FURTHEST = 15
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,13 @@ class Correlation(ABC):
     def summary(self, columns: Floats) -> Summary | None:
         """None where the sums would be larger than the rows."""
 
+    def linked(self, value: Floats) -> dict[str, float]:
+        """Its correlations, on a scale where their estimates are about normal."""
+        return {"rho": float(value[0])}
+
     @abstractmethod
-    def correlations(self, value: Floats) -> dict[str, float]: ...
+    def unlinked(self, value: Floats, linked: float) -> float:
+        """The correlation at a point of that scale, near the estimate `value`."""
 
     def sds(self, value: Floats) -> dict[str, dict[str, float]]:
         """Where each time has its own: the column of times, with each one's over σ."""
@@ -115,8 +122,10 @@ class AR1(Correlation):
 
         return products
 
-    def correlations(self, value: Floats) -> dict[str, float]:
-        return {"rho": float(self._at(value, np.ones(1))[0])}
+    def unlinked(self, value: Floats, linked: float) -> float:
+        # Where ρ cannot be negative, the parameter's sign means nothing, and an interval stops at 0.
+        linked = linked if self._may_alternate else max(linked * np.copysign(1, value[0]), 0)
+        return float(self._at(np.clip([linked], -_FURTHEST, _FURTHEST), np.ones(1))[0])
 
 
 class Exchangeable(Correlation):
@@ -158,8 +167,8 @@ class Exchangeable(Correlation):
 
         return products
 
-    def correlations(self, value: Floats) -> dict[str, float]:
-        return {"rho": 1 - self._eigenvalues(value)[1]}
+    def unlinked(self, value: Floats, linked: float) -> float:
+        return 1 - self._eigenvalues(np.clip([linked], -_FURTHEST, _FURTHEST))[1]
 
 
 class Unstructured(Correlation):
@@ -219,9 +228,13 @@ class Unstructured(Correlation):
 
         return products
 
-    def correlations(self, value: Floats) -> dict[str, float]:
+    def linked(self, value: Floats) -> dict[str, float]:
         rows, names = value / np.linalg.norm(value, axis=1, keepdims=True), self._names
-        return {f"rho[{names[s]},{names[t]}]": rows[s] @ rows[t] for s, t in zip(*np.triu_indices(len(names), 1))}
+        pairs = zip(*np.triu_indices(len(names), 1))
+        return {f"rho[{names[s]},{names[t]}]": np.arctanh(rows[s] @ rows[t]) for s, t in pairs}
+
+    def unlinked(self, value: Floats, linked: float) -> float:
+        return float(np.tanh(linked))
 
     def sds(self, value: Floats) -> dict[str, dict[str, float]]:
         return {self._column: dict(zip(self._names, np.linalg.norm(value, axis=1).tolist()))}

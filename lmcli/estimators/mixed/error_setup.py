@@ -33,7 +33,6 @@ class ErrorSetup:
         return Gathering(
             columns,
             [file.input.name for file in study.data.files],
-            study.clock if self.terms.correlation else None,
             list(filter(None, [self._factor, self._time])),
             [study.schema.position_of(variable)] if variable else [],
         )
@@ -41,7 +40,7 @@ class ErrorSetup:
     def rows(self, parts: Parts) -> HeldRows:
         if not self.terms.correlation:
             return parts.joined(np.arange(len(parts.places)))
-        ranks = self._ranks[parts.clock_rows]
+        ranks = self._ranks[self._study.clock.places.searchsorted(parts.places)]
         return parts.joined(
             ranks if len(ranks) == len(self._ranks) else ranks.argsort(kind="stable").argsort(kind="stable")
         )
@@ -91,8 +90,9 @@ class ErrorSetup:
 
     def _correlation(self, rows: HeldRows) -> Correlation:
         clock, kind = self._study.clock, self.terms.correlation
-        follows = np.diff(clock.units[rows.clock_rows]) == 0
-        series = Series(np.r_[0, np.cumsum(~follows)], clock.ticks[rows.clock_rows] / clock.period)
+        units, times = rows.units_and_times(clock)
+        follows = np.diff(units) == 0
+        series = Series(np.r_[0, np.cumsum(~follows)], times)
         if not follows.any():
             raise DataError(f"no unit has two rows, so there is no {kind} correlation to estimate", "Check --unit")
         for grouping, codes in zip(rows.gathering.columns.groupings, rows.columns.codes):

@@ -8,12 +8,10 @@ import numpy as np
 
 from lmcli.core.types import Floats, Ints
 from lmcli.data.dictionary import Dictionary
-from lmcli.design.clock import Clock
+from lmcli.design.clock import LINES_IN_A_FILE, Clock
 from lmcli.design.frame import ModelFrame
 from lmcli.estimators.mixed.columns import ModelColumns
 from lmcli.estimators.mixed.errors import Columns
-
-_LINES_IN_A_FILE = 2**40
 
 
 @dataclass(frozen=True)
@@ -22,28 +20,25 @@ class Gathering:
 
     columns: ModelColumns
     files: list[str]
-    clock: Clock | None
     # What else to keep of each row: its level of some factors, and some variables.
     factors: list[str]
     variables: list[int]
 
     def places(self, frame: ModelFrame) -> Ints:
-        """Each row's file and line as one number."""
-        return self.files.index(frame.block.file.input.name) * _LINES_IN_A_FILE + frame.block.lines[frame.rows]
+        """Each row's file and line as one number, as the clock has them."""
+        return self.files.index(frame.block.file.input.name) * LINES_IN_A_FILE + frame.block.lines[frame.rows]
 
     def __call__(self, frame: ModelFrame) -> Parts:
         groupings = [*self.columns.groupings, *((name,) for name in self.factors)]
         levels = [Dictionary.of([frame.factors[name] for name in grouping]) for grouping in groupings]
         roots = [] if frame.weights is None else [np.sqrt(frame.weights)]
         numbers = [self.columns.values(frame), np.vstack([frame.values[self.variables], *roots])]
-        clock_rows = self.clock.rows_of(frame.block)[frame.rows] if self.clock else frame.rows
-        return Parts(self, [_Part(self.places(frame), clock_rows, numbers, levels)])
+        return Parts(self, [_Part(self.places(frame), numbers, levels)])
 
 
 @dataclass(frozen=True)
 class _Part:
     places: Ints
-    clock_rows: Ints
     numbers: list[Floats]
     levels: list[tuple[Dictionary, Ints]]
 
@@ -61,16 +56,11 @@ class Parts:
     def places(self) -> Ints:
         return np.concatenate([part.places for part in self.parts])
 
-    @property
-    def clock_rows(self) -> Ints:
-        return np.concatenate([part.clock_rows for part in self.parts])
-
     def joined(self, positions: Ints) -> HeldRows:
         """Each row goes to its position. The parts are let go of on the way."""
         gathering, places, n = self.gathering, self.places, len(positions)
         codes: list[Ints] = []
-        levels, clock_rows = [], np.empty(n, dtype=np.intp)
-        clock_rows[positions] = self.clock_rows
+        levels = []
         for its in zip(*(part.levels for part in self.parts)):
             labels, recodings = Dictionary.union([dictionary for dictionary, _ in its])
             levels.append(labels)
@@ -89,7 +79,6 @@ class Parts:
             dict(zip(gathering.factors, zip(levels[count:], codes[count:]))),
             variables,
             variables[-1] if len(variables) > len(gathering.variables) else 1.0,
-            clock_rows,
             places,
             positions,
         )
@@ -105,10 +94,14 @@ class HeldRows:
     factors: dict[str, tuple[Dictionary, Ints]]
     variables: Floats
     root_weights: Floats | float
-    clock_rows: Ints
     # In the order of the files: each row's place, and its position here.
     places: Ints
     positions: Ints
 
+    def units_and_times(self, clock: Clock) -> tuple[Ints, Floats]:
+        rows = np.empty_like(self.positions)
+        rows[self.positions] = clock.places.searchsorted(self.places)
+        return clock.units[rows], clock.ticks[rows] / clock.period
+
     def file_and_line(self, position: int) -> tuple[int, int]:
-        return divmod(int(self.places[(self.positions == position).argmax()]), _LINES_IN_A_FILE)
+        return divmod(int(self.places[(self.positions == position).argmax()]), LINES_IN_A_FILE)

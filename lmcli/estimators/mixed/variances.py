@@ -1,7 +1,7 @@
 """The variance parameters as users read them, with their intervals.
 
-Standard errors come from the Hessian, by the delta method. A correlation's interval is normal in atanh ρ. A variance v
-is taken to be a scaled χ² on ν degrees of freedom, less a constant, as a mean square less the residuals' is:
+Standard errors come from the Hessian, by the delta method. A correlation's interval is normal in Fisher's z. A
+variance v is taken to be a scaled χ² on ν degrees of freedom, less a constant, as a mean square less the residuals' is:
 
     v + τ (ν/χ² - 1)        τ = se(v) √(ν/2)
 
@@ -56,14 +56,15 @@ class Normal:
 
     value: float
     std_error: float
-    back: Callable[[Floats], Floats] = np.asarray
+    back: Callable[[float], float] = float
 
     @property
     def estimate(self) -> float:
-        return float(self.back(np.array(self.value)))
+        return self.back(self.value)
 
     def interval(self, level: float) -> list[float]:
-        return self.back(self.value + self.std_error * normal_quantile(np.array([1 - level, 1 + level]) / 2)).tolist()
+        ends = self.value + self.std_error * normal_quantile(np.array([1 - level, 1 + level]) / 2)
+        return sorted(map(self.back, ends.tolist()))
 
 
 class Component(NamedTuple):
@@ -174,26 +175,24 @@ class Variances:
         return found
 
     def error_parameters(self) -> Iterator[tuple[str, Variance | Normal]]:
-        spread, correlations = self.spread(self._point), self._correlations(self._point)
+        spread = self.spread(self._point)
         if names := [f"sd[{level}]" for levels in spread.by_level.values() for level in levels]:
             for name, value, error in zip(names, *self._with_errors(self._level_variances, are_variances=True)):
                 yield name, Variance(float(value), float(value), 2 * (value / error) ** 2)
         if spread.power is not None:
             power = self._with_errors(lambda point: np.array([self.spread(point).power]), are_variances=False)
             yield "power", Normal(power[0].item(), power[1].item())
-        if correlations:
+        if self._deviance.errors and (correlation := self._deviance.errors.correlation):
+            at = len(self._of_errors) - 1
             linked = self._with_errors(
-                lambda point: np.arctanh([*self._correlations(point).values()]), are_variances=False
+                lambda point: np.array([*correlation.linked(point.theta[at].value).values()]), are_variances=False
             )
-            yield from ((name, Normal(value, error, np.tanh)) for name, value, error in zip(correlations, *linked))
+            for name, value, error in zip(correlation.linked(self._of_errors[at].value), *linked):
+                yield name, Normal(value, error, partial(correlation.unlinked, self._of_errors[at].value))
 
     def _level_variances(self, point: Point) -> Floats:
         ratios = [ratio for levels in self.spread(point).by_level.values() for ratio in levels.values()]
         return (self.sigma(point) * np.array(ratios)) ** 2
-
-    def _correlations(self, point: Point) -> dict[str, float]:
-        errors, theta = self._deviance.errors, self._deviance.split(point.theta)[0]
-        return errors.correlation.correlations(theta[-1].value) if errors and errors.correlation else {}
 
 
 def _between_df(products: LevelProducts, block: Block) -> tuple[float, float]:
