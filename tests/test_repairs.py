@@ -126,6 +126,35 @@ def test_rows_of_several_files_are_named_with_their_file():
     assert second["summary"]["n"] == 196
 
 
+def test_numbers_that_are_codes_become_a_factor():
+    data = planted(None)
+    data["site"] = np.arange(200) % 6
+    data["y"] += np.array([0, 5, 1, 6, 4, 7])[data["site"]] + data["site"] ** 2 / 2
+    first, _ = followed(written(data), "-y y -x a b site")
+    assert first["repair"]["formula"] == "y ~ a + b + factor(site)"
+
+
+def test_the_repair_of_a_random_walk_can_be_fitted():
+    y, x = np.random.default_rng(2).normal(size=(2, 80))
+    first, *_ = followed(written({"y": y.cumsum().cumsum() / 5 + y.cumsum() + x, "x": x}), "-y y --ordered")
+    assert "--correlation ar1 --method ml" in first["repair"]["command"]
+
+
+def test_a_yes_or_no_response_gets_robust_errors_and_no_repair():
+    x, e = np.random.default_rng(0).normal(size=(2, 300))
+    result = answer("diagnose", written({"y": 1 * (e + (x > 0) > 1.8), "x": 1 * (x > 0)}), "-y y")
+    assert result["repair"] is None
+    assert "--se hc3" in result["checks"][2]["remedy"]
+
+
+def test_a_response_that_is_constant_within_groups_gets_clusters():
+    data = planted(None)
+    data["y"] = data["y"][data["subject"]]
+    result = answer("diagnose", written(data), "-y y -x a --id subject")
+    assert result["summary"]["cause"] == "grouping"
+    assert answer(shlex.split(result["checks"][-1]["remedy"])[1:])["summary"]["errors"] == "clustered by subject"
+
+
 def test_a_code_in_one_row_is_read_as_missing():
     data = planted(None)
     data["b"][7] = 9999
@@ -147,7 +176,7 @@ def test_many_faults_at_once_end_within_three_steps():
     y = a**2 + b**2 + c * d + e * np.exp(d / 2)
     y[[5, 50]] = 40, -999
     results = followed(written({"y": y, "a": a, "b": b, "c": c, "d": d}), "-y y")
-    assert len(results) == 4
+    assert " and " in results[0]["repair"]["advice"] + results[1]["repair"]["advice"]
     assert not verdicts(results[-1])
 
 

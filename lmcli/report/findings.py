@@ -172,7 +172,9 @@ class Findings:
             return passed(verdict, f"{rows} are no more alike than others", f"{rows} are alike")
         factor = f"{groups.error_inflation(r):.1f} times as large"
         consequence = f"errors of terms that are fixed within each {group} should be about {factor}"
-        return Finding(f"{rows} correlate at {two_decimals(r)} ({p_is(verdict.p_value)})", consequence)
+        clustered = self._invocation.command("fit", self._formula, "--cluster", str(group), errors=CovarianceSpec())
+        remedy = None if self._formula.has_variances else Remedy(f"Cluster the errors by {group}", clustered)
+        return Finding(f"{rows} correlate at {two_decimals(r)} ({p_is(verdict.p_value)})", consequence, remedy)
 
     def _robust(self) -> Remedy | None:
         return self._with_errors("Use robust errors", self._diagnosis.evidence.hc3.kind)

@@ -54,9 +54,11 @@ class RepairWording:
                 new = [*filter(None, [response]), *covariates]
                 scale = f"{in_words(columns_in(*new))} {'is' if len(new) == 1 else 'are'} on the wrong scale"
                 return scale, f"use {in_words(list(map(str, new)))}"
-            case Curve(covariate, degree):
-                shape = {None: "fit a natural spline in", 2: "add the square of", 3: "fit a cubic in"}[degree]
-                return f"the effect of {label(covariate)} is curved", f"{shape} {label(covariate)}"
+            case Curve(covariate, "factor"):
+                return f"the effect of {label(covariate)} follows no line", f"treat {label(covariate)} as a factor"
+            case Curve(covariate, form):
+                shape = {"square": "add the square of", "cubic": "fit a cubic in", "spline": "fit a natural spline in"}
+                return f"the effect of {label(covariate)} is curved", f"{shape[form]} {label(covariate)}"
             case Product(term):
                 first, second = map(label, term.parts)
                 return f"the effect of {first} depends on {second}", f"add the interaction {term.label}"
@@ -97,7 +99,9 @@ class RepairWording:
         if self._advice.diagnosis.verdicts["autocorrelation"].statistic and not invocation.roles.time:
             more.append("--ordered")
         if formula.has_variances:
-            method = None if invocation.method == "ols" else invocation.method
+            method = (
+                "ml" if self._repair.is_near_random_walk else None if invocation.method == "ols" else invocation.method
+            )
             invocation = replace(invocation, errors=CovarianceSpec(), method=method)
         return invocation.command("diagnose", formula, *more)
 

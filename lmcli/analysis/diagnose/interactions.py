@@ -44,7 +44,7 @@ def best_interaction(
         added = whitened(crossed(sample.columns(a), sample.columns(b)))
         gram, by_q = added @ added.T, added @ q.T
         factor = cholesky(gram - by_q @ by_q.T, SPANNED * gram.diagonal())
-        share, columns = float(((added @ e @ factor.r_inverse) ** 2).sum() / (e @ e)), int(factor.kept.sum())
+        share, columns = float(((added @ e @ factor.r_inverse) ** 2).sum() / measures.scale.rss), int(factor.kept.sum())
         if 0 < columns <= df / 2:
             f, p_value = added_test(share, columns, df)
             found.append((p_value, -share, f, pair))

@@ -235,7 +235,7 @@ class Refit:
         sample, e = self.sample, np.nan_to_num(self.measures.standardized)
         values = np.array([self.of_used(sample.values(x)) for x in sample.variables(self.formula)])
         fitted = self.of_used(self.fitted - sum(map(sample.values, self.formula.offsets)))
-        fitted = (fitted - fitted.mean()) / (fitted.std() or 1) * (self.rank + self.held_rank > sample.has_constant)
+        fitted = (fitted - fitted.mean()) / (fitted.std() if fitted.std() > 1e-9 * np.abs(fitted).max() else np.inf)
         terms = self._curvature_terms(values)
         return ResidualSums(
             CurvatureSums.of_columns(self.q, terms, self._whitening(added_columns(terms, values, fitted)), e),

@@ -21,7 +21,7 @@ from lmcli.estimators.solution import Solution
 from lmcli.formula.arithmetic import operate
 from lmcli.formula.inputs import operands
 from lmcli.formula.learned import spline_columns
-from lmcli.formula.syntax import Call, Node, columns_in
+from lmcli.formula.syntax import Call, Chain, Literal, Node, columns_in
 from lmcli.formula.terms import Formula, Term
 
 _MOST_COLUMNS = 80
@@ -114,7 +114,11 @@ class Sample:
         return self._known[node]
 
     def part(self, node: Node) -> Part:
-        if node not in self._parts:
+        if node not in self._parts and isinstance(node, Call) and node.function == "factor":
+            (x,) = node.arguments
+            levels = np.unique(self.values(x))[1:].tolist()
+            self._parts[node] = [(Chain(x, (("==", Literal(repr(level))),)),) for level in levels]
+        elif node not in self._parts:
             self._parts |= _parts_of(schema_of([Formula(self.formula.response, (Term((node,)),))], lambda _: False))
         return self._parts[node]
 

@@ -10,8 +10,8 @@ import numpy as np
 from lmcli.analysis.diagnose.consequences import Comparison
 from lmcli.analysis.diagnose.diagnosis import Diagnosis
 from lmcli.analysis.diagnose.repair.change import Transform
-from lmcli.analysis.diagnose.repair.plan import MOST_STEPS, Repair, repair
-from lmcli.analysis.diagnose.repair.search import MENDS, Search, troubles
+from lmcli.analysis.diagnose.repair.plan import Repair, repair
+from lmcli.analysis.diagnose.repair.stage import MENDS, Stage, troubles
 from lmcli.analysis.diagnose.repair.structure import with_structure
 from lmcli.analysis.diagnose.row_set import RowSet
 from lmcli.core.types import Floats
@@ -30,7 +30,7 @@ class Advice:
     diagnosis: Diagnosis
 
     @cached_property
-    def _search(self) -> Search:
+    def _stage(self) -> Stage:
         diagnosis, study = self.diagnosis, self.diagnosis.study
         fit, notable = diagnosis.refit, diagnosis.evidence.notable
         if not fit.sample.is_whole:
@@ -43,7 +43,7 @@ class Advice:
             x: value for x, value in inputs if isinstance(x, Name) and x.text not in study.roles.dates
         }
         positions, has_omitted = fit.sample.rows.positions_of(notable), bool(study.data.source.omitted)
-        return Search(
+        return Stage(
             with_structure(fit), diagnosis.checks, positions, least, study.roles, diagnosis.allowed_for, has_omitted
         )
 
@@ -56,18 +56,18 @@ class Advice:
         if not self.is_needed:
             return None
         study = self.diagnosis.study
-        return repair(self._search, list(study.frames.derivation.inputs), study.sums.missing_codes, MOST_STEPS)
+        return repair(self._stage, list(study.frames.derivation.inputs), study.sums.missing_codes)
 
     @property
     def answered(self) -> list[str]:
         """The checks whose remedy is the repair."""
-        left = self.repair.still_failing if self.repair else self._search.troubles
-        return [check for check in self._search.troubles if check not in left or check == self.cause]
+        left = self.repair.still_failing if self.repair else self._stage.troubles
+        return [check for check in self._stage.troubles if check not in left or check == self.cause]
 
     @property
     def rows(self) -> RowSet:
         """Those to check."""
-        return self._search.fit.sample.rows[np.array(self.repair.rows if self.repair else [], dtype=int)]
+        return self._stage.fit.sample.rows[np.array(self.repair.rows if self.repair else [], dtype=int)]
 
     @property
     def expected(self) -> tuple[str, Floats] | None:
@@ -103,9 +103,9 @@ class Advice:
         if step.change.kind in ("rows", "missing_code"):
             return "influence" if self._pull_from_afar() else "outliers"
         if isinstance(step.change, Transform):
-            mended = self._search.mended_by(step)
+            mended = self._stage.mended_by(step)
             return next((check for check in (*mended, *MENDS["transform"]) if check in failed), failed[0])
-        return "grouping" if step.change.kind == "grouping" else MENDS[step.change.kind][0]
+        return MENDS[step.change.kind][0]
 
     def _pull_from_afar(self) -> bool:
         """Whether the influence check has named one of the rows, and that row is far out among the covariates."""

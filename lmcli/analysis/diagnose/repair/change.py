@@ -6,6 +6,10 @@ from lmcli.analysis.diagnose.refit import Refit
 from lmcli.formula.syntax import Node
 from lmcli.formula.terms import Term
 
+# In BIC: what any repair must gain, and what leaves little doubt.
+LEAST_GAIN = 2.0
+CLEAR_GAIN = 6.0
+
 
 @dataclass(frozen=True)
 class Transform:
@@ -18,8 +22,8 @@ class Transform:
 @dataclass(frozen=True)
 class Curve:
     covariate: Node
-    # The highest power, or None for a spline.
-    degree: int | None
+    # square, cubic, spline or factor.
+    form: str
     kind = "curve"
 
 

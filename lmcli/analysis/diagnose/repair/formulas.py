@@ -17,7 +17,8 @@ from lmcli.formula.terms import Formula, Term
 _MOST_SCALES = 3
 _MOST_LOGS = 6
 _MOST_CURVES = 3
-_FORMS_TRIED = 3
+_FORMS_TRIED = 4
+_MOST_CODES = 20
 # Over a narrower ratio of its ends, a covariate's log is all but a straight line.
 _LEAST_RATIO = 1.5
 _SPLINE_DFS = (3, 4, 5, 6, 8, 10)
@@ -112,44 +113,51 @@ def curves(fit: Refit, suspects: Sequence[Node]) -> Iterator[Step]:
     """The best for each of the most curved covariates. Forms are tried from the stiffest, while they gain."""
     for x in suspects[:_MOST_CURVES]:
         steps: list[Step] = []
-        for degree, formula, charge in _curves_in(fit, x):
+        for form, formula, charge in _curves_in(fit, x):
             if len(steps) > _FORMS_TRIED and min(each.score for each in steps[-2:]) > min(each.score for each in steps):
                 break
             after = replace(fit, formula=formula)
             if after.rank > fit.rank and after.df >= max(after.rank - fit.rank, 2):
-                steps.append(Step(Curve(x, degree), after, after.bic - fit.bic, charge + 2 * math.log(len(suspects))))
+                steps.append(Step(Curve(x, form), after, after.bic - fit.bic, charge + 2 * math.log(len(suspects))))
         if steps:
             yield min(steps, key=lambda each: each.score)
 
 
-def _curves_in(fit: Refit, x: Node) -> Iterator[tuple[int | None, Formula, float]]:
+def _curves_in(fit: Refit, x: Node) -> Iterator[tuple[str, Formula, float]]:
+    """A spline or a factor takes the place of the covariate's terms, so it needs them to be in no interaction."""
     formula, sample = fit.formula, fit.sample
     involved = [term for term in formula.terms if set(columns_in(x)) & set(columns_in(*term.parts))]
     parts = {term: sample.part(term.parts[0]) for term in involved if len(term.parts) == 1}
-    own = {
-        term: part
-        for term, part in parts.items()
-        if not isinstance(part, str) and {x} == set(map(spline_argument, chain(*part)))
-    }
-    degree = max((len(each) for part in own.values() for each in part), default=1)
-    base = Call("I", (x,)) if isinstance(x, Chain) or str(x).startswith("-") else x
-    powers = [Term((Chain(base, (("^", Literal(str(power))),)),)) for power in range(degree + 1, 4)]
-    has_spline = any(part[0][0] != x for part in own.values())
-    for count in range(1, (not has_spline) * len(powers) + 1):
-        yield degree + count, with_terms(formula, powers[:count]), _UNUSUAL * (count - 1)
-    if own and len(own) == len(involved) and sample.has_constant:
-        distinct, (first, *others) = len(np.unique(fit.of_used(sample.values(x)))), own
-        rest = replace(formula, terms=tuple(term for term in formula.terms if term not in others))
-        for df in _SPLINE_DFS:
-            if df < distinct - 1 and df <= fit.df / 4:
-                yield None, _substituted(rest, {first.parts[0]: Call("ns", (x, Literal(str(df))))}), _UNUSUAL
+    numeric = {term: part for term, part in parts.items() if not isinstance(part, str)}
+    own = {term: part for term, part in numeric.items() if set(map(spline_argument, chain(*part))) == {x}}
+    is_replaceable = len(own) == len(involved) and sample.has_constant
+    levels = np.unique(fit.of_used(sample.values(x)))
+
+    def replaced(part: Node) -> Formula:
+        first, *others = own
+        terms = (Term((part,)) if term == first else term for term in formula.terms if term not in others)
+        return replace(formula, terms=tuple(terms))
+
+    # A few whole numbers may be codes. A polynomial through them all would be that factor in disguise.
+    may_be_codes = is_replaceable and isinstance(x, Name) and 3 < len(levels) <= _MOST_CODES and not (levels % 1).any()
+    if may_be_codes:
+        yield "factor", replaced(Call("factor", (x,))), 0
+    if all(part[0][0] == x for part in own.values()):
+        degree = max((len(each) for part in own.values() for each in part), default=1)
+        base = Call("I", (x,)) if isinstance(x, Chain) or str(x).startswith("-") else x
+        powers = [Term((Chain(base, (("^", Literal(str(power))),)),)) for power in range(degree + 1, 4)]
+        for count in range(1, len(powers) + 1):
+            yield ("square", "cubic")[degree + count - 2], _with_terms(formula, powers[:count]), _UNUSUAL * (count - 1)
+    for df in _SPLINE_DFS if is_replaceable else ():
+        if df < len(levels) - 1 and df <= fit.df / 4:
+            yield "spline", replaced(Call("ns", (x, Literal(str(df))))), _UNUSUAL
 
 
 def interaction(fit: Refit) -> Iterator[Step]:
     if best := fit.interaction:
-        after = replace(fit, formula=with_terms(fit.formula, [best.term]))
+        after = replace(fit, formula=_with_terms(fit.formula, [best.term]))
         yield Step(Product(best.term), after, after.bic - fit.bic, 2 * math.log(best.tried))
 
 
-def with_terms(formula: Formula, more: Sequence[Term]) -> Formula:
+def _with_terms(formula: Formula, more: Sequence[Term]) -> Formula:
     return replace(formula, terms=tuple(sorted((*formula.terms, *more), key=lambda term: len(term.parts))))

@@ -9,14 +9,17 @@ from itertools import islice
 import numpy as np
 
 from lmcli.analysis.diagnose.repair.change import MissingCodes, Step, SuspectRows
-from lmcli.analysis.diagnose.repair.random_effects import random_effects
-from lmcli.analysis.diagnose.repair.search import Search
-from lmcli.analysis.diagnose.repair.structure import can_take
+from lmcli.analysis.diagnose.repair.random_effects import random_effects, varies_within_groups
+from lmcli.analysis.diagnose.repair.search import best_step
+from lmcli.analysis.diagnose.repair.stage import Stage
 from lmcli.analysis.diagnose.repair.suspect_rows import set_aside
 from lmcli.data.missing_codes import is_telltale
+from lmcli.formula.syntax import Name
 
-MOST_STEPS = 3
+_MOST_STEPS = 3
 _FORESEEN = 10
+# Of n(1 - ρ), for each parameter.
+_NEAR_ONE = 4
 
 
 @dataclass(frozen=True)
@@ -34,53 +37,63 @@ class Repair:
         return sum(step.bic_change for step in self.steps)
 
     @property
+    def is_near_random_walk(self) -> bool:
+        """REML, unlike ML, may then have its maximum at ρ = 1, where there is no fit."""
+        fit = self.steps[-1].after
+        return fit.rho > 0.5 and fit.n * (1 - fit.rho) < _NEAR_ONE * (fit.rank + 1)
+
+    @property
     def rows(self) -> list[int]:
         """Those to check, as positions in the sample."""
         return self.steps[-1].after.omitted.tolist()
 
 
-def repair(
-    first: Search, columns: Sequence[str], codes: Mapping[str, Sequence[float]], steps_left: int
-) -> Repair | None:
+def repair(first: Stage, columns: Sequence[str], codes: Mapping[str, Sequence[float]]) -> Repair | None:
     """`codes` are the values that look like codes for a missing value, by column."""
     chain = list(islice(_chain(first, columns, codes), _FORESEEN))
     if not chain:
         return None
-    taken = chain[: max(len(chain) - steps_left + 1, 1)]
+    taken = chain[: max(len(chain) - _steps_left(first) + 1, 1)]
     steps, after = [step for step, _ in taken], taken[-1][1]
     # A refit has no groups and, if it is of a sample, no neighbours.
-    kinds, verdicts = {step.change.kind for step in steps}, after.checks.verdicts
-    unseen = [check for check in ("autocorrelation", "grouping") if verdicts[check].grade == "skipped"]
-    left = after.troubles | {check: first.troubles[check] for check in unseen if check in first.troubles.keys() - kinds}
+    unmended = first.troubles.keys() - {step.change.kind for step in steps}
+    unseen = [check for check in ("autocorrelation", "grouping") if after.checks.verdicts[check].grade == "skipped"]
+    left = after.troubles | {check: first.troubles[check] for check in unseen if check in unmended}
     return Repair(steps, *([check for check in left if left[check] == grade] for grade in ("fail", "warn")))
 
 
-def _chain(
-    first: Search, columns: Sequence[str], codes: Mapping[str, Sequence[float]]
-) -> Iterator[tuple[Step, Search]]:
-    """Each change that a user who took all the advice would be given, with the search that follows it.
+def _steps_left(stage: Stage) -> int:
+    """The look ahead is not exact. So a model that shows signs of earlier repairs is given fewer more."""
+    formula, sample = stage.fit.formula, stage.fit.sample
+    parts = [sample.part(part) for term in formula.terms for part in term.parts]
+    has_curve = any(not isinstance(part, str) and sum(map(len, part)) > 1 for part in parts)
+    is_transformed = not all(isinstance(x, Name) for x in (formula.response, *sample.covariates(formula)))
+    has_errors = formula.has_variances or bool(stage.roles.weights)
+    return max(_MOST_STEPS - is_transformed - has_curve - has_errors - stage.has_omitted, 1)
+
+
+def _chain(first: Stage, columns: Sequence[str], codes: Mapping[str, Sequence[float]]) -> Iterator[tuple[Step, Stage]]:
+    """Each change that a user who took all the advice would be given, with the stage that it leads to.
 
     Missing codes and groups come first. They are facts about the data, which no other repair should stand in for."""
-    search, groups, roles = first, first.checks.groups, first.roles
-    while True:
-        step = _coded_rows(search, columns, codes)
-        is_grouped = first.troubles.get("grouping") == "fail" and can_take("grouping", search.fit.formula, roles)
-        if not step and groups and is_grouped:
-            step = random_effects(search.fit, groups, str(roles.unit or roles.id))
-        if not (step := step or search.best):
-            return
+    stage = first
+    while step := _coded_rows(stage, codes) or _grouping(first, stage) or best_step(stage):
         step = _as_codes(step, columns)
-        fit, has_omitted = step.after, search.has_omitted or step.change.kind == "rows"
-        search = replace(search, fit=fit, checks=fit.checks, notable=fit.notable, has_omitted=has_omitted)
-        yield step, search
+        stage = stage.after(step)
+        yield step, stage
 
 
-def _coded_rows(search: Search, columns: Sequence[str], codes: Mapping[str, Sequence[float]]) -> Step | None:
-    fit, values = search.fit, sorted({code for each in codes.values() for code in each})
-    if not search.troubles:
-        return None
+def _grouping(first: Stage, stage: Stage) -> Step | None:
+    groups = first.checks.groups
+    if groups and "grouping" in first.failed and stage.can_take("grouping") and varies_within_groups(stage.fit):
+        return random_effects(stage.fit, groups, str(stage.roles.unit or stage.roles.id))
+    return None
+
+
+def _coded_rows(stage: Stage, codes: Mapping[str, Sequence[float]]) -> Step | None:
+    fit, values = stage.fit, sorted({code for each in codes.values() for code in each})
     rows = np.flatnonzero(np.isin(fit.of_used(fit.sample.rows.numbers), values).any(axis=0))
-    if not 0 < len(rows) < fit.df - 1:
+    if not stage.troubles or not 0 < len(rows) < fit.df - 1:
         return None
     return replace(set_aside(fit, rows), change=MissingCodes(tuple(values), tuple(codes)))
 

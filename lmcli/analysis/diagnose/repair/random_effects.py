@@ -28,7 +28,7 @@ def random_effects(fit: Refit, groups: GroupSums, name: str) -> Step:
     products, n = np.moveaxis(groups.products, 2, 0), groups.counts.sum()
     choices = [[0]]
     if len(groups.keys) >= _FEWEST_GROUPS_FOR_SLOPES and groups.counts.mean() > 2:
-        choices += [[0, at] for at in range(1, len(groups.slopes) + 1) if _varies_within(products, at)]
+        choices += [[0, at] for at in range(1, len(groups.slopes) + 1) if _has_slopes(products, at)]
     costs = [math.comb(len(each) + 1, 2) * math.log(n) for each in choices]
     changes = [_covariance(products[:, [*each, -1]][:, :, [*each, -1]], n)[1] for each in choices]
     best = int(np.add(changes, costs).argmin())
@@ -39,6 +39,14 @@ def random_effects(fit: Refit, groups: GroupSums, name: str) -> Step:
         after = with_effects(after, fit.sample.rows.group_keys, term.terms)
         change = after.bic - fit.bic
     return Step(RandomEffects(name, next(iter(slopes), None)), after, change + costs[best])
+
+
+def varies_within_groups(fit: Refit) -> bool:
+    """If the response does not, random effects would leave no residuals."""
+    keys, response = fit.sample.rows.group_keys, fit.sample.values(fit.formula.response)
+    order = keys.argsort()
+    steps = np.diff(response[order])[np.diff(keys[order]) == 0]
+    return bool(steps.any()) or not len(steps)
 
 
 def with_effects(fit: Refit, keys: Ints, terms: Sequence[Term], intercept: bool = True) -> Refit:
@@ -52,7 +60,7 @@ def with_effects(fit: Refit, keys: Ints, terms: Sequence[Term], intercept: bool 
     return after
 
 
-def _varies_within(products: Floats, at: int) -> bool:
+def _has_slopes(products: Floats, at: int) -> bool:
     within = products[:, at, at] - products[:, 0, at] ** 2 / products[:, 0, 0]
     return bool(np.median(within / products[:, 0, 0]) > 1e-6)
 
