@@ -38,8 +38,9 @@ class Extremes:
     low: Floats
     high: Floats
     beyond: dict[int, Counter[float]]
-    # Every `stride`-th line of each file, to tell how many values a column has, with its offset from the first.
-    sample: list[tuple[int, Floats]]
+    # Every `stride`-th line of each file, to tell how many values a column has: its offset from the first, and its row.
+    offsets: Ints
+    sample: Floats
     stride: int
 
     @staticmethod
@@ -58,18 +59,18 @@ class Extremes:
         lines = np.arange(last - (last - first) % stride, block.lines[0] - 1, -stride)
         rows = block.lines.searchsorted(lines)
         rows = rows[block.lines[rows] == lines]
-        sample = [(int(block.lines[row]) - first, values[:, row].copy()) for row in rows]
-        return Extremes(low, high, beyond, sample, stride)
+        return Extremes(low, high, beyond, block.lines[rows] - first, values[:, rows], stride)
 
     def merge(self, later: Extremes) -> Extremes:
         self.low, self.high = np.fmin(self.low, later.low), np.fmax(self.high, later.high)
         for column, counts in later.beyond.items():
             self.beyond.setdefault(column, Counter()).update(counts)
-        self.sample += later.sample
+        offsets = np.concatenate([self.offsets, later.offsets])
         self.stride = max(self.stride, later.stride)
-        while sum(offset > 0 and offset % self.stride == 0 for offset, _ in self.sample) > _SAMPLE_ROWS:
+        while np.count_nonzero((offsets > 0) & (offsets % self.stride == 0)) > _SAMPLE_ROWS:
             self.stride *= 2
-        self.sample = [(offset, row) for offset, row in self.sample if offset % self.stride == 0]
+        kept = offsets % self.stride == 0
+        self.offsets, self.sample = offsets[kept], np.hstack([self.sample, later.sample])[:, kept]
         return self
 
     def codes(self, names: list[str]) -> dict[str, list[float]]:
@@ -97,7 +98,7 @@ class Extremes:
         far = np.array(sorted(counts))
         while (near := _is_near(far, low, high)).any():
             low, high, far = min(low, far[near].min()), max(high, far[near].max()), far[~near]
-        sample = np.array([row[column] for _, row in self.sample])
+        sample = self.sample[column]
         others = np.unique(sample[(low <= sample) & (sample <= high)])
         if len(others) < _FEWEST_BESIDE_TELLTALE:
             return None

@@ -61,16 +61,23 @@ class RowSums:
         self.columns = [np.sort(column[~np.isnan(column)]) for column in excerpt.values]
         self.varies = np.array([len(column) > 0 and column[0] < column[-1] for column in self.columns])
         self._units, self._steps, self._spreads = np.array(list(map(_scales, self.columns))).T[..., None]
+        self._runs: dict[int, Runs] = {}
 
     def runs(self, row: int) -> Runs:
+        if row not in self._runs:
+            self._runs[row] = self._runs_about(row)
+        return self._runs[row]
+
+    def _runs_about(self, row: int) -> Runs:
         edges, rows, at = self._edges, self.excerpt.rows, int(self.excerpt.positions[row])
         here = int(edges.searchsorted(at))
         tops, bottoms = np.flatnonzero(edges < SUMMARY_ROWS), np.flatnonzero(edges > rows - SUMMARY_ROWS)
         before = np.flatnonzero((edges < at) & (edges > at - SUMMARY_ROWS))
         after = np.flatnonzero((edges > at + 1) & (edges <= at + SUMMARY_ROWS))
         up, down = (np.arange(here), np.array([here])), (np.array([here + 1]), np.arange(here + 2, len(edges)))
-        spans = [np.meshgrid(*ends) for ends in (up, down, (tops, before), (after, bottoms))]
-        starts, stops = (np.concatenate([each.ravel() for each in part]) for part in zip(*spans))
+        ends = up, down, (tops, before), (after, bottoms)
+        starts = np.concatenate([np.tile(firsts, len(lasts)) for firsts, lasts in ends])
+        stops = np.concatenate([lasts.repeat(len(firsts)) for firsts, lasts in ends])
         long_enough = edges[stops] - edges[starts] >= 2
         starts, stops = starts[long_enough], stops[long_enough]
         lengths = edges[stops] - edges[starts]
@@ -82,11 +89,11 @@ class RowSums:
         return Runs(
             sums,
             counts,
-            lengths=np.r_[[rows - 1] * 3, lengths],
-            sides=np.r_[["around"] * 3, np.where(stops <= here, "above", "below")],
-            adjoins=np.r_[~always, (stops == here) | (starts == here + 1)],
-            anchored=np.r_[always, (starts <= tops[-1]) | (stops >= bottoms[0])],
-            whole=np.r_[always, lengths >= rows - SUMMARY_ROWS],
+            lengths=np.concatenate([[rows - 1] * 3, lengths]),
+            sides=np.concatenate([["around"] * 3, np.where(stops <= here, "above", "below")]),
+            adjoins=np.concatenate([~always, (stops == here) | (starts == here + 1)]),
+            anchored=np.concatenate([always, (starts <= tops[-1]) | (stops >= bottoms[0])]),
+            whole=np.concatenate([always, lengths >= rows - SUMMARY_ROWS]),
         )
 
     def as_total(self, cells: Floats, sums: Floats, counts: Floats) -> Agreement:

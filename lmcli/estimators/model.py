@@ -25,7 +25,19 @@ if TYPE_CHECKING:
     from lmcli.estimators.two_stage import Stages
 
 
-class FittedModel(Protocol):
+_ANSWERS: dict[tuple[type, type], bool] = {}
+
+
+class _CheckedOnce(type(Protocol)):  # type: ignore[misc]
+    """Checking a protocol takes as long as a small fit, which tells with many groups. A class has one answer."""
+
+    def __instancecheck__(cls, model: object) -> bool:
+        if (cls, type(model)) not in _ANSWERS:
+            _ANSWERS[cls, type(model)] = super().__instancecheck__(model)
+        return _ANSWERS[cls, type(model)]
+
+
+class FittedModel(Protocol, metaclass=_CheckedOnce):
     @property
     def solution(self) -> Solution:
         """The design, the coefficients, the factor of their covariance and the null space."""

@@ -66,6 +66,8 @@ def delimited(rows: Iterable[Sequence[Any]], delimiter: str) -> str:
 def distinct(names: Sequence[str]) -> list[str]:
     """Names fit to be keys: a second `a` becomes `a_2`, or the next such name that is free."""
     taken, last_number, keys = set(names), dict[str, int](), []
+    if len(taken) == len(names):
+        return list(names)
     for name in names:
         key = name
         while name in last_number and key in taken:
