@@ -18,6 +18,7 @@ DATA = table(
     row=ROWS,
     one=["a"] * 60,
     flat=NOISE[1][ROWS // 6],
+    part=3 * NOISE[1][ROWS // 6] + NOISE[0] * (ROWS % 6 > 1),
     lone=["a"] * 59 + ["b"],
 )
 
@@ -42,6 +43,7 @@ DATA = table(
         ("-y y -x x --correlation ar1 --random g", "line 8: g changes within a unit"),
         ("-y y -x x --variance t", "line 2: t is 0"),
         ("-y y -x x --variance lone", "lone 'b' has one row"),
+        ("-f 'part ~ (1 | g)' --variance 'factor(t)'", "the residual SD of t '"),
         ("-y y -x x --variance one", "only one level"),
     ],
 )

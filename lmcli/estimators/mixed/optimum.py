@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lmcli.core.types import Floats
-from lmcli.errors import DataError
+from lmcli.errors import DataError, quoted
+from lmcli.estimators.mixed.criterion import Deviance
 from lmcli.estimators.mixed.newton import Criterion, Derivatives, Point, Search, minimize
 from lmcli.estimators.mixed.parameters import Semidefinite, Theta, moved
 
@@ -15,13 +16,13 @@ _NEARLY_ZERO = 1e-2
 _OVERWHELMING = 300
 
 
-def optimum(criterion: Criterion, starts: Sequence[Theta], subjects: Sequence[str]) -> tuple[Point, Derivatives]:
+def optimum(criterion: Deviance, starts: Sequence[Theta], subjects: Sequence[str]) -> tuple[Point, Derivatives]:
     """`subjects` names what each block of θ stands for."""
     searches = [minimize(criterion, start) for start in starts]
     lowest = min(search.point.deviance + search.point.tolerance for search in searches)
     best = min(searches, key=lambda search: (search.point.deviance > lowest, not search.converged))
     if best.derivatives is None or not best.converged or _is_on_ridge(criterion, best.point, best.derivatives):
-        raise _no_optimum(best, subjects)
+        raise _vanishing_sd(criterion, best.point) or _no_optimum(best, subjects)
     return _on_boundary(criterion, best.point), best.derivatives
 
 
@@ -56,6 +57,18 @@ def _squares(theta: Theta) -> Floats:
     return np.concatenate(
         [(each.value @ each.value if isinstance(each, Semidefinite) else each.value).ravel() for each in theta]
     )
+
+
+def _vanishing_sd(criterion: Deviance, point: Point) -> DataError | None:
+    errors = criterion.errors
+    for factor, sds in errors.spread(criterion.split(point.theta)[0]).by_level.items() if errors else ():
+        if min(sds.values()) < _NEARLY_ZERO * max(sds.values()):
+            return DataError(
+                f"the residual SD of {factor} {quoted(min(sds, key=sds.__getitem__))} falls to 0: "
+                "the rest of the model accounts for all of its variation",
+                "Give the errors one SD, or use fewer random terms",
+            )
+    return None
 
 
 def _no_optimum(search: Search, subjects: Sequence[str]) -> DataError:
