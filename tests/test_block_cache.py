@@ -73,5 +73,5 @@ def test_it_is_unnamed_private_and_not_made_for_a_plain_fit(monkeypatch):
 @pytest.mark.parametrize("words", [LATER_PASSES[0], *LATER_PASSES[3:], "fit -y mass -x sex --se hac"])
 def test_slicing_a_block_changes_only_the_rounding(words, monkeypatch):
     whole = answer(words, stdin=PENGUINS.read_bytes(), block_bytes=10**6)
-    monkeypatch.setattr("lmcli.data.passes._VALUES_IN_A_BLOCK", 500)
+    monkeypatch.setattr("lmcli.data.passes.jobs._VALUES_IN_A_BLOCK", 500)
     assert_same(answer(words, stdin=PENGUINS.read_bytes(), block_bytes=10**6), whole, digits=8)

@@ -99,7 +99,7 @@ def test_a_worker_is_killed_midway(cluster):
 
 
 def test_an_unreachable_scheduler():
-    with socket.socket() as silent, patch("lmcli.data.cluster._CONNECT_SECONDS", 0.3):
+    with socket.socket() as silent, patch("lmcli.data.passes.cluster._CONNECT_SECONDS", 0.3):
         silent.bind(("127.0.0.1", 0))
         result = lmcli(f"fit a.csv -y mass --scheduler tcp://127.0.0.1:{silent.getsockname()[1]}")
     assert (result.status, "no Dask scheduler answered" in result.err) == (1, True)
@@ -143,7 +143,7 @@ def test_workers_may_hold_copies_but_not_other_files(cluster, elsewhere):
 
 
 def test_a_worker_of_another_version(cluster):
-    with patch("lmcli.data.cluster.VERSIONS", "lmcli 99"):
+    with patch("lmcli.data.passes.cluster.VERSIONS", "lmcli 99"):
         result = lmcli("fit a.csv -y mass --scheduler", cluster.scheduler.address)
     assert (result.status, f"worker {min(cluster.nthreads())} has lmcli" in result.err) == (1, True)
 
@@ -156,6 +156,6 @@ def test_a_worker_without_lmcli_is_named_and_lives_on():
         words = "fit a.csv -y mass --scheduler", cluster.scheduler_address
         assert f"worker {min(processes)} cannot import lmcli" in lmcli(*words).err
         # As if it had joined after the check.
-        with patch("lmcli.data.cluster.Cluster._check_workers"):
+        with patch("lmcli.data.passes.cluster.Cluster._check_workers"):
             assert "cannot import what it needs" in lmcli(*words).err
         assert client.run(os.getpid) == processes

@@ -10,7 +10,7 @@ from helpers import DATA, FIXTURES, lmcli
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lmcli.data.records import Records, split
+from lmcli.data.text.records import Records, split
 from lmcli.errors import DataError, UsageError
 from lmcli.formula.parser import parse
 

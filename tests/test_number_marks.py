@@ -6,8 +6,8 @@ import pytest
 from helpers import answer, close, lmcli, numbers
 
 from lmcli.data.blocks import Reading
+from lmcli.data.cells.kinds import Kind
 from lmcli.data.dataset import Dataset
-from lmcli.data.kinds import Kind
 from lmcli.data.source import Source, Spelling
 from lmcli.errors import DataError
 

@@ -11,7 +11,7 @@ from unittest.mock import patch
 import pytest
 from helpers import DATA, FIXTURES, PROGRAM, lmcli, process
 
-from lmcli.data.cores import usable_cores
+from lmcli.data.passes.cores import usable_cores
 
 HEADER, BODY = DATA.read_bytes().split(b"\n", 1)
 

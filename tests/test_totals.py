@@ -10,7 +10,7 @@ import pytest
 from helpers import answer, close, column, lmcli, table
 from pyarrow import csv, parquet
 
-from lmcli.data.screening import Screening
+from lmcli.data.screening.evidence import Screening
 
 FIT = "fit -y y -x x"
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from lmcli import limits
 from lmcli.core.types import Cell, Unavailable
-from lmcli.data.cells import number_in
+from lmcli.data.cells.looks import number_in
 from lmcli.design.design import Design
 from lmcli.design.study import Study
 from lmcli.errors import DataError, Notice, UsageError, listed, quoted

@@ -13,11 +13,11 @@ from lmcli.core.factors import Levels
 from lmcli.core.types import Floats, Ints
 from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block
-from lmcli.data.cells import number_in
+from lmcli.data.cells.looks import number_in
 from lmcli.data.dataset import Dataset
 from lmcli.design.basis import TILE, BasisRows
-from lmcli.design.binding import expression_of
 from lmcli.design.frame import FrameBuilder, ModelFrame
+from lmcli.design.inputs.binding import expression_of
 from lmcli.errors import Notice, UsageError, counted
 from lmcli.formula.checks import check_arithmetic, check_row_by_row
 from lmcli.formula.inputs import inputs_of

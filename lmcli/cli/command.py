@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from lmcli.cli.sections import sections
-from lmcli.data.formats import has_data_extension
+from lmcli.data.streams.formats import has_data_extension
 
 # No argument can hold this, so it can join the values of one option.
 JOINER = "\0"

@@ -49,7 +49,7 @@ def _has_columns_of(old: DataFile, file: DataFile) -> bool:
 
 def _has_cells_like(old: DataFile, file: DataFile) -> bool:
     """Without a header: as many columns, and a number in the first row, where all that we write has names."""
-    from lmcli.data.cells import number_in
+    from lmcli.data.cells.looks import number_in
 
     width = len(old.header.names)
     first_row = (cell for at in range(width) for cell in old.sample(at)[:1])

@@ -12,11 +12,11 @@ from lmcli.core.factors import Levels
 from lmcli.core.types import Floats, Ints
 from lmcli.data import arrow
 from lmcli.data.blocks import Block, Reading
-from lmcli.data.cells import Look, Stray, look_of
+from lmcli.data.cells.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel
+from lmcli.data.cells.levels import Unexpected, levels_from_text, unusual_numerals
+from lmcli.data.cells.looks import Look, Stray, look_of
+from lmcli.data.cells.marks import has_mark, mark_shown_by
 from lmcli.data.files import DataFile, Piece, stray_in
-from lmcli.data.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel
-from lmcli.data.levels import Unexpected, levels_from_text, unusual_numerals
-from lmcli.data.marks import has_mark, mark_shown_by
 from lmcli.errors import DataError
 
 Parse = Callable[[Any, Mapping[int, Any]], Piece]
@@ -75,7 +75,7 @@ class BlockReader:
         return Block(self.file, lines, numbers, has_gaps, factors, texts, spellings, notices, numerals, dates)
 
     def _days(self, name: str, column: Any, lines: Ints) -> Floats:
-        from lmcli.data.dates import days_from_text
+        from lmcli.data.cells.dates import days_from_text
 
         days, wrong = days_from_text(column, self._reading.dates[name], self._reading.spelling.missing)
         if wrong.any():
@@ -111,7 +111,7 @@ class BlockReader:
         return gaps != sum(column.null_count for column in batch.columns)
 
     def _from_text(self, name: str, column: Any, lines: Ints) -> Floats:
-        from lmcli.data.numbers import numbers_from_text  # clean files never import pyarrow.compute
+        from lmcli.data.cells.numbers import numbers_from_text  # clean files never import pyarrow.compute
 
         is_guess = self._reading.numbers[name] is Kind.LIKELY_NUMBERS
         if column.type == arrow.NUMBERS:

@@ -9,9 +9,9 @@ from typing import Any, Protocol
 from lmcli.core.factors import Levels
 from lmcli.core.grouped_sums import GroupedSums
 from lmcli.core.types import Floats, Ints
-from lmcli.data.cells import Stray
+from lmcli.data.cells.kinds import Kind
+from lmcli.data.cells.looks import Stray
 from lmcli.data.files import DataFile
-from lmcli.data.kinds import Kind
 from lmcli.data.source import Spelling
 from lmcli.errors import Notice
 

@@ -10,20 +10,20 @@ from pkgutil import resolve_name
 from typing import Any, Self, TypeVar
 
 from lmcli.core.types import Keyed
-from lmcli.data.block_cache import BlockCache
 from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block, Reading, RowCondition
+from lmcli.data.cells.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel, guess_factor_kind, guess_kind
+from lmcli.data.cells.marks import judge_together, mark_shown_by
 from lmcli.data.files import DataFile
-from lmcli.data.formats import FORMATS
-from lmcli.data.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel, guess_factor_kind, guess_kind
-from lmcli.data.marks import judge_together, mark_shown_by
-from lmcli.data.one_pass import attempt, in_one_pass
-from lmcli.data.passes import CHUNK_BYTES, Cut, Job, M, merged, merged_runs, on_threads
+from lmcli.data.passes.block_cache import BlockCache
+from lmcli.data.passes.jobs import CHUNK_BYTES, Cut, Job, M, merged, merged_runs, on_threads
+from lmcli.data.passes.one_pass import attempt, in_one_pass
 from lmcli.data.samples import Samples, first_block
+from lmcli.data.screening.whole_column import WholeColumns
 from lmcli.data.selection import reader_of
 from lmcli.data.source import Source, Spelling
-from lmcli.data.streams import Input
-from lmcli.data.whole_column import WholeColumns
+from lmcli.data.streams.formats import FORMATS
+from lmcli.data.streams.input import Input
 from lmcli.errors import UsageError
 
 T = TypeVar("T")
@@ -50,7 +50,7 @@ class Dataset:
         if source.on_open:
             source.on_open(self)
         if source.scheduler:
-            from lmcli.data.cluster import Cluster
+            from lmcli.data.passes.cluster import Cluster
 
             if any(file.input.is_pipe for file in self.files):
                 raise UsageError("a cluster cannot read a pipe", "With --scheduler, name files that its workers see")

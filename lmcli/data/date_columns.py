@@ -11,11 +11,11 @@ import numpy as np
 
 from lmcli.data import arrow
 from lmcli.data.blocks import Block, Reading
-from lmcli.data.cells import Look, look_of
+from lmcli.data.cells.date_formats import ISO, USUAL_FORMATS
+from lmcli.data.cells.kinds import GUESS_FROM
+from lmcli.data.cells.looks import Look, look_of
 from lmcli.data.dataset import Dataset
-from lmcli.data.date_formats import ISO, USUAL_FORMATS
-from lmcli.data.kinds import GUESS_FROM
-from lmcli.data.passes import Cut
+from lmcli.data.passes.jobs import Cut
 from lmcli.errors import DataError, quoted
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class _Matches:
 
     @staticmethod
     def of(formats: list[str], cells: pa.Array) -> _Matches:
-        from lmcli.data.dates import days_from_text  # a plain fit never imports pyarrow.compute
+        from lmcli.data.cells.dates import days_from_text  # a plain fit never imports pyarrow.compute
 
         days = np.array([days_from_text(cells, each)[0] for each in formats])
         differing = np.flatnonzero(np.fmax.reduce(days) > np.fmin.reduce(days))

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from lmcli.core.types import Ints
-from lmcli.data.cells import Stray, clean
-from lmcli.data.kinds import Kind
-from lmcli.data.marks import Marks
+from lmcli.data.cells.kinds import Kind
+from lmcli.data.cells.looks import Stray, clean
+from lmcli.data.cells.marks import Marks
 from lmcli.data.names import Header
-from lmcli.data.streams import Input
+from lmcli.data.streams.input import Input
 from lmcli.errors import Notice
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from lmcli.data.cells import clean, is_utf8, not_utf8, number_in
+from lmcli.data.cells.looks import clean, is_utf8, not_utf8, number_in
 from lmcli.errors import DataError, listed, quoted
 
 # What R, readr and pandas call a column of row names.

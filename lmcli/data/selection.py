@@ -14,10 +14,10 @@ from lmcli.core.types import Floats, Ints
 from lmcli.data import arrow
 from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block, LeftOut, Reading, RowCondition
-from lmcli.data.cells import Look, look_of
-from lmcli.data.excerpt import screened
+from lmcli.data.cells.kinds import Census, DoubtfulMark, Surprise
+from lmcli.data.cells.looks import Look, look_of
 from lmcli.data.files import DataFile, Piece
-from lmcli.data.kinds import Census, DoubtfulMark, Surprise
+from lmcli.data.screening.excerpt import screened
 from lmcli.errors import DataError
 
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from lmcli.data.cells import clean, value_of
+from lmcli.data.cells.looks import clean, value_of
 from lmcli.data.omitted import LineRange
 
 if TYPE_CHECKING:

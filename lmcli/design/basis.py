@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from lmcli.core.types import Bools, Cell, Floats, Ints
-from lmcli.data.levels import in_order
+from lmcli.data.cells.levels import in_order
 from lmcli.design.centring import Centring
 from lmcli.design.frame import ModelFrame
 from lmcli.design.recipe import Grouping, Monomial, Recipe

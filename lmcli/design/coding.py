@@ -7,8 +7,8 @@ from itertools import product
 from math import prod
 
 from lmcli import limits
-from lmcli.data.cells import clean
-from lmcli.data.levels import numeral
+from lmcli.data.cells.levels import numeral
+from lmcli.data.cells.looks import clean
 from lmcli.design.recipe import Monomial, TermSchema, too_many_columns
 from lmcli.errors import DataError, listed, quoted
 from lmcli.formula.syntax import Node

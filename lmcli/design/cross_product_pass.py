@@ -16,12 +16,12 @@ from lmcli.core.factors import Cells
 from lmcli.core.grouped_sums import GroupedSums
 from lmcli.core.types import Cell, Floats, Keyed
 from lmcli.data.blocks import Block, LeftOut
-from lmcli.data.screening import Screening
+from lmcli.data.screening.evidence import Screening
 from lmcli.design.centring import Centring
 from lmcli.design.extras import Extras, FewValues
 from lmcli.design.frame import FrameBuilder, ModelFrame
+from lmcli.design.inputs.where import groups_of
 from lmcli.design.recipe import Grouping, Recipe
-from lmcli.design.where import groups_of
 from lmcli.errors import DataError, Notice, listed, quoted
 from lmcli.formula.syntax import Node
 from lmcli.formula.terms import grouping_text

@@ -14,8 +14,8 @@ from lmcli.core.scramble import scrambled
 from lmcli.core.types import Bools, Cell, Floats, Ints
 from lmcli.data.blocks import Block, Reading
 from lmcli.data.dictionary import Dictionary
-from lmcli.design.clock import ClockSpec
-from lmcli.design.derivation import Derivation
+from lmcli.design.inputs.derivation import Derivation
+from lmcli.design.time.clock import ClockSpec
 from lmcli.errors import DataError, quoted
 from lmcli.formula.arithmetic import evaluate
 from lmcli.formula.inputs import inputs_of

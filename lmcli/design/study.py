@@ -15,14 +15,12 @@ from lmcli.core.outcomes import Outcomes
 from lmcli.core.tails import loading_meanwhile
 from lmcli.core.types import Cell, K, Keyed, M
 from lmcli.data.blocks import Block
+from lmcli.data.cells.levels import in_order
 from lmcli.data.dataset import Dataset
-from lmcli.data.levels import in_order
-from lmcli.data.passes import Cut
+from lmcli.data.passes.jobs import Cut
 from lmcli.data.source import Source
 from lmcli.design.basis import Basis
-from lmcli.design.binding import bind
 from lmcli.design.centring import Centring
-from lmcli.design.clock import Clock, ClockSpec
 from lmcli.design.coding import Coding
 from lmcli.design.cross_product_pass import CrossProductPass, Sums
 from lmcli.design.cross_products import CrossProducts, CrossProductsByGroup, out_of_range
@@ -30,13 +28,15 @@ from lmcli.design.design import Design
 from lmcli.design.dropped import no_usable_rows
 from lmcli.design.extras import Extras
 from lmcli.design.frame import FrameBuilder, ModelFrame
-from lmcli.design.learning import with_learned
-from lmcli.design.level_orders import check_named, levels_in
-from lmcli.design.needs import dates_as_days
-from lmcli.design.plan import plan
+from lmcli.design.inputs.binding import bind
+from lmcli.design.inputs.learning import with_learned
+from lmcli.design.inputs.level_orders import check_named, levels_in
+from lmcli.design.inputs.needs import dates_as_days
+from lmcli.design.inputs.plan import plan
+from lmcli.design.inputs.where import Where, check_matched
 from lmcli.design.recipe import Recipe, TermSchema
-from lmcli.design.timing import Lags, order_notices, stamps_of, with_lags
-from lmcli.design.where import Where, check_matched
+from lmcli.design.time.clock import Clock, ClockSpec
+from lmcli.design.time.lags import Lags, order_notices, stamps_of, with_lags
 from lmcli.formula.spec import ModelSpec, Roles
 from lmcli.formula.syntax import label
 from lmcli.formula.terms import Formula

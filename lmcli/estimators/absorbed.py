@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from lmcli.core.types import Bools, Floats
-from lmcli.data.levels import in_order
+from lmcli.data.cells.levels import in_order
 from lmcli.design.recipe import Grouping
 from lmcli.estimators.solution import Solution
 

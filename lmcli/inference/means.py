@@ -10,8 +10,8 @@ import numpy as np
 
 from lmcli import limits
 from lmcli.core.types import Cell
-from lmcli.data.cells import clean
-from lmcli.data.levels import numeral
+from lmcli.data.cells.levels import numeral
+from lmcli.data.cells.looks import clean
 from lmcli.design.recipe import Grouping
 from lmcli.errors import DataError, listed, quoted
 from lmcli.estimators.model import FittedModel

@@ -11,8 +11,8 @@ import numpy as np
 
 from lmcli.core.outcomes import Outcomes
 from lmcli.core.types import Cell, Floats, K
-from lmcli.design.series import Series, revisit_in_order
 from lmcli.design.study import Study, Together
+from lmcli.design.time.series import Series, revisit_in_order
 from lmcli.estimators.covariance import Sandwich
 from lmcli.estimators.model import FittedModel, HasScores, Regression
 from lmcli.estimators.projection import Meat, RowProjector

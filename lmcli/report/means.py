@@ -4,7 +4,7 @@ import numpy as np
 
 from lmcli.analysis.means import MeansResult
 from lmcli.design.design import Design
-from lmcli.design.time_steps import date_text
+from lmcli.design.time.steps import date_text
 from lmcli.errors import Notice, listed
 from lmcli.formula.means_spec import written
 from lmcli.formula.scales import Scale

@@ -19,7 +19,7 @@ from lmcli.analysis.diagnose.repair.change import (
 from lmcli.analysis.diagnose.repair.plan import Repair
 from lmcli.data.missing_codes import written
 from lmcli.data.omitted import LineRange
-from lmcli.design.time_steps import date_text
+from lmcli.design.time.steps import date_text
 from lmcli.errors import counted
 from lmcli.formula.spec import CovarianceSpec
 from lmcli.formula.syntax import Call, Chain, Name, Node, columns_in, label

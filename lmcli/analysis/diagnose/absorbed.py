@@ -24,8 +24,8 @@ from lmcli.analysis.fit import summarize
 from lmcli.core.types import Cell, Floats, Total
 from lmcli.design.absorbed.within import WithinRows
 from lmcli.design.level_sums import LevelSummer
-from lmcli.design.series import revisit_in_order
 from lmcli.design.study import Study
+from lmcli.design.time.series import revisit_in_order
 from lmcli.estimators.absorbed import AbsorbedEffects, absorbed_effects
 from lmcli.estimators.model import FittedModel
 from lmcli.estimators.ols import squares_of

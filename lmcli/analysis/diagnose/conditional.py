@@ -21,8 +21,8 @@ from lmcli.analysis.diagnose.statistics import Statistic
 from lmcli.analysis.diagnose.verdicts import Verdict
 from lmcli.analysis.fit import summarize
 from lmcli.core.types import Cell
-from lmcli.design.clock import Clock
 from lmcli.design.study import Study
+from lmcli.design.time.clock import Clock
 from lmcli.estimators.mixed.conditional import ConditionalRows
 from lmcli.estimators.mixed.held_rows import Gathering
 from lmcli.estimators.model import HasVariances

@@ -11,8 +11,8 @@ from lmcli.analysis.diagnose.row_set import RowSet
 from lmcli.analysis.diagnose.statistics import Statistic
 from lmcli.core.tails import chi2_p_value
 from lmcli.core.types import Bools, Cell, Floats, Ints
-from lmcli.design.series import Series, revisit_in_order
 from lmcli.design.study import Study
+from lmcli.design.time.series import Series, revisit_in_order
 from lmcli.estimators.rows import RowModel, Rows
 
 

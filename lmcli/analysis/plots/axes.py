@@ -11,7 +11,7 @@ import numpy as np
 from lmcli.analysis.plots.sample import Sample
 from lmcli.core.types import Floats
 from lmcli.design.design import Design
-from lmcli.design.time_steps import date_text
+from lmcli.design.time.steps import date_text
 from lmcli.formula.inputs import inputs_of
 from lmcli.formula.scales import Scale
 from lmcli.formula.syntax import COMPARISONS, Node, label, operator_of

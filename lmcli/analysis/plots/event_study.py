@@ -5,7 +5,7 @@ import numpy as np
 from lmcli.analysis.plots.axes import Axis
 from lmcli.analysis.plots.effect import Effect
 from lmcli.analysis.plots.panel import Panel, Series
-from lmcli.data.cells import number_in
+from lmcli.data.cells.looks import number_in
 from lmcli.design.design import Design
 from lmcli.formula.inputs import inputs_of
 from lmcli.formula.syntax import label

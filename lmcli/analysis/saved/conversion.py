@@ -13,7 +13,7 @@ from lmcli.analysis.saved.model import GroupModel, SavedModel
 from lmcli.analysis.saved.replay_file import expression, learned_of, replay_of, to_clock, to_constants
 from lmcli.analysis.saved.schema import File, Model, finite, matrix_of, packed, require
 from lmcli.core.types import Cell, Floats
-from lmcli.data.kinds import Kind
+from lmcli.data.cells.kinds import Kind
 from lmcli.data.source import Spelling
 from lmcli.design.basis import Basis
 from lmcli.design.centring import Centring

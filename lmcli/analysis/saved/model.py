@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from lmcli.analysis.saved.absorbed import TermEffects, with_effects
 from lmcli.analysis.saved.replay import Replay
 from lmcli.core.types import Cell
-from lmcli.data.kinds import Kind
+from lmcli.data.cells.kinds import Kind
 from lmcli.data.source import Spelling
 from lmcli.design.basis import Basis
 from lmcli.design.centring import Centring

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from lmcli.data.blocks import Reading
+from lmcli.data.cells.kinds import Kind
 from lmcli.data.dataset import Dataset
 from lmcli.data.date_columns import date_format_of
-from lmcli.data.kinds import Kind
-from lmcli.design.clock import ClockSpec
-from lmcli.design.derivation import Derivation
-from lmcli.design.needs import ColumnTypes, plan_reading
+from lmcli.design.inputs.derivation import Derivation
+from lmcli.design.inputs.needs import ColumnTypes, plan_reading
 from lmcli.design.recipe import Recipe
 from lmcli.design.study import Study
-from lmcli.design.timing import Lags, clock_columns, find_lags
+from lmcli.design.time.clock import ClockSpec
+from lmcli.design.time.lags import Lags, clock_columns, find_lags
 from lmcli.formula.syntax import SERIES, Node, calls_in, columns_in
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from lmcli.analysis.saved import schema
 from lmcli.analysis.saved.replay import Replay
 from lmcli.analysis.saved.schema import File, finite, require
-from lmcli.data.date_formats import pattern_of
-from lmcli.design.clock import ClockSpec
-from lmcli.design.time_steps import DateStep
+from lmcli.data.cells.date_formats import pattern_of
+from lmcli.design.time.clock import ClockSpec
+from lmcli.design.time.steps import DateStep
 from lmcli.errors import LmcliError
 from lmcli.formula.checks import check_arithmetic
 from lmcli.formula.learned import Learned, learners_in, spline_columns

@@ -13,10 +13,10 @@ from lmcli.analysis.select.space import Scored, Space
 from lmcli.analysis.select.stepwise import Step, walk
 from lmcli.core.double_double import DoubleDouble
 from lmcli.core.outcomes import Outcomes
-from lmcli.design.binding import kept_terms
 from lmcli.design.coding import Coding
 from lmcli.design.cross_products import CrossProducts, Gram
 from lmcli.design.extras import Extras, Folds
+from lmcli.design.inputs.binding import kept_terms
 from lmcli.design.study import Study
 from lmcli.errors import DataError
 from lmcli.estimators.solution import Solution

@@ -10,7 +10,7 @@ from lmcli.cli.command import Several
 from lmcli.cli.completion import data_or_more_values
 from lmcli.cli.options.common import Decorator, bundle
 from lmcli.cli.progress import ProgressBar
-from lmcli.data.date_formats import pattern_of
+from lmcli.data.cells.date_formats import pattern_of
 from lmcli.data.omitted import line_ranges
 from lmcli.data.source import ALIGNED, STANDARD_INPUT, Source, Spelling, missing_spellings
 from lmcli.errors import UsageError

@@ -8,8 +8,8 @@ import numpy as np
 
 from lmcli.core.types import Floats, Ints
 from lmcli.data.dictionary import Dictionary
-from lmcli.design.clock import LINES_IN_A_FILE, Clock
 from lmcli.design.frame import ModelFrame
+from lmcli.design.time.clock import LINES_IN_A_FILE, Clock
 from lmcli.estimators.mixed.columns import ModelColumns
 from lmcli.estimators.mixed.errors import Columns
 

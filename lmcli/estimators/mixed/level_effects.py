@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmcli.core.types import Floats
+from lmcli.data.cells.levels import in_order
 from lmcli.data.dictionary import Dictionary
-from lmcli.data.levels import in_order
 from lmcli.estimators.mixed.random_structure import Block
 
 
