@@ -45,20 +45,15 @@ _CROSSED, _RATINGS = "y ~ x1 + x2 + x3 + (1 | user) + (1 | item)", "y ~ service 
 _NLME = f"nlme::gls(y ~ {SUM5}, d, nlme::corAR1(form = ~ t | id), control = list(apVar = FALSE))"
 
 ALL = [
-    Workload("mixed slopes, 1M x 6", "slopes.csv", _fit(_SLOPES), _mixedlm() | _lme4(_SLOPES), target=2),
+    Workload("mixed slopes, 1M x 6", "slopes.csv", _fit(_SLOPES), _mixedlm() | _lme4(_SLOPES)),
     Workload(
         "mixed nested, 1M x 5",
         "nested.csv",
         _fit(_NESTED),
         _gpboost(5, "d.school, 1000 * d.school + d.room") | _lme4(_NESTED),
-        target=8,
     ),
     Workload(
-        "mixed crossed, 500,000 x 3",
-        "crossed.csv",
-        _fit(_CROSSED),
-        _gpboost(3, "d.user, d['item']") | _lme4(_CROSSED),
-        target=3,
+        "mixed crossed, 500,000 x 3", "crossed.csv", _fit(_CROSSED), _gpboost(3, "d.user, d['item']") | _lme4(_CROSSED)
     ),
     Workload(
         "mixed InstEval",
@@ -66,13 +61,11 @@ ALL = [
         _fit(_RATINGS),
         _lme4(_RATINGS, "service"),
         record("coefficients", "term", "service", "estimate", "std_error"),
-        target=3,
     ),
     Workload(
         "GLS AR(1), 50,000 x 20 rows",
         "series.csv",
         _fit(f"y ~ {SUM5}", "--correlation ar1 --time t --unit id"),
         {"fread + nlme": r(f"summary({_NLME})$tTable['x3', 1:2]")},
-        target=20,
     ),
 ]

@@ -36,40 +36,27 @@ _PYFIXEST = python(
 _INSTRUMENTED = "feols(y ~ x1 + x2 | worker + firm + year | x3 ~ z, d, vcov = 'iid', nthreads = 0, fixef.tol = 1e-8)"
 
 ALL = [
-    Workload(
-        "absorb 200,000 workers, 20,000 firms",
-        "careers.csv",
-        f"{FIT} -x x1 x2 x3 {_ABSORB}",
-        fixest(_FORMULA),
-        target=3,
-    ),
+    Workload("absorb 200,000 workers, 20,000 firms", "careers.csv", f"{FIT} -x x1 x2 x3 {_ABSORB}", fixest(_FORMULA)),
     Workload(
         "absorb, moving along a ring",
         "ring.csv",
         f"{FIT} -x x1 x2 x3 {_ABSORB}",
         # At the same tolerance fixest takes minutes here.
         {"pyfixest, LSMR": _PYFIXEST},
-        target=4,
     ),
     Workload(
-        "absorb, clustered",
-        "careers.csv",
-        f"{FIT} -x x1 x2 x3 {_ABSORB} --cluster worker",
-        fixest(_FORMULA, "~worker"),
-        target=3,
+        "absorb, clustered", "careers.csv", f"{FIT} -x x1 x2 x3 {_ABSORB} --cluster worker", fixest(_FORMULA, "~worker")
     ),
     Workload(
         "absorb, instrumented",
         "careers.csv",
         f"{FIT} -x x1 x2 {_ABSORB} --iv 'x3 ~ z'",
         {"fread + fixest": r(f"library(fixest); coeftable({_INSTRUMENTED})['fit_x3', 1:2]")},
-        target=3,
     ),
     Workload(
         "80,000 clusters with text labels, 1M x 6",
         "text-clusters.csv",
         f"{FIT} --cluster c",
         fixest("y ~ x1 + x2 + x3 + x4 + x5 + x6", "~c"),
-        target=2,
     ),
 ]

@@ -18,10 +18,13 @@ import datasets
 import mixed_workloads
 import panel_workloads
 import result_workloads
+import scaling_workloads
 import workloads
 
 # Peers differ in small-sample factors and in how far they iterate.
 _TOLERANCES = (1e-6, 1e-3)
+# A command is not run again once it has taken this long in all.
+_LONG_SECONDS = 8
 
 
 def measure(command, repeat):
@@ -36,6 +39,8 @@ def measure(command, repeat):
         seconds.append(time.perf_counter() - start)
         if done.returncode:
             sys.exit(f"failed: {command}\n{done.stderr[-2000:]}")
+        if sum(seconds) > _LONG_SECONDS:
+            break
     return min(seconds), int(done.stderr.split()[-1]) / 1024, done.stdout
 
 
@@ -64,16 +69,13 @@ def lines(workload, arguments, scratch, results):
     for name, command in ({} if arguments.no_peers else workload.peers).items():
         their_seconds, their_memory, output = measure(filled(command), arguments.repeat)
         check(f"{workload.name}, {name}", answer, list(map(float, output.split())))
-        target = f"{workload.target}×" if workload.target and "limit" not in name else ""
-        others.append(
-            f" {name} | {their_seconds:.2f} | {their_memory:.0f} | {their_seconds / seconds:.1f}× | {target} |"
-        )
+        others.append(f" {name} | {their_seconds:.2f} | {their_memory:.0f} | {their_seconds / seconds:.1f}× |")
     if workload.baseline in results:
         base, base_seconds, base_answer = results[workload.baseline]
         if answer and base.data == workload.data:
             check(workload.name, answer, base_answer)
-        others.append(f" own {base.name} | {base_seconds:.2f} | | takes {seconds / base_seconds:.1f}× | |")
-    return [("| | | |" if at else ours) + other for at, other in enumerate(others or [" | | | | |"])]
+        others.append(f" lmcli, {base.name} | {base_seconds:.2f} | | takes {seconds / base_seconds:.1f}× as long |")
+    return [("| | | |" if at else ours) + other for at, other in enumerate(others or [" | | | |"])]
 
 
 def main():
@@ -85,12 +87,12 @@ def main():
     parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
     arguments.data.mkdir(exist_ok=True)
-    every = [*workloads.ALL, *mixed_workloads.ALL, *panel_workloads.ALL, *result_workloads.ALL]
+    every = [*workloads.ALL, *mixed_workloads.ALL, *panel_workloads.ALL, *result_workloads.ALL, *scaling_workloads.ALL]
     chosen = [each for each in every if not arguments.words or any(word in each.name for word in arguments.words)]
     for workload in chosen:
         datasets.file(workload.data, arguments.data)
     os.sync()
-    print("| Work | s | MB | Against | s | MB | Speed-up | Target |\n|---|--:|--:|---|--:|--:|--:|--:|")
+    print("| Work | s | MB | Against | s | MB | Speed-up |\n|---|--:|--:|---|--:|--:|--:|")
     results = {}
     with tempfile.TemporaryDirectory() as scratch:
         for workload in chosen:

@@ -37,7 +37,6 @@ class Workload:
     command: str
     peers: dict[str, str] = field(default_factory=dict)
     answer: Callable = slope
-    target: float | None = None
     # A workload whose time this one is also set against.
     baseline: str | None = None
     prepare: str = ""
@@ -92,23 +91,20 @@ def worst_cook(output):
     return [json.loads(output)["influential"][0]["cooks_distance"]]
 
 
-TARGETS = [
-    Workload(
-        "fit 200 x 5", "tiny.csv", f"{FIT} -x x1 x2 x3 x4 x5", statsmodels("read_csv", "d.columns[1:6]"), target=3
-    ),
-    Workload("fit 2M x 20", "tall.csv", FIT, lm() | fixest(f"y ~ {SUM20}") | POLARS, target=3),
-    Workload("fit 50,000 x 500", "wide.csv", FIT, lm() | POLARS, target=3),
-    Workload("fit 1M x 5, factors of 200 and 20", "factors.csv", FIT, fixest(f"y ~ {SUM5} | g + h"), target=3),
-    Workload("fit --se hc1, 2M x 20", "tall.csv", f"{FIT} --se hc1", fixest(f"y ~ {SUM20}", "'hetero'"), target=4),
+CORE = [
+    Workload("fit 200 x 5", "tiny.csv", f"{FIT} -x x1 x2 x3 x4 x5", statsmodels("read_csv", "d.columns[1:6]")),
+    Workload("fit 2M x 20", "tall.csv", FIT, lm() | fixest(f"y ~ {SUM20}") | POLARS),
+    Workload("fit 50,000 x 500", "wide.csv", FIT, lm() | POLARS),
+    Workload("fit 1M x 5, factors of 200 and 20", "factors.csv", FIT, fixest(f"y ~ {SUM5} | g + h")),
+    Workload("fit --se hc1, 2M x 20", "tall.csv", f"{FIT} --se hc1", fixest(f"y ~ {SUM20}", "'hetero'")),
     Workload("hc1 beside a plain fit", "tall.csv", f"{FIT} --se hc1", answer=None, baseline="fit 2M x 20"),
-    Workload("diagnose 2M x 20", "tall.csv", DIAGNOSE, {"fread + lm + checks": r(INFLUENCE + CHECKS)}, worst_cook, 4),
+    Workload("diagnose 2M x 20", "tall.csv", DIAGNOSE, {"fread + lm + checks": r(INFLUENCE + CHECKS)}, worst_cook),
     Workload(
         "select stepwise, 100,000 x 40",
         "select.csv",
         SELECT,
         {"fread + step": r("deviance(step(lm(y ~ 1, d), reformulate(names(d)[-1]), trace = 0))")},
         summary("rss"),
-        10,
     ),
     Workload(
         "select exhaustive, 100,000 x 40",
@@ -116,7 +112,6 @@ TARGETS = [
         f"{SELECT} --search exhaustive",
         {"fread + leaps": r("summary(leaps::regsubsets(as.matrix(d[, -1]), d$y, nvmax = 40))$rss[25]")},
         record("subsets", "size", 25, "rss"),
-        2,
     ),
 ]
 
@@ -169,8 +164,7 @@ MODELS = [
         "wide.csv",
         f"{FIT} -x . 'I(x1 + x2)'",
         lm("y ~ . + I(x1 + x2)"),
-        target=2,
-        baseline=TARGETS[2].name,
+        baseline=CORE[2].name,
     ),
 ]
 
@@ -194,9 +188,9 @@ COMMANDS = [
         "factors.csv",
         f"lmcli anova {{data}} {JSON} -y y -x g",
         answer=None,
-        baseline=TARGETS[3].name,
+        baseline=CORE[3].name,
     ),
-    Workload("select --cv 10", "select.csv", f"{SELECT} --cv 10", answer=summary("rss"), baseline=TARGETS[6].name),
+    Workload("select --cv 10", "select.csv", f"{SELECT} --cv 10", answer=summary("rss"), baseline=CORE[6].name),
     Workload(
         "fit --by, 1,000 groups in 1M rows",
         "levels.csv",
@@ -245,7 +239,7 @@ COMMANDS = [
 ]
 
 FORMATS = [
-    Workload(f"{name}, 200,000 x 10 and a factor", data, FIT, {peer: lm(read=read)["fread + lm"]}, target=2)
+    Workload(f"{name}, 200,000 x 10 and a factor", data, FIT, {peer: lm(read=read)["fread + lm"]})
     for name, data, peer, read in (
         ("workbook", "short.xlsx", "readxl + lm", "readxl::read_excel(path)"),
         ("Stata", "short.dta", "haven + lm", "haven::as_factor(haven::read_dta(path))"),
@@ -259,28 +253,24 @@ TERMS = [
         "dated.csv",
         f"""{DATED} --where 'year >= 2012 & h != "h0"'""",
         lm(f"y ~ {SUM20}", read='fread(path)[year >= 2012 & h != "h0"]'),
-        target=2,
     ),
     Workload(
         "a date and its month, 2M x 20",
         "dated.csv",
         f"{DATED} date 'month(date)'",
         lm(f"y ~ {SUM20} + as.numeric(date) + factor(month(date))"),
-        target=2,
     ),
     Workload(
         "a spline, 2M x 20",
         "dated.csv",
         f"{FIT} -x 'ns(x1, 5)' {X20.removeprefix('x1')}",
         lm(f"y ~ {SUM20} - x1 + splines::ns(x1, 5)"),
-        target=2,
     ),
     Workload(
         "a panel lag, 2M x 20",
         "dated.csv",
         f"{DATED} 'lag(y)' --unit firm --time year",
         fixest(f"y ~ {SUM20} + l(y), panel.id = ~firm + year"),
-        target=2,
     ),
 ]
 
@@ -299,6 +289,10 @@ START_UP = [
             "predict": "{scratch}/model.json {data}",
         }.items()
     ),
+    *(
+        Workload(f"start fit {options}", "tiny.csv", f"{FIT} -x x1 x2 {options}", answer=None, baseline="start fit")
+        for options in ("--random g", "--variance g", "--correlation ar1", "--absorb g", "--iv 'x3 ~ x4'")
+    ),
 ]
 
-ALL = [*TARGETS, *INPUTS, *FORMATS, *MODELS, *TERMS, *COMMANDS, *START_UP]
+ALL = [*CORE, *INPUTS, *FORMATS, *MODELS, *TERMS, *COMMANDS, *START_UP]

@@ -40,7 +40,7 @@ class Cut:
 
     @property
     def _scale(self) -> int:
-        return 3 if self.roomy else 1
+        return 2 if self.roomy else 1
 
     def in_slices(self, work: Callable[[Block], M], block: Block) -> M:
         """For work that is wider than the block was cut for."""
