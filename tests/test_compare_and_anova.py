@@ -73,6 +73,11 @@ def test_welch_follows_the_offset():
         )
 
 
+@pytest.mark.parametrize("errors, tests", [("--se hc3", ["welch"]), ("--cluster w", []), ("--se hac", [])])
+def test_welch_is_only_for_independent_rows(errors, tests):
+    assert column(answer("anova", DATA, "-y y -x group", errors)["tests"], "test") == tests
+
+
 def test_hundreds_of_levels():
     random = np.random.default_rng(0)
     data = table(y=random.normal(size=1200), g=[f"L{at % 300:03}" for at in range(1200)])

@@ -64,7 +64,8 @@ def anova(study: Study, kind: int, spec: MeansSpec) -> Outcomes[Anova]:
     solutions = solve(study, lambda solver: [solver.solve(formula, coding) for coding in codings])
     fitted = fit_models(study, solutions)
     plain = {group: its[0].solution for group, its in fitted.done.items() if isinstance(its[0], HasSumsOfSquares)}
-    welch = welch_tests(study, plain, lone) if lone else {}
+    # Welch's test takes the rows to be independent.
+    welch = welch_tests(study, plain, lone) if lone and study.spec.covariance.kind not in ("cluster", "hac") else {}
 
     def conclude(group: Cell, models: Sequence[FittedModel]) -> Anova:
         model, rows = models[0], [_row(models[-1], term, kind) for term in formula.terms]
