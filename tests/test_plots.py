@@ -172,3 +172,13 @@ def test_every_kind_of_panel_is_labelled_with_its_legend_clear_of_the_points():
 def test_a_model_with_no_term_has_no_figure():
     result = lmcli("fit", DATA, "-f 'y ~ 1' --plot p.png")
     assert (result.status, "no term to draw" in result.err, Path("p.png").exists()) == (1, True, False)
+
+
+@pytest.mark.parametrize("ends", [(0.08, 0.13), (172, 231), (2.2, 19), (1.1, 40), (1.1, 900)])
+def test_a_log_axis_has_several_labels_whatever_its_range(ends):
+    x = np.geomspace(*ends, 20)
+    with patch.object(result_figures, "saved", return_value=b"") as saved:
+        answer("fit -y y -x log(x) --plot p.png", stdin=table(x=x, y=np.sin(np.arange(20))))
+    (axes,) = saved.call_args.args[0].axes
+    low, high = axes.get_xlim()
+    assert axes.get_xscale() == "log" and 3 <= sum(low <= tick <= high for tick in axes.get_xticks()) <= 7
