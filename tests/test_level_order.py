@@ -38,3 +38,10 @@ def test_a_level_left_out_is_refused_with_the_whole_list(role):
 @pytest.mark.parametrize("levels", ["g", "g=", "g=low,low", "g=low g=high"])
 def test_malformed_lists(levels):
     assert lmcli("fit -y y -x g --levels", levels, stdin=DOSES).status == 2
+
+
+def test_random_and_absorbed_effects_are_listed_in_it():
+    for words, name in (("-f 'y ~ 1 + (1 | g)'", "random_effects"), ("-f 'y ~ 1 | g'", "effects")):
+        rows = answer("fit", words, ORDER, "--table", name, stdin=DOSES)[name]
+        assert column(rows, "level") == ["low", "mid, or so", "high"]
+        assert column(rows, "estimate") == sorted(column(rows, "estimate"))

@@ -15,7 +15,7 @@ from lmcli.core.outcomes import Outcomes
 from lmcli.core.tails import loading_meanwhile
 from lmcli.core.types import Cell, K, Keyed, M
 from lmcli.data.blocks import Block
-from lmcli.data.cells.levels import in_order
+from lmcli.data.cells.levels import cell_order
 from lmcli.data.dataset import Dataset
 from lmcli.data.passes.jobs import Cut
 from lmcli.data.source import Source
@@ -85,12 +85,8 @@ class Study:
     @property
     def groups(self) -> Outcomes[None]:
         """Those of --by, in level order, each with nothing worked out yet."""
-        groups, orders = self.sums.groups, self.schema.recipe.orders
-        ranks = [
-            {level: at for at, level in enumerate(in_order(levels, orders.get(name, ())))}
-            for name, levels in levels_in(self.roles.by, groups).items()
-        ]
-        ordered = sorted(groups, key=lambda group: [rank[level] for rank, level in zip(ranks, group)])
+        groups = list(self.sums.groups)
+        ordered = (groups[at] for at in cell_order(groups, self.roles.by, self.schema.recipe.orders))
         return Outcomes(self.roles.by, dict.fromkeys(ordered), tuple(self.sums.notices))
 
     @property

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from lmcli.core.types import Bools, Floats
-from lmcli.data.cells.levels import in_order
+from lmcli.data.cells.levels import cell_order
 from lmcli.design.recipe import Grouping
 from lmcli.estimators.solution import Solution
 
@@ -73,11 +73,7 @@ class AbsorbedEffects:
         effects, found = self.beside(design.raw_in_basis @ np.nan_to_num(self.solution.estimates)), []
         for at, (term, levels) in enumerate(self.sums.basis.absorbed.items()):
             cells = levels.cells
-            ranks = []
-            for name, labels in zip(term, zip(*cells)):
-                rank = {label: at for at, label in enumerate(in_order(set(labels), orders.get(name, ())))}
-                ranks.append(list(map(rank.__getitem__, labels)))
-            order = np.lexsort(ranks[::-1])
+            order = np.array(cell_order(cells, term, orders))
             if at:
                 sets = self.sums.absorption.graph.components[0, at]
                 references = effects[at][order[np.unique(sets.second[order], return_index=True)[1]]]

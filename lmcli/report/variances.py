@@ -46,7 +46,7 @@ def random_effects_table(model: FittedModel) -> Table:
     rows = (
         (effects.block.term.label, level, name, estimate, error)
         for effects in (model.level_effects() if isinstance(model, HasVariances) else ())
-        for level, estimates, errors in effects.in_order()
+        for level, estimates, errors in effects.in_order(model.solution.sums.basis.recipe.orders)
         for name, estimate, error in zip(effects.block.names, estimates, errors)
     )
     return Table.of("grouping level term estimate std_error", rows)

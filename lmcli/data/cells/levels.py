@@ -1,6 +1,6 @@
 """Factor levels from text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import count
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lmcli.core.factors import Levels
-from lmcli.core.types import Ints
+from lmcli.core.types import Cell, Ints
 from lmcli.data import arrow
 from lmcli.data.cells.kinds import Kind
 from lmcli.data.cells.looks import Look, clean, is_utf8, look_of, number_in, value_of
@@ -37,6 +37,15 @@ def in_order(labels: Iterable[str], given: Sequence[str] = ()) -> list[str]:
     labels = sorted(labels)
     numbers = {label: number_in(label) for label in labels}
     return sorted(labels, key=lambda label: float(numbers[label] or 0)) if all(numbers.values()) else labels
+
+
+def cell_order(cells: Sequence[Cell], factors: Sequence[str], orders: Mapping[str, Sequence[str]]) -> list[int]:
+    """The positions of some cells, sorted by the first factor's levels and then by the next one's."""
+    ranks = []
+    for name, labels in zip(factors, zip(*cells)):
+        rank = {label: at for at, label in enumerate(in_order(set(labels), orders.get(name, ())))}
+        ranks.append(list(map(rank.__getitem__, labels)))
+    return np.lexsort(ranks[::-1]).tolist() if ranks else list(range(len(cells)))
 
 
 def numeral(text: str, decimal: str = ".") -> str:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from lmcli.core.types import Floats
-from lmcli.data.cells.levels import in_order
+from lmcli.data.cells.levels import cell_order
 from lmcli.data.dictionary import Dictionary
+from lmcli.design.recipe import Grouping
 from lmcli.estimators.mixed.random_structure import Block
 
 
@@ -18,6 +19,7 @@ class LevelEffects:
     """On the term's orthonormal columns."""
 
     block: Block
+    grouping: Grouping
     levels: Dictionary
     # Λ, and σ
     factor: Floats
@@ -26,12 +28,11 @@ class LevelEffects:
     modes: Floats
     covariances: Floats
 
-    def in_order(self) -> Iterator[tuple[str, list[float], list[float]]]:
+    def in_order(self, orders: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, list[float], list[float]]]:
         """Each level, with its effects on the raw columns and their conditional SDs."""
         cells, to_raw = self.levels.cells, self.block.to_raw
         estimates = (self.modes[:, :, -1] @ to_raw.T + 0.0).tolist()
         variances = np.einsum("ab,jbc,ac->ja", to_raw, self.covariances, to_raw)
         errors = (self.sigma * np.sqrt(np.maximum(variances, 0))).tolist()
-        ranks = [{label: at for at, label in enumerate(in_order(set(each)))} for each in zip(*cells)]
-        for at in sorted(range(len(cells)), key=lambda at: [rank[label] for rank, label in zip(ranks, cells[at])]):
+        for at in cell_order(cells, self.grouping, orders):
             yield ":".join(cells[at]), estimates[at], errors[at]

@@ -102,6 +102,7 @@ class MixedModel:
         return [
             LevelEffects(
                 block,
+                self.columns.groupings[block.grouping],
                 self.levels[block.grouping],
                 self.factors[block.grouping][block.columns, block.columns],
                 sigma,
