@@ -24,7 +24,8 @@ class LinearPredictor:
     # (basis, r): F for those coefficients.
     cov_factor: Floats
     constraints: Constraints
-    _carried: dict[int, Floats] = field(default_factory=dict)
+    # Each matrix is kept beside its result, so that no other can come to have its id.
+    _converted: dict[int, tuple[Floats, Floats]] = field(default_factory=dict, init=False)
 
     @staticmethod
     def of(solution: Solution) -> LinearPredictor:
@@ -49,9 +50,10 @@ class LinearPredictor:
 
     def on_coordinates(self, matrix: Floats) -> Floats:
         """One of a covariance's matrices, carried to the projector's coordinates once for all blocks."""
-        if id(matrix) not in self._carried:
-            self._carried[id(matrix)] = self.projector.on_coordinates(self.projector.on_coordinates(matrix).T)
-        return self._carried[id(matrix)]
+        if id(matrix) not in self._converted:
+            convert = self.projector.on_coordinates
+            self._converted[id(matrix)] = matrix, convert(convert(matrix).T)
+        return self._converted[id(matrix)][1]
 
 
 def point_rows(points: Floats, known: Bools) -> BasisRows:
