@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from lmcli.analysis.diagnose.diagnosis import diagnose
+from lmcli.analysis.diagnose.diagnosing import diagnose
 from lmcli.analysis.diagnose.repair.advice import Advice
 from lmcli.data.source import Source
 from lmcli.design.study import Study

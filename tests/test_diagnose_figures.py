@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import CRIME, DATA, answer, close, lmcli
 
-from lmcli.analysis.diagnose.diagnosis import diagnose
+from lmcli.analysis.diagnose.diagnosing import diagnose
 from lmcli.analysis.diagnose.plot_data import PlotData
 from lmcli.core.smoother import smoothed
 from lmcli.data.source import Source

@@ -5,7 +5,7 @@ The rows of Q leave out the levels. So an added column's fit on those is found a
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -35,10 +35,9 @@ from lmcli.estimators.rows import RowModel, Rows
 def absorbed_diagnoses(
     study: Study, models: Mapping[Cell, FittedModel], top: int, ordered: bool
 ) -> dict[Cell, Diagnosis]:
-    files = [file.input.name for file in study.data.files]
     effects = {group: found for group, model in models.items() if (found := absorbed_effects(model.solution))}
     rows = {group: RowModel.of(model.solution) for group, model in models.items()}
-    work = {group: rows[group].then(_Pass(each, top, files, study.roles.unit).sums) for group, each in effects.items()}
+    work = {group: rows[group].then(_Pass(study, each, top).sums) for group, each in effects.items()}
     evidence = {group: sums.evidence_for(effects[group]) for group, sums in study.revisit(work, copies=4).items()}
     in_order = {
         group: rows[group].then(partial(_lag_1, each.scale))
@@ -47,9 +46,7 @@ def absorbed_diagnoses(
     }
     lagged = {group: lag_1_test(total.value) for group, total in revisit_in_order(study, in_order, reach=1).items()}
     return {
-        group: AbsorbedDiagnosis(
-            study, summarize(models[group]), each, rows[group], each.least, ordered, lagged.get(group, [])
-        )
+        group: AbsorbedDiagnosis(study, summarize(models[group]), each, rows[group], ordered, lagged.get(group, []))
         for group, each in evidence.items()
     }
 
@@ -74,9 +71,9 @@ class _Sums:
 
 
 class _Pass(EvidencePass):
-    def __init__(self, absorbed: AbsorbedEffects, top: int, files: Sequence[str], unit: str | None) -> None:
+    def __init__(self, study: Study, absorbed: AbsorbedEffects, top: int) -> None:
         solution, design = absorbed.solution, absorbed.solution.design
-        super().__init__(solution, top, False, files, unit)
+        super().__init__(study, solution, top)
         self._terms, squares = design.formula.absorbed, squares_of(solution)
         self._signs = np.zeros(len(design.schema.recipe.variables))
         self._signs[design.schema.position_of(design.formula.response)] += 1

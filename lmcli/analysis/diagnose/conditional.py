@@ -39,13 +39,10 @@ def conditional_diagnoses(
     gathered = study.revisit({group: Gathering(model.columns, files, [], variables) for group, model in models.items()})
     rows = {group: model.conditional_rows(gathered.pop(group)) for group, model in models.items()}
     lookups = {group: each.row_model() for group, each in rows.items()}
-    work = {
-        group: lookups[group].then(EvidencePass(model.solution, top, False, files, study.roles.unit))
-        for group, model in models.items()
-    }
+    work = {group: lookups[group].then(EvidencePass(study, model.solution, top)) for group, model in models.items()}
     return {
         group: ConditionalDiagnosis(
-            study, summarize(models[group]), evidence, lookups[group], evidence.least, models[group], rows[group], clock
+            study, summarize(models[group]), evidence, lookups[group], models[group], rows[group], clock
         )
         for group, evidence in study.revisit(work, copies=4).items()
     }

@@ -1,8 +1,8 @@
-"""What `diagnose` works out."""
+"""The diagnosis of one fit: its checks, their verdicts, and what each fault does to its conclusions."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,13 +22,11 @@ from lmcli.analysis.diagnose.sample import Sample
 from lmcli.analysis.diagnose.spread import Spread, clear_spreads
 from lmcli.analysis.diagnose.verdicts import Verdict
 from lmcli.analysis.fit import FitResult, summarize
-from lmcli.analysis.fitting import fit_formula
-from lmcli.core.outcomes import Outcomes
-from lmcli.core.types import Floats, Ints
+from lmcli.core.types import Cell, Floats, Ints
 from lmcli.design.study import Study
 from lmcli.errors import Notice, counted
 from lmcli.estimators.covariance import Sandwich
-from lmcli.estimators.model import HasVariances
+from lmcli.estimators.model import FittedModel
 from lmcli.estimators.ols import OLS
 from lmcli.estimators.projection import RowProjector
 from lmcli.estimators.rows import RowModel
@@ -36,34 +34,22 @@ from lmcli.estimators.solution import Solution
 from lmcli.inference.contrasts import ContrastMatrix, Estimates, coefficients, estimate
 
 
-def diagnose(study: Study, top: int, ordered: bool) -> Outcomes[Diagnosis]:
-    models = fit_formula(study)
-    with_variances = {group: model for group, model in models.done.items() if isinstance(model, HasVariances)}
-    if with_variances:
-        from lmcli.analysis.diagnose.conditional import conditional_diagnoses
-
-        found = conditional_diagnoses(study, with_variances, top, ordered or bool(study.roles.time))
-        return models.then(lambda group, _: found[group])
-    if study.formulas[0].absorbed:
-        from lmcli.analysis.diagnose.absorbed import absorbed_diagnoses
-
-        found = absorbed_diagnoses(study, models.done, top, ordered or bool(study.roles.time))
-        return models.then(lambda group, _: found[group])
-    solutions = {group: model.solution for group, model in models.done.items()}
-    rows = {group: RowModel.of(solution) for group, solution in solutions.items()}
-    is_timed = bool(study.roles.time or (ordered and study.roles.unit))
-    files = [file.input.name for file in study.data.files]
+def least_squares_diagnoses(
+    study: Study, models: Mapping[Cell, FittedModel], top: int, ordered: bool
+) -> dict[Cell, Diagnosis]:
+    """Neighbours in the file are met in the pass for evidence. Neighbours by the clock take one more."""
+    rows = {group: RowModel.of(model.solution) for group, model in models.items()}
+    is_timed = ordered and bool(study.roles.time or study.roles.unit)
     work = {
-        group: rows[group].then(EvidencePass(solution, top, ordered and not is_timed, files, study.roles.unit))
-        for group, solution in solutions.items()
+        group: rows[group].then(EvidencePass(study, model.solution, top, ordered and not is_timed))
+        for group, model in models.items()
     }
     evidence = study.revisit(work, copies=4)
     if is_timed:
         scaled = {group: (rows[group], each.scale) for group, each in evidence.items()}
         for group, lagged in lagged_sums(study, scaled).items():
             evidence[group] = replace(evidence[group], sums=replace(evidence[group].sums, lagged=lagged))
-    least = np.min([each.least for each in evidence.values()], axis=0)
-    return models.then(lambda group, model: Diagnosis(study, summarize(model), evidence[group], rows[group], least))
+    return {group: Diagnosis(study, summarize(model), evidence[group], rows[group]) for group, model in models.items()}
 
 
 @dataclass(frozen=True)
@@ -72,8 +58,6 @@ class Diagnosis:
     result: FitResult
     evidence: Evidence
     row_model: RowModel
-    # Of each input, in every group.
-    least: Floats
 
     @property
     def solution(self) -> Solution:

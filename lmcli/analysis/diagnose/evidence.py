@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +13,7 @@ from lmcli.analysis.diagnose.residual_sums import ResidualSums
 from lmcli.analysis.diagnose.row_set import RowSet, notable
 from lmcli.core.types import Floats, Ints
 from lmcli.data import arrow
+from lmcli.design.study import Study
 from lmcli.estimators.rows import Rows
 from lmcli.estimators.solution import Solution
 from lmcli.inference.sandwich import RowScores
@@ -30,7 +30,7 @@ class Evidence:
     # HC1 stands in where there is no leverage.
     hc3: RowScores
     groups: GroupSums | None
-    # Of each input.
+    # Each input's least value.
     least: Floats
     notable: RowSet
     sampled: list[RowSet]
@@ -51,12 +51,13 @@ class Evidence:
 class EvidencePass:
     """Takes the evidence from a block. It holds no more of the fit than a worker needs."""
 
-    def __init__(self, solution: Solution, top: int, ordered: bool, files: Sequence[str], unit: str | None) -> None:
+    def __init__(self, study: Study, solution: Solution, top: int, ordered: bool = False) -> None:
         total_weight = solution.sums.total_weight
         self._scale, self._top, self._ordered = ResidualScale.of(solution), top, ordered
         formula = solution.design.formula
-        self._unit, self._groupings = unit, [*(term.grouping for term in formula.random), *formula.absorbed]
-        self._seeds = {name: at for at, name in enumerate(files)}
+        self._unit = study.roles.unit
+        self._groupings = [*(term.grouping for term in formula.random), *formula.absorbed]
+        self._seeds = {file.input.name: at for at, file in enumerate(study.data.files)}
         self._curvature_terms = curvature_terms(solution)
         self._share_sampled = SAMPLE_ROWS / solution.n
         self._fitted_sd = (

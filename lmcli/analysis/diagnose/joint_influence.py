@@ -60,15 +60,19 @@ def _deletions(
     measures: Measures, q: Floats, s: Floats, sign: int, most: int
 ) -> Iterator[tuple[list[int], float, float]]:
     """Ever larger sets, each with the shift that it makes and that shift's standard deviation."""
-    m, e = np.eye(q.shape[1]) - q.T @ q, measures.weighted_residuals
+    e, diagonal = measures.weighted_residuals, 1 - np.einsum("ij,ij->j", q, q)
     rows: list[int] = []
+    # M is never formed, since --top may ask for thousands of rows. Each sweep takes vv' off it, for one of these v.
+    swept = np.zeros((0, len(e)))
     shift = variance = 0.0
     for _ in range(most):
-        shifts = s * e / np.where(m.diagonal() > 1e-6, m.diagonal(), np.inf)
+        shifts = s * e / np.where(diagonal > 1e-6, diagonal, np.inf)
         row = int((sign * shifts).argmax())
         if sign * shifts[row] <= 0:
             return
-        rows, shift, variance = [*rows, row], shift + shifts[row], variance + s[row] ** 2 / m[row, row]
-        sweep = m[row] / m[row, row]
-        e, s, m = e - sweep * e[row], s - sweep * s[row], m - np.outer(sweep, m[row])
+        rows, shift, variance = [*rows, row], shift + shifts[row], variance + s[row] ** 2 / diagonal[row]
+        row_of_m = (np.arange(len(e)) == row) - q[:, row] @ q - swept[:, row] @ swept
+        sweep = row_of_m / diagonal[row]
+        swept = np.vstack([swept, row_of_m / diagonal[row] ** 0.5])
+        e, s, diagonal = e - sweep * e[row], s - sweep * s[row], diagonal - sweep * row_of_m
         yield sorted(rows), float(shift), measures.scale.sigma * float(variance) ** 0.5

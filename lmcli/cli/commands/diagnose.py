@@ -83,7 +83,7 @@ def diagnose(
     shows_verdicts = output.path or STANDARD_OUTPUT not in (rows, report)
     if not shows_verdicts and (typed("format") or typed("table")):
         raise UsageError("--format and --table shape the report, which - takes the place of", "Add -o FILE for it")
-    from lmcli.analysis.diagnose import diagnosis
+    from lmcli.analysis.diagnose import diagnosing
     from lmcli.design.extras import Extras
     from lmcli.design.study import Study
     from lmcli.report.commands import Invocation
@@ -94,7 +94,7 @@ def diagnose(
         output.count_rows(study)
         if not study.formulas[0].random and (idle := [check for check in fail_on if check in LEVEL_CHECKS]):
             raise UsageError(f"--fail-on {idle[0]} could never trip", "It is for a model with random effects")
-        results = diagnosis.diagnose(study, top, ordered)
+        results = diagnosing.diagnose(study, top, ordered)
         invocation = Invocation(source, study.roles, model.covariance, model.method)
         verdicts = document(
             results, partial(diagnose_report, invocation=invocation, plots=not no_plots and output.is_screen)

@@ -38,7 +38,7 @@ class Advice:
             named, influence = diagnosis.measures.is_outlier.copy(), diagnosis.verdicts["influence"]
             named[influence.rows] |= influence.grade != "pass"
             fit = diagnosis.refit_on(notable[named].followed_by(diagnosis.sample[::_THINNING]))
-        inputs = zip(study.frames.derivation.inputs.values(), diagnosis.least.tolist())
+        inputs = zip(study.frames.derivation.inputs.values(), diagnosis.evidence.least.tolist())
         least: dict[Node, float] = {
             x: value for x, value in inputs if isinstance(x, Name) and x.text not in study.roles.dates
         }
