@@ -81,3 +81,8 @@ def test_another_column_that_would_lose_true_values_is_named():
 
 def test_strict():
     assert lmcli("fit -y x -x y --strict", stdin=table(x=coded(AGES, -200, -200), y=Y)).status == 3
+
+
+@pytest.mark.parametrize("term", ["scale(x)", "ns(x,2)", "lag(x)"])
+def test_terms_that_take_a_pass_of_their_own(term):
+    assert "missing_code" in codes(answer("fit -y y -x", [term], stdin=table(y=Y, x=coded(AGES, -999, -999))))

@@ -183,3 +183,9 @@ def test_what_is_kept_can_be_sent_and_does_not_grow():
         for count in (3000, 30000):
             answer(FIT, stdin=sheet(rows(amounts(count))), block_bytes=20000)
     assert max(sizes) < 1.2 * sizes[0]
+
+
+@pytest.mark.parametrize("term", ["scale(x)", "center(x)", "ns(x,2)", "lag(x)", "diff(x)"])
+def test_terms_that_take_a_pass_of_their_own(term):
+    lines, line = SHEETS["last"]("Total")
+    assert refused_line(lmcli("fit -y y -x", [term], stdin=sheet(lines))) == line

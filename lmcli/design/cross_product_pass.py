@@ -75,6 +75,8 @@ class CrossProductPass:
     extras: Extras = Extras()
     # Expressions to add up over the rows used, unweighted.
     totals: tuple[Node, ...] = ()
+    # Whether to look for rows of totals and for missing codes, which need be done only once.
+    screens: bool = False
 
     @cached_property
     def pairs(self) -> list[tuple[Grouping, Grouping]]:
@@ -85,7 +87,7 @@ class CrossProductPass:
         sums = Sums(self, missing_spellings=block.missing_spellings, notices=notices, left_out=block.left_out)
         sums.matched = self.frames.derivation.matched(block)
         frame = self.frames.frame(block)
-        if self.frames.reading.checks_guesses:
+        if self.screens:
             sums.screening = Screening.of(block, frame.rows)
         if len(frame) < len(block.lines):
             sums.counts["dropped"] = self._dropped(frame.block)

@@ -154,7 +154,8 @@ def _read(data: Dataset, spec: ModelSpec, formulas: list[Formula], extras: Extra
     is_one_way = extras.for_anova and schema.one_way_factor(formulas[0]) and not frames.weights
     has_groupings = any(formula.has_variances or formula.absorbed for formula in formulas)
     keep = bool(extras.revisits or spec.revisits or has_groupings or is_one_way or looks_collinear)
-    sums = data.scan(frames.reading, first_pass, cut, keep or bool(frames.clock.time)) or Sums(first_pass)
+    keep = keep or bool(frames.clock.time)
+    sums = data.scan(frames.reading, replace(first_pass, screens=True), cut, keep) or Sums(first_pass)
     if isinstance(data.where, Where) and sums.left_out:
         check_matched(data, data.where.derivation.texts, sums.left_out.matched)
     check_matched(data, frames.derivation.texts, sums.matched)
