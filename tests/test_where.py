@@ -107,3 +107,27 @@ def test_a_pipe_in_several_passes():
     data = PENGUINS.read_bytes().replace(b"female", b'"a),"', 1)
     Path("d.csv").write_bytes(data)
     assert_same(answer("fit", options, stdin=data), answer("fit d.csv", options))
+
+
+@pytest.mark.parametrize(("label", "other"), [("1.10", "1.1"), ("007", "7"), ("1e2", "100")])
+def test_quoted_text_does_not_match_another_spelling_of_its_number(label, other):
+    data = table(y=[1, 3, 10, 20, 40], v=[label, label, other, other, other])
+    kept = answer("fit -y y -x 1 --where", [f'v == "{label}"'], stdin=data)
+    assert column(kept["coefficients"], "estimate") == close([2])
+    share = answer("fit -x 1 -y", [f'v in ("{label}")'], stdin=data)
+    assert column(share["coefficients"], "estimate") == close([0.4])
+
+
+def test_a_factor_of_numbers_is_matched_by_value():
+    data = table(y=[1, 3, 10, 20], v=["1.50", "1.50", "2", "2"])
+    assert [
+        each["summary"]["n"] for each in by_group("""fit -y y -x 1 --by v --where 'v == "1.50"'""", stdin=data)
+    ] == [2]
+
+
+def test_an_id_too_long_for_a_double_must_be_compared_as_text():
+    data = table(y=[1, 3, 10, 20], id=[2**60, 2**60, 2**60 + 1, 2**60 + 1])
+    refused = lmcli(f"fit -y y -x 1 --where 'id == {2**60}'", stdin=data)
+    assert refused.status == 1
+    kept = answer("fit -y y -x 1 --where", [refused.err.partition("in quotes: ")[2].strip()], stdin=data)
+    assert column(kept["coefficients"], "estimate") == close([2])

@@ -32,6 +32,8 @@ class Derivation:
     comparisons: frozenset[Node] = frozenset()
     compared_only: frozenset[str] = frozenset()
     lagged: Lagged | None = None
+    # The factors whose levels are numbers, which have one spelling each.
+    numerals: frozenset[str] = frozenset()
 
     def __call__(self, block: Block) -> Block:
         if self._changes_nothing:
@@ -49,7 +51,7 @@ class Derivation:
         if self.lagged and is_lagged_column(node):
             return self.lagged(node, block)
         if node in self.comparisons:
-            return _compared(node, block)
+            return self._compared(node, block)
         return operate(node, [self.value(operand, block) for operand in operands(node)])
 
     @cached_property
@@ -59,7 +61,23 @@ class Derivation:
 
     def matched(self, block: Block) -> set[tuple[str, str]]:
         """Those of them that some row has."""
-        return {(name, text) for name, text in self.texts if _spellings(text).intersection(block.factors[name].labels)}
+        return {(name, text) for name, text in self.texts if self._level(name, text) in block.factors[name].labels}
+
+    def _level(self, column: str, text: str) -> str:
+        """Among labels, "1.10" is not "1.1", nor "007" "7"."""
+        return numeral(clean(text)) if column in self.numerals else clean(text)
+
+    def _compared(self, comparison: Node, block: Block) -> Floats:
+        left, *others = (block.factors[part.text] for part in operands(comparison) if isinstance(part, Name))
+        # The last entry of each table is for the code -1 of a missing cell.
+        if others:
+            places = {label: at for at, label in enumerate(left.labels)}
+            right = np.array([*(places.get(label, -1) for label in others[0].labels), np.nan])[others[0].codes]
+            equal = np.where((left.codes < 0) | np.isnan(right), np.nan, left.codes == right)
+        else:
+            wanted = {self._level(name, text) for name, text in _texts(comparison)}
+            equal = np.array([*map(wanted.__contains__, left.labels), np.nan])[left.codes]
+        return 1 - equal if operator_of(comparison) == "!=" else equal
 
     @cached_property
     def _rows(self) -> dict[str, int]:
@@ -74,24 +92,6 @@ def _texts(comparison: Node) -> Iterator[tuple[str, str]]:
     parts = operands(comparison)
     name = next(part.text for part in parts if isinstance(part, Name))
     return ((name, part.text) for part in parts if isinstance(part, Text | Literal))
-
-
-def _spellings(text: str) -> set[str]:
-    """A factor of numbers spells each in one way."""
-    return {clean(text), numeral(clean(text))}
-
-
-def _compared(comparison: Node, block: Block) -> Floats:
-    left, *others = (block.factors[part.text] for part in operands(comparison) if isinstance(part, Name))
-    # The last entry of each table is for the code -1 of a missing cell.
-    if others:
-        places = {label: at for at, label in enumerate(left.labels)}
-        right = np.array([*(places.get(label, -1) for label in others[0].labels), np.nan])[others[0].codes]
-        equal = np.where((left.codes < 0) | np.isnan(right), np.nan, left.codes == right)
-    else:
-        wanted = {spelling for _, text in _texts(comparison) for spelling in _spellings(text)}
-        equal = np.array([*map(wanted.__contains__, left.labels), np.nan])[left.codes]
-    return 1 - equal if operator_of(comparison) == "!=" else equal
 
 
 def _as_levels(values: Floats) -> Levels:

@@ -15,7 +15,19 @@ from lmcli.data.source import Spelling
 from lmcli.design.inputs.derivation import Derivation, Lagged
 from lmcli.errors import DataError, quoted
 from lmcli.formula.inputs import inputs_of, is_lagged_column, may_compare_labels, operands
-from lmcli.formula.syntax import CALENDAR, COMPARISONS, Call, Name, Node, Text, columns_in, days_in, operator_of, walk
+from lmcli.formula.syntax import (
+    CALENDAR,
+    COMPARISONS,
+    Call,
+    Literal,
+    Name,
+    Node,
+    Text,
+    columns_in,
+    days_in,
+    operator_of,
+    walk,
+)
 
 
 @dataclass(frozen=True)
@@ -53,8 +65,9 @@ def plan_reading(
         needs.add(node)
     reading = Reading(types.spelling, needs.numbers, needs.labels | dict(columns), dates=needs.dates)
     compared_only = frozenset(needs.labels.keys() - columns.keys())
+    numerals = frozenset(name for name, kind in columns.items() if kind is Kind.NUMERALS)
     return reading, Derivation(
-        tuple(needs.numbers), inputs, computed or {}, frozenset(needs.comparisons), compared_only, lagged
+        tuple(needs.numbers), inputs, computed or {}, frozenset(needs.comparisons), compared_only, lagged, numerals
     )
 
 
@@ -120,8 +133,22 @@ def _check_comparison(node: Node, types: ColumnTypes) -> None:
                 'Leave the quotes off a number, list labels as in g in ("a", "b"), or add --date-format',
             )
         return
+    _check_long_ids(node)
     example = 'Write a date in quotes, as "2024-01-31" or "2024-01-31 09:30"'
     if wrong := [part for part in parts if isinstance(part, Text) and math.isnan(days_in(part.text))]:
         raise DataError(f"{wrong[0]} is not a date, in {node}", example)
     if len({isinstance(part, Text) or types.is_date(part) for part in parts}) > 1:
         raise DataError(f"{node} compares a date with a number", f"{example}, or take its year()")
+
+
+def _check_long_ids(comparison: Node) -> None:
+    """From 2^53 on, neighbouring whole numbers round to one double, and so would be equal."""
+    parts = operands(comparison)
+    columns = [part for part in parts if isinstance(part, Name)]
+    digits = (part.text for part in parts if isinstance(part, Literal) and part.text.isdigit())
+    long = next((text for text in digits if float(text) >= 2**53), None)
+    if long and columns and operator_of(comparison) in ("==", "!=", "in"):
+        raise DataError(
+            f"{long} has too many digits to tell from its neighbours as a number, in {comparison}",
+            f"Compare IDs as text, in quotes: {columns[0]} == {Text(long)}",
+        )
