@@ -50,6 +50,15 @@ def test_an_unknown_level_has_no_code():
     assert known.codes_of([Levels(np.arange(10), LABELS)]).tolist() == [0, -1, 1, -1, 2, -1, 3, -1, 4, -1]
 
 
+def test_a_label_is_not_taken_for_another_with_its_hash(monkeypatch):
+    def by_length(labels, seed):
+        return np.array(list(map(len, labels.to_pylist())), dtype=np.uint64)
+
+    monkeypatch.setattr("lmcli.data.dictionary.hashed", by_length)
+    known = Dictionary.of_cells([("a",), ("bb",)])
+    assert known.find(Dictionary.of_cells([("cc",), ("bb",), ("d",)])).tolist() == [-1, 1, -1]
+
+
 def test_each_label_is_hashed_a_few_times_however_many_blocks_there_are(monkeypatch):
     monkeypatch.setattr("lmcli.design.level_sums._LEAST_BATCH", 0)
 

@@ -74,12 +74,16 @@ class Dictionary:
 
     def find(self, other: Dictionary) -> Ints:
         """The code here of each of its labels, or -1."""
+        import pyarrow.compute as pc
+
         seed, hashes, order = self._index
         wanted = hashed(other.array, seed)
         # A search for keys in order stays in the processor's cache.
         ranks, places = wanted.argsort(), np.empty(len(wanted), dtype=np.intp)
         places[ranks] = hashes.searchsorted(wanted[ranks]).clip(max=len(hashes) - 1)
-        return np.where(hashes[places] == wanted, order[places], -1)
+        codes = order[places]
+        # The hash only finds a candidate: a label that is not here could share it with one that is.
+        return np.where(arrow.is_true(pc.equal(self[codes].array, other.array)), codes, -1)
 
     @cached_property
     def _index(self) -> tuple[int, NDArray[np.uint64], Ints]:
