@@ -70,3 +70,8 @@ def test_compact_dates_are_refused_in_any_order_or_format(days, path):
 def test_numbers_that_only_start_like_dates_are_numbers():
     data = table(y=[at % 7 for at in range(111)], x=[*DAYS[::7], 20249999, 5, 6])
     assert_same(answer("fit -y y", stdin=data, block_bytes=300)["summary"], answer("fit -y y", stdin=data)["summary"])
+
+
+def test_a_search_for_other_spellings_does_not_hide_dates_written_as_numbers():
+    data = table(y=[1, 4, 2, 8, 5, 7], d=range(20240111, 20240117), id=["1E2", "7"] * 3)
+    assert "--date-format" in lmcli("fit -y y -x d id --factor id", stdin=data).err

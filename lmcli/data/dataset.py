@@ -122,11 +122,12 @@ class Dataset:
         if (found := self._merged(reading, partial(_with_evidence, reading, work), cut, keep)) is None:
             return None
         columns = found["columns"]
+        columns.check()
         if wanted := columns.disguised_whole_numbers():
             as_typed = Reading(reading.spelling, factors=dict.fromkeys(wanted, Kind.LABELS), checks_guesses=False)
             as_typed = replace(as_typed, where=reading.where)
             columns.merge(self._merged(as_typed, partial(WholeColumns.of_labels, wanted), Cut()))
-        columns.check()
+            columns.check()
         return found["work"]
 
     def stream(self, reading: Reading, work: Callable[[Block], T], width: int, roomy: bool = False) -> Iterator[T]:
