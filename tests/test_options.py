@@ -3,7 +3,9 @@
 from pathlib import Path
 
 import pytest
-from helpers import DATA, PENGUINS, answer, column, lmcli
+from helpers import DATA, PENGUINS, ROOT, answer, column, lmcli
+
+from lmcli.cli.commands import manual
 
 COMMANDS = {
     "fit": "fit -y V1 -x V2",
@@ -74,3 +76,8 @@ def test_a_term_moves_exactly_at_its_p_value(options, factor, held):
     p_value = answer("fit", DATA, "-y y -x a b c")["coefficients"][-1]["p_value"]
     result = answer("select", DATA, "-y y -x a b c --criterion f", options, factor * p_value)
     assert result["selected"] == ["a", "b", *held]
+
+
+def test_every_man_page_is_a_topic():
+    pages = {path.stem.removeprefix("lmcli-") for path in (ROOT / "man").glob("man?/lmcli-*")}
+    assert set(manual.man.params[0].type.choices) == pages

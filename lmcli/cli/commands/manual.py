@@ -9,7 +9,8 @@ from click.shell_completion import get_completion_class
 from lmcli.cli.command import Command
 from lmcli.errors import OutputError
 
-_TOPICS = ("fit", "compare", "anova", "select", "diagnose", "predict", "man", "completion", "formula", "model")
+_COMMANDS = ("fit", "compare", "anova", "select", "diagnose", "predict", "table", "man", "completion")
+_TOPICS = (*_COMMANDS, "formula", "model")
 
 
 @click.command(cls=Command, examples=("lmcli man formula", "lmcli man fit"))
