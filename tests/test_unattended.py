@@ -152,3 +152,11 @@ def test_help_imports_no_numerical_library():
         imports = process(words, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
         assert b"click" in imports
         assert not any(name in imports for name in (b"numpy", b"scipy", b"pyarrow", b"rich"))
+
+
+def test_a_private_file_is_replaced_by_one_that_was_never_open_to_others(monkeypatch):
+    Path("out.txt").touch(0o600)
+    modes = []
+    monkeypatch.setattr("lmcli.cli.files._inherit", lambda file, old: modes.append(file.stat().st_mode & 0o777))
+    assert lmcli("fit", DATA, "-y y -x a -o out.txt").status == 0
+    assert modes == [0o600]

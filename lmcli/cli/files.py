@@ -6,6 +6,7 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, ClassVar
 
@@ -80,7 +81,9 @@ class Files:
     def _stage(self, target: Path, pieces: Iterable[bytes]) -> None:
         temporary = target.with_name(f".lmcli-{os.urandom(6).hex()}.tmp")
         self._staged[temporary] = target
-        with temporary.open("xb") as file:
+        # Whoever opened it before it has the old file's permissions could go on reading it.
+        opener = partial(os.open, mode=0o600 if target.exists() else 0o666)
+        with open(temporary, "xb", opener=opener) as file:
             with suppress(FileNotFoundError):
                 _inherit(temporary, target.stat())
             file.writelines(pieces)
