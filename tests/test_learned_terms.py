@@ -26,6 +26,12 @@ def test_knots_are_exact_quantiles(block_bytes):
     assert model["learned"] == {"ns(bill_length, 4)": close([32.1, 39.225, 44.45, 48.5, 59.6], 14)}
 
 
+def test_a_spline_has_the_columns_of_r_where_rounding_could_turn_them():
+    # R: coef(lm(mass ~ ns(bill_length, 3), penguins))
+    result = answer("fit", PENGUINS, "-y mass -x 'ns(bill_length, 3)'")
+    assert column(result["coefficients"], "estimate") == close([3117.9990616, 1656.2482422, 2193.8979984, 1180.1631246])
+
+
 def test_a_spline_goes_on_straight_beyond_the_data():
     # R: predict(lm(employed ~ ns(year, 4), longley), data.frame(year = c(1930, 1955.5, 1980)))
     lmcli("fit", SAMPLES / "longley.csv", "-y employed -x 'ns(year, 4)' --save m.json")

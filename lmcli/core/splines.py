@@ -30,6 +30,8 @@ def natural_pieces(knots: Floats) -> Floats:
     right = cubics[-1] @ np.array(
         [[1, 0, 0], [width, 1, 0], [width**2, 2 * width, 1], [width**3, 3 * width**2, 3 * width]]
     )
+    # Only the last three bend at the right end. Rounding in place of the others' zeros would pick the signs of Q.
+    right[:-3, 2] = 0
     lines = [np.pad(end[None, :, :2], ((0, 0), (0, 0), (0, 2))) for end in (left, right)]
     natural = np.linalg.qr(np.c_[left[:, 2], right[:, 2]], mode="complete")[0][:, 2:]
     return natural.T @ np.concatenate([lines[0], cubics, lines[1]])
