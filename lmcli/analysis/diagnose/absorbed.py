@@ -105,6 +105,10 @@ class AbsorbedDiagnosis(Diagnosis):
     is_ordered: bool
     autocorrelation: list[Statistic]
 
+    @property
+    def follows_clock(self) -> bool:
+        return self.is_ordered
+
     @cached_property
     def checks(self) -> Checks:
         return replace(self._checks_of_all_rows, more=self.autocorrelation, seeks_sets=False)

@@ -54,6 +54,11 @@ class ConditionalDiagnosis(Diagnosis):
     rows: ConditionalRows
     clock: Clock | None
 
+    @property
+    def follows_clock(self) -> bool:
+        errors = self.solution.design.formula.errors
+        return bool(self.clock or (errors and errors.correlation == "ar1"))
+
     @cached_property
     def _measures_of_all(self) -> Measures:
         return Measures(self.evidence.scale, self.rows.whitened_residuals, self.rows.leverage)

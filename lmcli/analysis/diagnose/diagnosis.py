@@ -122,7 +122,7 @@ class Diagnosis:
         )
 
     def refit_on(self, rows: RowSet) -> Refit:
-        ordered = self.evidence.sums.lagged is not None
+        ordered = self.follows_clock or self.evidence.sums.lagged is not None
         inputs = self.study.frames.derivation.inputs.values()
         return Refit.of(
             Sample(rows, self.solution, inputs, self._checks_of_all_rows.most_curved, ordered, self._periods(rows))
@@ -130,8 +130,13 @@ class Diagnosis:
 
     def _periods(self, rows: RowSet) -> Floats | None:
         """Only where they are all the rows, and follow a clock."""
+        return periods_of(self.study, rows) if self.follows_clock and len(rows) == self.solution.n else None
+
+    @property
+    def follows_clock(self) -> bool:
+        """Whether that, and not the file, says which rows are neighbours."""
         lagged = self.evidence.sums.lagged
-        return periods_of(self.study, rows) if lagged and not lagged.ends and len(rows) == self.solution.n else None
+        return bool(lagged and not lagged.ends)
 
     @cached_property
     def refit(self) -> Refit:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 
-from lmcli.analysis.diagnose.measures import Measures
+from lmcli.analysis.diagnose.measures import ResidualScale
 from lmcli.analysis.diagnose.sample import Sample, crossed
 from lmcli.analysis.diagnose.statistics import SPANNED, Statistic, added_test
 from lmcli.core.cholesky import cholesky
@@ -28,9 +28,8 @@ class Interaction:
 
 
 def best_interaction(
-    sample: Sample, formula: Formula, whitened: Callable[[Floats], Floats], q: Floats, measures: Measures
+    sample: Sample, formula: Formula, whitened: Callable[[Floats], Floats], q: Floats, e: Floats, scale: ResidualScale
 ) -> Interaction | None:
-    e, df = measures.weighted_residuals, measures.scale.df
     terms = [term for term in sample.refitted(formula) if _is_main_effect(sample, term)][:_MOST_TERMS]
     present, sources = (
         {frozenset(term.parts) for term in formula.terms},
@@ -44,9 +43,9 @@ def best_interaction(
         added = whitened(crossed(sample.columns(a), sample.columns(b)))
         gram, by_q = added @ added.T, added @ q.T
         factor = cholesky(gram - by_q @ by_q.T, SPANNED * gram.diagonal())
-        share, columns = float(((added @ e @ factor.r_inverse) ** 2).sum() / measures.scale.rss), int(factor.kept.sum())
-        if 0 < columns <= df / 2:
-            f, p_value = added_test(share, columns, df)
+        share, columns = float(((added @ e @ factor.r_inverse) ** 2).sum() / scale.rss), int(factor.kept.sum())
+        if 0 < columns <= scale.df / 2:
+            f, p_value = added_test(share, columns, scale.df)
             found.append((p_value, -share, f, pair))
     if not found:
         return None

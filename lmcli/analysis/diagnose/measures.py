@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from lmcli.core.tails import t_multiplier
-from lmcli.core.types import Bools, Floats
+from lmcli.core.types import Bools, Floats, Index
 from lmcli.estimators.absorbed import absorbed_effects
 from lmcli.estimators.rows import one_minus
 from lmcli.estimators.solution import Solution
@@ -54,6 +54,9 @@ class Measures:
     leverage: Floats
     # Where random effects take part of the leverage: the rest, which works through the coefficients.
     partial_leverage: Floats | None = None
+
+    def __getitem__(self, rows: Index) -> Measures:
+        return Measures(self.scale, self.weighted_residuals[rows], self.leverage[rows], self.coefficient_leverage[rows])
 
     @property
     def coefficient_leverage(self) -> Floats:

@@ -24,7 +24,7 @@ def lagged_sums(study: Study, models: Mapping[Cell, tuple[RowModel, ResidualScal
 
 def _of_series(scale: ResidualScale, rows: Rows) -> LaggedSums:
     e = np.nan_to_num(Measures(scale, rows.weighted_residuals, rows.leverage).standardized)
-    return LaggedSums.of(rows, e, neighbours_in(rows))
+    return LaggedSums.of(rows.q, e, neighbours_in(rows))
 
 
 def neighbours_in(rows: Rows) -> Bools:

@@ -65,16 +65,17 @@ class PlotData:
 
     @cached_property
     def added_variables(self) -> list[AddedVariable]:
-        """Of the covariates that are in one term only. A model that is too wide to refit has none."""
+        """Of the covariates that are in one term only. Only a model that is refitted exactly has them."""
         fit = self._fit
         terms, found = fit.formula.terms, list[AddedVariable]()
-        for term in terms if not (fit.sample.held or fit.held_rank) else ():
+        for term in terms if not (fit.sample.held or fit.held_rank or fit.formula.has_variances) else ():
             others = tuple(other for other in terms if other != term)
             shared = set(columns_in(*term.parts)) & set(columns_in(*(part for each in others for part in each.parts)))
             if term.label in self.covariates and not shared and len(found) < _MOST_ADDED:
                 rest = replace(fit, formula=replace(fit.formula, terms=others))
                 if rest.rank < fit.rank:
-                    found.append(AddedVariable(term.label, rest.left_of(self.covariates[term.label]), rest.residuals))
+                    x, q = rest.whitened(self.covariates[term.label]), rest.q.dense
+                    found.append(AddedVariable(term.label, x - (q @ x) @ q, rest.residuals))
         return found
 
     def trend(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:

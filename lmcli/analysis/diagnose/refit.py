@@ -15,6 +15,7 @@ import numpy as np
 from lmcli.analysis.diagnose.checks import Checks
 from lmcli.analysis.diagnose.curvature import CurvatureTerm, next_power
 from lmcli.analysis.diagnose.interactions import Interaction, best_interaction
+from lmcli.analysis.diagnose.least_squares import LeastSquares
 from lmcli.analysis.diagnose.measures import Measures, ResidualScale
 from lmcli.analysis.diagnose.residual_sums import (
     CurvatureSums,
@@ -27,12 +28,10 @@ from lmcli.analysis.diagnose.residual_sums import (
 from lmcli.analysis.diagnose.rounding import is_rounding
 from lmcli.analysis.diagnose.row_set import notable
 from lmcli.analysis.diagnose.sample import Sample
-from lmcli.analysis.diagnose.statistics import SPANNED
 from lmcli.analysis.diagnose.whitening import RandomPart, Whitening
-from lmcli.core.cholesky import Cholesky, cholesky
 from lmcli.core.types import Bools, Floats, Index, Ints
 from lmcli.estimators.projection import ProjectedRows
-from lmcli.estimators.rows import UNIT_LEVERAGE
+from lmcli.estimators.rows import rounded_to_one
 from lmcli.formula.terms import Formula
 
 # Of the response's sum of squares: residuals below this are the arithmetic's.
@@ -114,54 +113,39 @@ class Refit:
         return self._whitening(self.of_used(values))
 
     @cached_property
-    def _x(self) -> Floats:
-        return self.whitened(self.sample.matrix(self.formula))
+    def _target(self) -> Floats:
+        y = self.sample.values(self.formula.response) - self.offset
+        return y - self.of_used(y).mean() if self.sample.has_constant else y
 
     @cached_property
     def _y(self) -> Floats:
-        y = self.sample.values(self.formula.response) - self.offset
-        return self.whitened(y - self.of_used(y).mean() if self.sample.has_constant else y)
+        return self.whitened(self._target)
 
     @cached_property
-    def _factor(self) -> Cholesky:
-        gram = self._x @ self._x.T
-        # Columns reach ±1, so one that absorbed terms span is far below the second floor.
-        return cholesky(gram, SPANNED * gram.diagonal().clip(SPANNED * self.root_weights @ self.root_weights))
+    def _solver(self) -> LeastSquares:
+        return LeastSquares(self.whitened(self.sample.matrix(self.formula)), float((self.root_weights**2).sum()))
+
+    @cached_property
+    def _coefficients(self) -> Floats:
+        return self._solver.coefficients(self._y)
 
     @property
     def rank(self) -> int:
-        return int(self._factor.kept.sum())
+        return int(self._solver.kept.sum())
 
     @property
     def df(self) -> int:
         return self.n - self.rank - self.held_rank
 
-    def _solved(self, y: Floats) -> Floats:
-        inverse = self._factor.r_inverse
-        return inverse @ ((self._x @ y) @ inverse)
-
-    @cached_property
-    def _coefficients(self) -> Floats:
-        """The second step wins back the digits that the normal equations lose."""
-        first = self._solved(self._y)
-        return first + self._solved(self._y - first @ self._x)
-
     @cached_property
     def residuals(self) -> Floats:
         """Whitened."""
-        return self._y - self._coefficients @ self._x
-
-    def left_of(self, values: Floats) -> Floats:
-        """The residuals of some other values, whitened."""
-        whitened = self.whitened(values)
-        return whitened - self._solved(whitened) @ self._x
+        return self._solver.left(self._y, self._coefficients)
 
     @cached_property
     def errors(self) -> Floats:
         """The response less its fitted value in every row of the sample, used or not."""
-        y = self.sample.values(self.formula.response) - self.offset
-        y = y - self.of_used(y).mean() if self.sample.has_constant else y
-        return y - self._coefficients @ self.sample.matrix(self.formula)
+        return self._target - self._coefficients @ self.sample.matrix(self.formula)
 
     @property
     def fitted(self) -> Floats:
@@ -188,19 +172,20 @@ class Refit:
         log_jacobian += self._whitening.log_jacobian
         return self.n * math.log(self.rss / self.n) - 2 * float(log_jacobian) + self.rank * math.log(self.n)
 
-    @cached_property
-    def q(self) -> ProjectedRows:
-        return ProjectedRows(self._factor.r_inverse[:, self._factor.kept].T @ self._x)
-
     @property
-    def unweighted_q(self) -> ProjectedRows:
-        return self.q.scaled(1 / self.root_weights)
+    def q(self) -> ProjectedRows:
+        return ProjectedRows(self._solver.q)
+
+    @cached_property
+    def _conditional_q(self) -> Floats:
+        return self._whitening.conditional(self._solver.q)
 
     @cached_property
     def measures(self) -> Measures:
-        leverage = np.einsum("ij,ij->j", self.q.dense, self.q.dense)
-        scale = ResidualScale(self.rss, self.df, self.rank + self.held_rank)
-        return Measures(scale, self.residuals, np.where(leverage > UNIT_LEVERAGE, 1, leverage))
+        """Conditional on any levels' effects."""
+        own, scale = (self._conditional_q**2).sum(axis=0), ResidualScale(self.rss, self.df, self.rank + self.held_rank)
+        leverage = rounded_to_one(own + self._whitening.level_leverage)
+        return Measures(scale, self._whitening.conditional(self.residuals), leverage, own)
 
     @cached_property
     def notable(self) -> Ints:
@@ -209,38 +194,43 @@ class Refit:
 
     @cached_property
     def interaction(self) -> Interaction | None:
-        return best_interaction(self.sample, self.formula, self.whitened, self.q.dense, self.measures)
+        return best_interaction(
+            self.sample, self.formula, self.whitened, self.q.dense, self.residuals, self.measures.scale
+        )
 
     @cached_property
     def checks(self) -> Checks:
-        measures, sample, factor = self.measures, self.sample, self._factor
+        measures, sample, kept = self.measures, self.sample, self._solver.kept
         terms = sample.refitted(self.formula)
         is_numeric = [not all(isinstance(sample.part(node), str) for node in term.parts) for term in terms]
         is_slope = np.repeat([False, *is_numeric], [sample.has_constant, *map(sample.width, terms)])
+        is_plain = not (self.formula.has_variances or self.formula.absorbed)
         return Checks(
             self._sums,
             None,
-            Measures(measures.scale, self.residuals[self.notable], measures.leverage[self.notable]),
-            self.q.dense[:, self.notable],
+            measures[self.notable],
+            self._conditional_q[:, self.notable],
             measures.studentized_internal,
-            self.interaction.test if not self.is_exact and self.interaction else None,
-            factor.r_inverse[np.ix_(factor.kept, factor.kept)],
-            is_slope[factor.kept],
-            np.flatnonzero(factor.kept) < sample.has_constant,
+            self.interaction.test if is_plain and not self.is_exact and self.interaction else None,
+            self._solver.cov_factor,
+            is_slope[kept],
+            np.flatnonzero(kept) < sample.has_constant,
             "the fit is exact" * self.is_exact,
+            seeks_sets=is_plain,
         )
 
     @property
     def _sums(self) -> ResidualSums:
-        sample, e = self.sample, np.nan_to_num(self.measures.standardized)
+        sample, e = self.sample, self.residuals / self.measures.scale.sigma
         values = np.array([self.of_used(sample.values(x)) for x in sample.variables(self.formula)])
         fitted = self.of_used(self.fitted - sum(map(sample.values, self.formula.offsets)))
         fitted = (fitted - fitted.mean()) / (fitted.std() if fitted.std() > 1e-9 * np.abs(fitted).max() else np.inf)
-        terms = self._curvature_terms(values)
+        terms, plain = self._curvature_terms(values), ProjectedRows(self.of_used(sample.matrix(self.formula)))
+        sizes = np.nan_to_num(self.measures.studentized_internal) if self.formula.has_variances else e
         return ResidualSums(
             CurvatureSums.of_columns(self.q, terms, self._whitening(added_columns(terms, values, fitted)), e),
-            MomentSums.of(self, e, fitted),
-            LaggedSums.of(self, e, self.follows) if sample.has_neighbours else None,
+            MomentSums.of_columns(plain, sizes, fitted, is_orthonormal=False),
+            LaggedSums.of(self.q, e, self.follows) if sample.has_neighbours else None,
             *outlier_sums(self.measures),
         )
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 
@@ -16,20 +15,10 @@ from lmcli.analysis.diagnose.curvature import CurvatureTerm
 from lmcli.analysis.diagnose.measures import Measures
 from lmcli.core.types import Bools, Floats
 from lmcli.estimators.projection import Meat, ProjectedRows, RowProjector
+from lmcli.estimators.rows import Rows
 
 # The rows and columns of `MomentSums.products`.
 ONE, E, E_SQUARED, FITTED = range(4)
-
-
-class RowsInQ(Protocol):
-    @property
-    def q(self) -> ProjectedRows: ...
-
-    @property
-    def unweighted_q(self) -> ProjectedRows: ...
-
-    @property
-    def root_weights(self) -> Floats | None: ...
 
 
 def added_columns(terms: Sequence[CurvatureTerm], values: Floats, fitted: Floats) -> Floats:
@@ -54,7 +43,7 @@ class CurvatureSums:
     square_by_cube: float
 
     @staticmethod
-    def of(rows: RowsInQ, terms: Sequence[CurvatureTerm], values: Floats, e: Floats, fitted: Floats) -> CurvatureSums:
+    def of(rows: Rows, terms: Sequence[CurvatureTerm], values: Floats, e: Floats, fitted: Floats) -> CurvatureSums:
         added = added_columns(terms, values, fitted)
         if rows.root_weights is not None:
             added *= rows.root_weights
@@ -87,7 +76,7 @@ class MomentSums:
     q_by_q: Meat | None
 
     @staticmethod
-    def of(rows: RowsInQ, e: Floats, fitted: Floats) -> MomentSums:
+    def of(rows: Rows, e: Floats, fitted: Floats) -> MomentSums:
         return MomentSums.of_columns(rows.unweighted_q, e, fitted, is_orthonormal=rows.root_weights is None)
 
     @staticmethod
@@ -114,12 +103,12 @@ class LaggedSums:
     ends: tuple[float, Floats, float] | None
 
     @staticmethod
-    def of(rows: RowsInQ, e: Floats, follows: Bools | None = None) -> LaggedSums:
+    def of(q: ProjectedRows, e: Floats, follows: Bools | None = None) -> LaggedSums:
         """`follows` tells, for each row but the first, whether the row before is its neighbour."""
         paired = np.r_[False, np.ones(len(e) - 1, dtype=bool) if follows is None else follows]
         lagged = np.roll(e, 1) * paired
-        changes, by_q = e * paired - lagged, rows.q.cross(lagged[None])[:, 0]
-        ends = (e[0], rows.q.full([0])[:, 0], e[-1]) if follows is None else None
+        changes, by_q = e * paired - lagged, q.cross(lagged[None])[:, 0]
+        ends = (e[0], q.full([0])[:, 0], e[-1]) if follows is None else None
         return LaggedSums(
             int(paired.sum()), float(lagged @ lagged), float(e @ lagged), by_q, float(changes @ changes), ends
         )
@@ -158,14 +147,14 @@ class ResidualSums:
 
     @staticmethod
     def of(
-        rows: RowsInQ, measures: Measures, terms: Sequence[CurvatureTerm], values: Floats, fitted: Floats, ordered: bool
+        rows: Rows, measures: Measures, terms: Sequence[CurvatureTerm], values: Floats, fitted: Floats, ordered: bool
     ) -> ResidualSums:
         """`fitted` is standardized, so that its powers keep their digits, or zero if it does not vary."""
         e = np.nan_to_num(measures.standardized)
         return ResidualSums(
             CurvatureSums.of(rows, terms, values, e, fitted),
             MomentSums.of(rows, e, fitted),
-            LaggedSums.of(rows, e) if ordered else None,
+            LaggedSums.of(rows.q, e) if ordered else None,
             *outlier_sums(measures),
         )
 

@@ -42,6 +42,19 @@ class Levels:
         return np.add.reduceat(left.T[self._order, :, None] * right.T[self._order, None], self._starts)
 
 
+@dataclass(frozen=True)
+class _Root:
+    """I - U f U' within each level."""
+
+    levels: Levels
+    u: Floats
+    f: Floats
+
+    def __call__(self, values: Floats) -> Floats:
+        shares = (self.f @ self.levels.products(self.u, np.atleast_2d(values)))[self.levels.codes]
+        return values - np.einsum("kn,nkc->cn", self.u, shares).reshape(values.shape)
+
+
 class Whitening:
     def __init__(
         self, root_weights: Floats, rho: float, follows: Bools, parts: Sequence[RandomPart], absorbed: Sequence[Ints]
@@ -51,19 +64,26 @@ class Whitening:
         self._rho, self._follows = rho, np.r_[False, follows]
         # Leaving out the weights.
         self.log_jacobian = np.count_nonzero(~self._follows) * math.log(1 - rho**2) / 2
-        self._roots: list[tuple[Levels, Floats, Floats]] = []
+        self._roots: list[_Root] = []
+        # What each row's own level adds to its leverage.
+        self.level_leverage = np.zeros(len(root_weights))
         for part in parts:
             levels, u = Levels(part.keys), self(part.columns)
             s, vectors = np.linalg.eigh(levels.products(u, u))
             roots = np.sqrt(1 + s.clip(0))
-            self._roots.append((levels, u, vectors / (roots * (roots + 1))[:, None] @ vectors.swapaxes(1, 2)))
+            f, inverse = (vectors / each[:, None] @ vectors.swapaxes(1, 2) for each in (roots * (roots + 1), roots**2))
+            self._add(_Root(levels, u, f), inverse)
             self.log_jacobian -= float(np.log(roots).sum())
         for levels in map(Levels, absorbed):
-            self._roots.append(
-                (levels, root_weights[None], 1 / levels.products(root_weights[None], root_weights[None]))
-            )
+            inverse = 1 / levels.products(root_weights[None], root_weights[None])
+            self._add(_Root(levels, root_weights[None], inverse), inverse)
         if len(absorbed) > 1:
             self._roots *= _SWEEPS
+
+    def _add(self, root: _Root, inverse: Floats) -> None:
+        self._roots.append(root)
+        own = np.einsum("in,nij,jn->n", root.u, inverse[root.levels.codes], root.u)
+        self.level_leverage += own * (1 - self.level_leverage)
 
     def __call__(self, values: Floats) -> Floats:
         """The last axis runs over the rows."""
@@ -72,7 +92,12 @@ class Whitening:
         if self._rho:
             innovations = values - self._rho * np.roll(values, 1, axis=-1)
             values = np.where(self._follows, innovations, values * math.sqrt(1 - self._rho**2))
-        for levels, u, middle in self._roots:
-            shares = (middle @ levels.products(u, np.atleast_2d(values)))[levels.codes]
-            values = values - np.einsum("kn,nkc->cn", u, shares).reshape(values.shape)
+        for root in self._roots:
+            values = root(values)
         return values
+
+    def conditional(self, whitened: Floats) -> Floats:
+        """From whitened values to what the levels' effects leave of them, which is V⁻¹v."""
+        for root in reversed(self._roots):
+            whitened = root(whitened)
+        return whitened

@@ -35,7 +35,7 @@ class FarRows:
     def named(self) -> Step | None:
         """By a verdict. They are worth a look even if no variance of their own would pay."""
         stage = self.stage
-        check = "influence" if "influence" in stage.troubles else "outliers" if "outliers" in stage.failed else None
+        check = next((check for check in ("influence", "outliers") if check in stage.troubles), None)
         if not check or stage.has_omitted or not stage.calls_for("rows"):
             return None
         rows = stage.checks.verdicts[check].rows
@@ -48,7 +48,8 @@ class FarRows:
         stage, count = self.stage, len(self._rows_of(step))
         if count > EXTREMES or (not stage.fit.sample.is_whole and stage.checks.sums.outliers > EXTREMES):
             return False
-        if stage.has_omitted and not stage.failed:
+        # Under AR(1) the next row may take the blame each time.
+        if stage.has_omitted and (not stage.failed or stage.fit.rho):
             return False
         # A large set is named once at most, and not where related errors could have made it.
         if not self._are_few(step) and (stage.has_omitted or stage.fit.mixes_rows):

@@ -9,6 +9,7 @@ from itertools import islice
 import numpy as np
 
 from lmcli.analysis.diagnose.repair.change import MissingCodes, Step, SuspectRows
+from lmcli.analysis.diagnose.repair.errors import with_rho
 from lmcli.analysis.diagnose.repair.random_effects import random_effects, varies_within_groups
 from lmcli.analysis.diagnose.repair.search import best_step
 from lmcli.analysis.diagnose.repair.stage import Stage
@@ -40,7 +41,8 @@ class Repair:
     def is_near_random_walk(self) -> bool:
         """REML, unlike ML, may then have its maximum at ρ = 1, where there is no fit."""
         fit = self.steps[-1].after
-        return fit.rho > 0.5 and fit.n * (1 - fit.rho) < _NEAR_ONE * (fit.rank + 1)
+        rho = with_rho(fit).rho if fit.rho else 0
+        return rho > 0.5 and fit.n * (1 - rho) < _NEAR_ONE * (fit.rank + 1)
 
     @property
     def rows(self) -> list[int]:
