@@ -11,12 +11,13 @@ keeps the digits of ill-conditioned designs.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from lmcli.core.qr import QR, Residuals, qr
+from lmcli.core.double_double import DoubleDouble
+from lmcli.core.qr import QR, Residuals, RInverse, qr
 from lmcli.core.types import Bools, Floats, Ints
 from lmcli.design.cross_products import CrossProducts
 from lmcli.design.design import Design
@@ -161,6 +162,27 @@ class Solution:
     def q_in_basis(self) -> Floats:
         """(basis, r): the same for its row of Q, but for its weight."""
         return self.design.matrix @ self.r_inverse
+
+    def corrected(self, triangle: Floats, shift: Floats, rss: float) -> Solution:
+        """Another estimator's solution, which keeps the digits and aliases of this one.
+
+        Its R is U times this R, for an upper `triangle` U, and its coefficients are b + F `shift`. With a (k, k)
+        triangle, both act on the last k effects alone."""
+        old, response, last = self.qr, self.design.response_column, slice(self.rank - len(triangle), None)
+        r = old.r.copy()
+        r[last, response] += shift
+        r[last] = triangle @ r[last]
+        plain, refined, inverse = (
+            old.r_inverse.plain.copy(),
+            old.r_inverse.rows_of_refined.copy(),
+            np.linalg.inv(triangle),
+        )
+        plain[:, last], refined[:, last] = plain[:, last] @ inverse, refined[:, last] @ inverse
+        is_response = np.flatnonzero(~old.kept) == response
+        change = DoubleDouble.of(np.outer(old.r_inverse.rounded[:, last] @ -shift, is_response))
+        squares = np.where(is_response, rss, old.residuals.sum_of_squares)
+        residuals = Residuals(old.residuals.combinations + change, squares, old.residuals.noise)
+        return replace(self, qr=QR(old.kept, r, RInverse(plain, old.r_inverse.refined, refined), residuals))
 
     def _without_aliased(self, raw: Floats) -> Floats:
         """Of all the solutions, the one in which the aliased columns play no part."""

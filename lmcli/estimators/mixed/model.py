@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lmcli.core.double_double import DoubleDouble
-from lmcli.core.qr import QR, Residuals, RInverse
 from lmcli.core.types import Floats, Ints
 from lmcli.data.dictionary import Dictionary
 from lmcli.estimators.likelihood import Likelihood
 from lmcli.estimators.mixed.columns import ModelColumns
 from lmcli.estimators.mixed.criterion import Deviance
-from lmcli.estimators.mixed.deviance import Profile
 from lmcli.estimators.mixed.held_rows import HeldRows, Parts
 from lmcli.estimators.mixed.level_effects import LevelEffects
 from lmcli.estimators.mixed.level_predictor import LevelPredictor, RandomPart
@@ -47,7 +44,9 @@ class MixedModel:
 
     @cached_property
     def solution(self) -> Solution:
-        return _generalized(self.least_squares, self.point.profile)
+        """The regression of e on Q under V⁻¹ is what least squares lacks."""
+        ols, profile = self.least_squares, self.point.profile
+        return ols.corrected(profile.r[:-1, :-1], ols.rss**0.5 * profile.shift, ols.rss * profile.rss)
 
     @cached_property
     def covariance(self) -> Satterthwaite:
@@ -74,7 +73,7 @@ class MixedModel:
 
     @cached_property
     def to_own(self) -> Floats:
-        """From A to this model's own Q and residuals."""
+        """From A = [Q e] of least squares to this model's Q and residuals."""
         profile, length = self.point.profile, self.least_squares.rss**0.5
         shift = -length * profile.shift[:, None]
         return np.block([[profile.r_inverse, shift], [np.zeros(shift.T.shape), length]])
@@ -122,20 +121,3 @@ class MixedModel:
 
         elimination, _ = self.deviance.whitened(self.deviance.split(self.point.theta)[0])
         return RandomEffects.of(elimination, self.factors, self.to_own)
-
-
-def _generalized(plain: Solution, profile: Profile) -> Solution:
-    """The regression of e on Q under V⁻¹ corrects the least-squares solution, whose digits and aliases it keeps."""
-    length, response, old = plain.rss**0.5, plain.design.response_column, plain.qr
-    r = profile.r[:-1, :-1] @ old.r
-    r[:, response] += length * profile.r[:-1, -1]
-    inverse = old.r_inverse
-    inverse = RInverse(inverse.plain @ profile.r_inverse, inverse.refined, inverse.rows_of_refined @ profile.r_inverse)
-    is_response = np.flatnonzero(~old.kept) == response
-    change = np.outer(old.r_inverse.rounded @ (-length * profile.shift), is_response)
-    residuals = Residuals(
-        old.residuals.combinations + DoubleDouble.of(change),
-        np.where(is_response, plain.rss * profile.rss, old.residuals.sum_of_squares),
-        old.residuals.noise,
-    )
-    return replace(plain, qr=QR(old.kept, r, inverse, residuals))
