@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from lmcli.design.extras import Extras
 from lmcli.design.study import Study
 from lmcli.errors import DataError, Notice, listed
 from lmcli.estimators.likelihood import Likelihood
-from lmcli.estimators.model import FittedModel, HasVariances
+from lmcli.estimators.model import FittedModel, HasLikelihood, HasVariances
 from lmcli.estimators.solution import Solution
 from lmcli.estimators.solver import Solver, solve, solve_without_proof
 from lmcli.formula.scales import Scale
@@ -29,7 +30,7 @@ EXTRAS = Extras(jacobians=True)
 
 
 @dataclass(frozen=True)
-class Neighbours:
+class Nesting:
     """Two models, by position, the smaller first; and the restrictions that make it from the other, if any do."""
 
     reduced: int
@@ -52,7 +53,7 @@ class Pair:
 
 @dataclass(frozen=True)
 class Candidate:
-    model: FittedModel
+    model: HasLikelihood
     # On the scale that all the models share.
     likelihood: Likelihood
 
@@ -70,18 +71,20 @@ def compare(study: Study) -> Outcomes[Comparison]:
     common = _common_scale(responses)
     scales = [None if response == common else Scale.of(response) for response in responses]
 
-    def solutions_and_nesting(solver: Solver) -> tuple[list[Solution], list[Neighbours]]:
+    def solutions_and_nesting(solver: Solver) -> tuple[list[Solution], list[Nesting]]:
         solutions = list(map(solver.solve, study.formulas))
         pairs = (sorted(pair, key=lambda at: solutions[at].rank) for pair in pairwise(range(len(solutions))))
-        return solutions, [Neighbours(a, b, _restrictions(solutions[a], solutions[b])) for a, b in pairs]
+        return solutions, [Nesting(a, b, _restrictions(solutions[a], solutions[b])) for a, b in pairs]
 
     solved = solve(study, solutions_and_nesting)
 
-    def conclude(group: Cell, models: Sequence[FittedModel]) -> Comparison:
+    def conclude(group: Cell, fitted: Sequence[FittedModel]) -> Comparison:
+        # formula/compatibility.py refuses to compare any others.
+        models = cast("Sequence[HasLikelihood]", fitted)
         sums = models[0].solution.sums
         jacobians = [scale.log_jacobian(sums.totals[scale.logged], sums.n) if scale else 0.0 for scale in scales]
         candidates = [Candidate(model, model.likelihood.plus(jacobian)) for model, jacobian in zip(models, jacobians)]
-        pairs = [_tested(neighbours, models) for neighbours in solved.done[group][1]]
+        pairs = [_tested(nesting, models) for nesting in solved.done[group][1]]
         return Comparison(candidates, pairs, common if any(scales) else None, _notices(models, jacobians, pairs))
 
     return fit_models(study, solved.then(lambda _, result: result[0]), "ml").then(conclude)
@@ -114,8 +117,8 @@ def _restrictions(reduced: Solution, full: Solution) -> RestrictionMatrix | None
     return RestrictionMatrix(directions, both.projections([response])[:, 0] @ directions)
 
 
-def _tested(neighbours: Neighbours, models: Sequence[FittedModel]) -> Pair:
-    a, b, restrictions = neighbours.reduced, neighbours.full, neighbours.restrictions
+def _tested(nesting: Nesting, models: Sequence[HasLikelihood]) -> Pair:
+    a, b, restrictions = nesting.reduced, nesting.full, nesting.restrictions
     if restrictions is None:
         return Pair(a, b, "not_nested")
     if isinstance(models[a], HasVariances) or isinstance(models[b], HasVariances):
@@ -133,7 +136,7 @@ def _tested(neighbours: Neighbours, models: Sequence[FittedModel]) -> Pair:
     return Pair(a, b, "nested", test, LikelihoodRatio(statistic, restrictions.count), p_value)
 
 
-def _notices(models: Sequence[FittedModel], jacobians: list[float], pairs: list[Pair]) -> list[Notice]:
+def _notices(models: Sequence[HasLikelihood], jacobians: list[float], pairs: list[Pair]) -> list[Notice]:
     notices = models[0].solution.sums.dropped.notices
     for number, (model, jacobian) in enumerate(zip(models, jacobians), start=1):
         own = about_model(model)

@@ -53,6 +53,11 @@ class FittedModel(Protocol, metaclass=_CheckedOnce):
     @property
     def sigma(self) -> float: ...
 
+
+@runtime_checkable
+class HasLikelihood(FittedModel, Protocol):
+    """Its estimates maximize one, so AIC, BIC and likelihood-ratio tests are defined."""
+
     @property
     def likelihood(self) -> Likelihood: ...
 
@@ -75,7 +80,7 @@ class HasScores(FittedModel, Protocol):
 
 
 @runtime_checkable
-class HasVariances(FittedModel, Protocol):
+class HasVariances(HasLikelihood, Protocol):
     """The covariance of the response has parameters beyond σ: random effects, or errors of some structure."""
 
     @property
@@ -86,13 +91,14 @@ class HasVariances(FittedModel, Protocol):
         """The solution without them."""
 
     @property
-    def spread(self) -> Spread: ...
+    def spread(self) -> Spread:
+        """How the errors' SD differs from row to row."""
 
     @property
     def columns(self) -> ModelColumns: ...
 
     def conditional_rows(self, gathered: Parts) -> ConditionalRows:
-        """From a pass that gathers its columns."""
+        """Each row's residual and leverage given the random effects, from a pass that collects `columns`."""
 
     def level_effects(self) -> list[LevelEffects]: ...
 

@@ -18,15 +18,12 @@ from functools import partial
 
 import numpy as np
 
-from lmcli.core.double_double import DoubleDouble
 from lmcli.core.outcomes import Outcomes
-from lmcli.core.qr import RInverse
 from lmcli.core.types import Floats, Ints, all_positions
 from lmcli.design.design import Design
 from lmcli.design.study import Study
 from lmcli.errors import DataError, counted, listed
 from lmcli.estimators.covariance import Classical, Covariance
-from lmcli.estimators.likelihood import Likelihood
 from lmcli.estimators.model import FittedModel
 from lmcli.estimators.ols import squares_of
 from lmcli.estimators.rows import RowModel
@@ -99,11 +96,6 @@ class TwoStage:
     def sigma(self) -> float:
         return math.sqrt(self.solution.residual_variance)
 
-    @property
-    def likelihood(self) -> Likelihood:
-        """The estimates maximize none."""
-        return Likelihood(math.nan, self.solution.rank + 1, self.solution.n)
-
     def row_model(self) -> RowModel:
         """The rows of Q are those of X̂, and the residuals are those of X."""
         stages = self.stages
@@ -116,23 +108,13 @@ class TwoStage:
 
 
 def _corrected(ols: Solution, stages: Stages) -> Solution:
-    t, qr, own = stages.orthonormal, ols.qr, slice(stages.exogenous, None)
+    t = stages.orthonormal
     fitted, triangle = _qr(t[: stages.instruments])
     if stages.instruments < len(stages.columns) or (triangle.diagonal() < _UNRELATED).any():
         raise _not_identified(ols, stages)
-    inverse, residuals = np.linalg.inv(triangle), stages.response - t @ (stages.response @ t)
-    shift = inverse @ (residuals[: stages.instruments] @ fitted) * (not ols.is_exact)
-
-    response = ols.design.response_column
-    r, plain, refined = qr.r.copy(), qr.r_inverse.plain.copy(), qr.r_inverse.rows_of_refined.copy()
-    r[own, response] += shift
-    r[own], plain[:, own], refined[:, own] = triangle @ r[own], plain[:, own] @ inverse, refined[:, own] @ inverse
-    is_response = np.flatnonzero(~qr.kept) == response
-    change = DoubleDouble.of(np.outer(-qr.r_inverse.rounded[:, own] @ shift, is_response))
-    squares = qr.residuals.sum_of_squares + is_response * (shift @ shift)
-    corrected = replace(qr.residuals, combinations=qr.residuals.combinations + change, sum_of_squares=squares)
-    r_inverse = RInverse(plain, qr.r_inverse.refined, refined)
-    return replace(ols, qr=replace(qr, r=r, r_inverse=r_inverse, residuals=corrected))
+    residuals = stages.response - t @ (stages.response @ t)
+    shift = np.linalg.solve(triangle, residuals[: stages.instruments] @ fitted) * (not ols.is_exact)
+    return ols.corrected(triangle, shift, ols.response_residual.sum_of_squares[0] + shift @ shift)
 
 
 def _not_identified(ols: Solution, stages: Stages) -> DataError:
@@ -150,7 +132,7 @@ def _not_identified(ols: Solution, stages: Stages) -> DataError:
 
 
 def two_stage(study: Study, solutions: Outcomes[Sequence[Solution]]) -> Outcomes[Sequence[FittedModel]]:
-    """The joint regression may need better sums than least squares did, and both must come from the same."""
+    """It solves least squares again: the joint regression may need better sums, and both must have the same."""
     return solve(study, partial(_fitted, study.formulas))
 
 

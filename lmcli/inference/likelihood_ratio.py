@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from lmcli.core.tails import chi2_p_value
-from lmcli.estimators.model import FittedModel, HasVariances
+from lmcli.estimators.model import HasLikelihood, HasVariances
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class LikelihoodRatio:
     zeroed: int = 0
 
     @staticmethod
-    def of(reduced: FittedModel, full: FittedModel) -> LikelihoodRatio | None:
+    def of(reduced: HasLikelihood, full: HasLikelihood) -> LikelihoodRatio | None:
         """For models fitted by ML whose fixed terms are nested. None unless their random terms are too."""
         small, large = (each.variances.entries if isinstance(each, HasVariances) else set() for each in (reduced, full))
         if not small <= large:

@@ -6,14 +6,24 @@ from lmcli.formula.scales import Scale
 from lmcli.formula.spec import Roles
 from lmcli.report.commands import Invocation
 from lmcli.report.f_tests import TEST_HEADINGS, test_fields
-from lmcli.report.fit import heading, summary_table
 from lmcli.report.means import interaction_notices, means_paragraphs, means_table, pairs_table
 from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
+from lmcli.report.summary import heading, summary_table
 
-_SQUARES = {
+_TYPES = {
     1: "each term after those before it",
     2: "each term after all that do not contain it",
     3: "sum-to-zero coding",
+}
+_TESTS = {"term": "Term", "f": "F", "df": "df1", "df2": "df2", "p_value": "p"}
+_WITH_SQUARES = {
+    "term": "Term",
+    "df": "df",
+    "sum_sq": "Sum of squares",
+    "mean_sq": "Mean square",
+    "f": "F",
+    "p_value": "p",
+    "partial_eta_sq": "Partial η²",
 }
 
 
@@ -41,19 +51,17 @@ def anova_report(anova: Anova, invocation: Invocation, level: float) -> Report:
 
 
 def _paragraphs(anova: Anova, tables: dict[str, Table], roles: Roles, level: float) -> list[Paragraph]:
-    terms = {"term": "Term", "df": "df", "sum_sq": "Sum of squares", "mean_sq": "Mean square"}
-    terms |= {"f": "F", "p_value": "p", "partial_eta_sq": "Partial η²"}
-    if "df2" in tables["terms"].columns:
-        terms = {"term": "Term", "f": "F", "df": "df1", "df2": "df2", "p_value": "p"}
-    tested = "tests" if "df2" in terms else "sums of squares"
-    squares = [Text(f"Type {anova.kind} {tested}: {_SQUARES[anova.kind]}")] * (len(anova.rows) > 1)
+    tested, terms = (
+        ("sums of squares", _WITH_SQUARES) if isinstance(anova.model, HasSumsOfSquares) else ("tests", _TESTS)
+    )
+    kind = [Text(f"Type {anova.kind} {tested}: {_TYPES[anova.kind]}")] * (len(anova.rows) > 1)
     welch = Table(
         tables["tests"].columns,
         [("Welch, for unequal spreads", *row[1:]) for row in tables["tests"].rows if row[1] is not None],
     )
     design = anova.model.solution.design
     return [
-        [*heading(anova.model, roles), *squares],
+        [*heading(anova.model, roles), *kind],
         [View(tables["terms"], terms)],
         [View(welch, {"test": "Test", **TEST_HEADINGS})],
         *(means_paragraphs(anova.means, design, tables["means"], tables["pairs"], level) if anova.means else ()),

@@ -3,13 +3,14 @@
 from lmcli.analysis.coefficient import Coefficient
 from lmcli.analysis.compare import Comparison, Pair
 from lmcli.analysis.model_choice import ChoiceByTests, Ranking, choice_by_tests, ranking
-from lmcli.estimators.model import HasVariances
+from lmcli.estimators.model import HasSumsOfSquares
 from lmcli.formula.spec import Roles
 from lmcli.report.f_tests import TEST_HEADINGS, test_fields
-from lmcli.report.fit import NOT_ESTIMABLE_NOTE, heading, residual_df, squares_fields
+from lmcli.report.fit import NOT_ESTIMABLE_NOTE
 from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
 from lmcli.report.numbers import p_is
 from lmcli.report.side_by_side import Aligned, Style, aligned, is_marked
+from lmcli.report.summary import heading, residual_df, squares_fields
 
 _REFERENCES = {
     "mixture": "A variance cannot be below 0, so the p of adding one comes from a mixture of two χ².",
@@ -82,10 +83,10 @@ def _paragraphs(comparison: Comparison, tables: dict[str, Table], rows: Aligned,
     scale = [Text(f"AIC and BIC are on the scale of {comparison.common_scale}; RSS and R² are each model's own.")]
     tests = {"reduced": "Reduced", "full": "Full", **TEST_HEADINGS}
     tests |= {"f": "Wald F"} if is_robust else {"lr": "LR", "lr_p_value": "LR p"}
-    if any(isinstance(each.model, HasVariances) for each in comparison.candidates):
+    if not all(isinstance(each.model, HasSumsOfSquares) for each in comparison.candidates):
         models = {key: name for key, name in models.items() if key not in ("rss", "r_squared", "adj_r_squared")}
         tests = {"reduced": "Reduced", "full": "Full", "lr": "LR", "df1": "df", "lr_p_value": "p"}
-    nested = Table(tables["tests"].columns, [row for row in tables["tests"].rows if "nested" in row])
+    nested = Table(tables["tests"].columns, [_test(pair) for pair in comparison.pairs if pair.relation == "nested"])
     notes = [Text(note) for name, note in _REFERENCES.items() if name in nested.column("lr_reference")]
     return [
         [*formulas, heading(first, roles)[1]],

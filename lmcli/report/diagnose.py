@@ -10,9 +10,10 @@ from lmcli.analysis.diagnose.rows import ROW_COLUMNS, measured
 from lmcli.report.commands import Invocation
 from lmcli.report.conditional_findings import ConditionalFindings
 from lmcli.report.findings import Finding, Findings, Remedy, in_words
-from lmcli.report.fit import LEVEL, fit_paragraphs, fit_tables, heading
+from lmcli.report.fit import LEVEL, fit_paragraphs, fit_tables
 from lmcli.report.model import Paragraph, Report, Scatterplot, Table, Text, View
 from lmcli.report.repairs import RepairWording, no_repair
+from lmcli.report.summary import heading
 
 _CAUSES = {
     "normality": "the residuals are skewed or have long tails",

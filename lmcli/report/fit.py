@@ -3,36 +3,21 @@
 import numpy as np
 
 from lmcli.analysis.fit import FitResult
-from lmcli.errors import counted, listed
-from lmcli.estimators.covariance import Sandwich
-from lmcli.estimators.model import FittedModel, HasSumsOfSquares, HasVariances
+from lmcli.estimators.model import FittedModel
 from lmcli.formula.scales import Scale
 from lmcli.formula.spec import Roles
 from lmcli.inference.contrasts import coefficients
 from lmcli.inference.estimability import estimable_coefficients
 from lmcli.inference.percents import percent_effects
-from lmcli.inference.wald import HypothesisTest, Test
+from lmcli.inference.wald import HypothesisTest
+from lmcli.report.absorbed import absorbed_table, effects_table, nested_dummies
 from lmcli.report.f_tests import TEST_HEADINGS, test_fields
-from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
-from lmcli.report.numbers import formatted, is_undefined, p_value, r_squared, significant, two_decimals
-from lmcli.report.panels import (
-    absorbed_fields,
-    absorbed_table,
-    effects_table,
-    how_absorbed,
-    instrument_paragraphs,
-    instrument_tables,
-    nested_dummies,
-)
+from lmcli.report.instruments import instrument_paragraphs, instrument_tables
+from lmcli.report.model import Paragraph, Report, Table, Text, View
+from lmcli.report.numbers import is_undefined
 from lmcli.report.side_by_side import NOT_ESTIMABLE
-from lmcli.report.variances import (
-    random_effects_table,
-    spread_line,
-    variance_fields,
-    variance_heading,
-    variance_paragraphs,
-    variance_tables,
-)
+from lmcli.report.summary import goodness_of_fit, heading, summary_table
+from lmcli.report.variances import random_effects_table, variance_paragraphs, variance_tables
 
 LEVEL = 0.95
 NOT_ESTIMABLE_NOTE = Text(
@@ -43,48 +28,6 @@ NOT_ESTIMABLE_NOTE = Text(
 def interval_headings(level: float) -> dict[str, str]:
     low, high = (f"{100 * level:g}% {end}" for end in ("low", "high"))
     return {"estimate": "Estimate", "std_error": "Std. error", "conf_low": low, "conf_high": high}
-
-
-def squares_fields(model: FittedModel) -> dict[str, float | None]:
-    if not isinstance(model, HasSumsOfSquares):
-        return dict.fromkeys(("rss", "r_squared", "adj_r_squared"))
-    squares = model.squares
-    return {"rss": squares.residual, "r_squared": squares.r_squared, "adj_r_squared": squares.adj_r_squared}
-
-
-def residual_df(model: FittedModel) -> int | None:
-    return None if isinstance(model, HasVariances) else model.solution.df_residual
-
-
-def summary_table(model: FittedModel, overall: Test, **more: Value) -> Table:
-    solution, likelihood, squares = model.solution, model.likelihood, squares_fields(model)
-    return Table.record(
-        formula=str(solution.design.formula),
-        n=solution.n,
-        n_dropped=solution.sums.dropped.total,
-        rank=solution.rank,
-        df_residual=residual_df(model),
-        rss=squares.pop("rss"),
-        sigma=model.sigma,
-        **squares,
-        centred=solution.constant is not None or solution.sums.basis.is_within,
-        **dict(zip(("f", "f_df1", "f_df2", "f_p_value"), test_fields(overall))),
-        log_likelihood=likelihood.log,
-        aic=likelihood.criterion("aic"),
-        bic=likelihood.criterion("bic"),
-        n_clusters=_clusters(model),
-        method=model.method,
-        errors=model.covariance.label,
-        n_excluded=solution.sums.dropped.excluded,
-        omitted_lines=solution.sums.dropped.omitted_lines,
-        **variance_fields(model),
-        **absorbed_fields(model),
-        **more,
-    )
-
-
-def _clusters(model: FittedModel) -> int | None:
-    return model.covariance.clusters if isinstance(model.covariance, Sandwich) else None
 
 
 def coefficient_table(model: FittedModel, level: float) -> Table:
@@ -153,36 +96,6 @@ def fit_report(result: FitResult, roles: Roles, level: float, table: str | None 
     return Report(tables, "coefficients", lambda: fit_paragraphs(result, tables, roles, level), result.notices)
 
 
-def heading(model: FittedModel, roles: Roles, title: str = "") -> Paragraph:
-    """The formula, the rows, and whatever about the method is not the default."""
-    solution, dropped = model.solution, model.solution.sums.dropped
-    remarks = [f"{counted(solution.n, 'row')} used"]
-    if roles.where:
-        remarks[0] += f" where {roles.where}, {dropped.excluded:,} excluded"
-    if dropped.total:
-        remarks[0] += f", {dropped.total:,} dropped: {dropped.reason}"
-    if dropped.omitted:
-        is_one = len(dropped.omitted) == 1 and dropped.omitted[0].first == dropped.omitted[0].last
-        remarks.append(f"line{'' if is_one else 's'} {listed(map(str, dropped.omitted), 12)} omitted")
-    if roles.dates:
-        remarks.append(f"{listed(roles.dates)} in days since 1970-01-01")
-    if roles.period:
-        remarks.append(f"one period of {roles.time} is {roles.period}")
-    if roles.weights:
-        remarks.append(f"weighted by {roles.weights}")
-    if model.method != "ols":
-        remarks.append(model.method.upper())
-    if model.covariance.is_robust:
-        clusters = _clusters(model)
-        remarks.append(f"errors: {model.covariance.label}" + (f" ({clusters:,} clusters)" if clusters else ""))
-    return [
-        Text(title or str(solution.design.formula), "title"),
-        Text("; ".join(remarks)),
-        *variance_heading(model, roles),
-        *how_absorbed(model),
-    ]
-
-
 def fit_paragraphs(result: FitResult, tables: dict[str, Table], roles: Roles, level: float) -> list[Paragraph]:
     intervals = interval_headings(level)
     scale = Scale.of(result.model.solution.design.formula.response)
@@ -196,29 +109,6 @@ def fit_paragraphs(result: FitResult, tables: dict[str, Table], roles: Roles, le
         *_hypotheses(tables.get("tests"), level),
         *variance_paragraphs(result.model, tables, {key: intervals[key] for key in ("conf_low", "conf_high")}),
         *instrument_paragraphs(result.model, result.instruments, level),
-        goodness(tables["summary"]),
+        goodness_of_fit(result.model, tables["summary"]),
         nested_dummies(result.model),
     ]
-
-
-def goodness(table: Table) -> Paragraph:
-    summary = table.fields
-    uncentred = "" if summary["centred"] else " (uncentred)"
-    lines = [
-        f"σ {significant(summary['sigma'])} on {significant(summary['df_residual'])} df   "
-        f"R² {r_squared(summary['r_squared'])}{uncentred}   adjusted R² {r_squared(summary['adj_r_squared'])}"
-    ]
-    if summary["n_singletons"] is not None:
-        lines[0] += f"   within R² {r_squared(summary['r_squared_within'])}"
-    if summary["df_residual"] is None:
-        lines = [spread_line(table)]
-    if summary["f"] is not None:
-        lines.append(
-            f"F {two_decimals(summary['f'])} on {summary['f_df1']:,} and {significant(summary['f_df2'])} df"
-            f"{uncentred}   p {p_value(summary['f_p_value'])}"
-        )
-    if summary["method"] == "2sls":
-        return list(map(Text, lines))
-    likelihood, aic, bic = (formatted(table, name)[0] for name in ("log_likelihood", "aic", "bic"))
-    restricted = "Restricted log" if summary["method"] == "reml" else "Log"
-    return [*map(Text, lines), Text(f"{restricted}-likelihood {likelihood}   AIC {aic}   BIC {bic}")]

@@ -11,9 +11,10 @@ from lmcli.formula.spec import SearchSpec
 from lmcli.formula.syntax import columns_in
 from lmcli.report.commands import Invocation
 from lmcli.report.f_tests import test_fields
-from lmcli.report.fit import LEVEL, fit_paragraphs, fit_tables, heading
+from lmcli.report.fit import LEVEL, fit_paragraphs, fit_tables
 from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
 from lmcli.report.numbers import r_squared, significant
+from lmcli.report.summary import heading
 
 _CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC"}
 

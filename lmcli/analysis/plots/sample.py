@@ -11,7 +11,7 @@ import numpy as np
 from lmcli.core.types import Bools, Cell, Floats
 from lmcli.design.frame import FrameBuilder
 from lmcli.design.study import Study
-from lmcli.estimators.model import FittedModel, HasScores
+from lmcli.estimators.model import FittedModel
 from lmcli.estimators.rows import RowModel, Rows
 from lmcli.formula.syntax import label
 
@@ -62,6 +62,7 @@ def samples(study: Study, models: Mapping[Cell, FittedModel]) -> dict[Cell, Samp
     """It takes a pass. A mixed model's residuals are those about its fixed part, which is what is drawn."""
     seeds, work = {file.input.name: at for at, file in enumerate(study.data.files)}, {}
     for group, model in models.items():
-        row_model = model.row_model() if isinstance(model, HasScores) else RowModel.of(model.solution)
-        work[group] = row_model.then(partial(Sample.of, study.frames, seeds, _ROWS / model.solution.n))
+        work[group] = RowModel.of(model.solution).then(
+            partial(Sample.of, study.frames, seeds, _ROWS / model.solution.n)
+        )
     return study.revisit(work)

@@ -7,10 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from lmcli.analysis.coefficient import Coefficient
+from lmcli.analysis.saved.conversion import Description
 from lmcli.analysis.saved.file import reading
 from lmcli.core.outcomes import group_name
-
-_TABLES = ("summary", "coefficients", "variance_components", "error_parameters", "absorbed", "first_stage")
 
 
 class Summary(Struct):
@@ -78,7 +77,7 @@ def described_models(path: str) -> list[DescribedModel]:
     with reading(path) as file:
         described = []
         for model in file.models:
-            records = {name: getattr(model, name, []) for name in _TABLES}
+            records = {name: getattr(model, name, []) for name in Description._fields}
             group, tables = dict(zip(file.by, model.group)), msgspec.convert(records, Tables)
             described.append(DescribedModel(path, group, file.response, file.weights, tables, records))
         return described
