@@ -23,9 +23,7 @@ from lmcli.formula.means_spec import MeansSpec, spelled
 from lmcli.formula.syntax import Name, Node, days_in
 from lmcli.formula.terms import Term
 from lmcli.inference.means import Means, MeansRequest, level_named, marginal_means
-from lmcli.inference.wald import Test
-
-_SIGNIFICANCE = 0.05
+from lmcli.inference.wald import SIGNIFICANCE, Test
 
 
 @dataclass(frozen=True)
@@ -121,7 +119,7 @@ def _hidden(design: Design, request: MeansRequest, held: list[str], tests: Mappi
     """A term counts only beside its margin: a:b in a/b tests the levels of b, and no interaction."""
     hidden, terms = [], {frozenset(term.parts) for term in tests}
     for term, test in tests.items():
-        if isinstance(test, Unavailable) or not test.p_value < _SIGNIFICANCE:
+        if isinstance(test, Unavailable) or not test.p_value < SIGNIFICANCE:
             continue
         parts = dict(zip(term.parts, design.schema.parts[term]))
         crossed = any(part in request.compared and frozenset(parts) - {node} in terms for node, part in parts.items())

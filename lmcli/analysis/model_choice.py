@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 from lmcli.analysis.compare import Comparison, Pair
+from lmcli.inference.wald import SIGNIFICANCE
 
-_SIGNIFICANCE = 0.05
 # Criteria closer than this are commonly read as a tie.
 _CLOSE = 2
 
@@ -54,7 +54,7 @@ def choice_by_tests(pairs: list[Pair]) -> ChoiceByTests | None:
     p_values = [pair.p_value for pair in rising if not math.isnan(pair.p_value)]
     if len(p_values) < len(pairs) or len({pair.full - pair.reduced for pair in pairs}) > 1:
         return None
-    climbed = max((at + 1 for at, p in enumerate(p_values) if p < _SIGNIFICANCE), default=0)
+    climbed = max((at + 1 for at, p in enumerate(p_values) if p < SIGNIFICANCE), default=0)
     return ChoiceByTests(
         rising[climbed - 1].full if climbed else rising[0].reduced,
         (rising[climbed - 1].reduced, p_values[climbed - 1]) if climbed else None,

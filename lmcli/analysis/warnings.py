@@ -100,7 +100,7 @@ def _about_sandwich(solution: Solution, sandwich: Sandwich) -> list[Notice]:
             "and tests to reject too often, joint tests most of all"
         )
         notices.append(Notice("few_clusters", message))
-    if sandwich.is_mended:
+    if sandwich.was_indefinite:
         message = (
             f"the covariance ({label}) was not positive, as happens when one way has few clusters. "
             "Its negative eigenvalues are set to 0, which widens some errors"

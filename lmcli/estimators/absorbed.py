@@ -63,14 +63,14 @@ class AbsorbedEffects:
         """For each term, the levels' fit to some combinations of the basis."""
         return [effects @ combinations for effects in self.sums.basis.effects]
 
-    def beside(self, fitted: Floats) -> list[Floats]:
+    def level_effects(self, fitted: Floats) -> list[Floats]:
         """Each term's effects, given the slopes' part of the fitted values as a combination of the basis."""
         return self.fit_of(self._response - fitted)
 
     def estimates(self) -> Iterator[tuple[Grouping, list[str], Floats]]:
         """By term and in level order. After the first term, the first level of each connected set is 0."""
         design, orders = self.solution.design, self.sums.basis.recipe.orders
-        effects, found = self.beside(design.raw_in_basis @ np.nan_to_num(self.solution.estimates)), []
+        effects, found = self.level_effects(design.raw_in_basis @ np.nan_to_num(self.solution.estimates)), []
         for at, (term, levels) in enumerate(self.sums.basis.absorbed.items()):
             cells = levels.cells
             order = np.array(cell_order(cells, term, orders))

@@ -83,21 +83,22 @@ class Covariance(Protocol):
 
 
 @dataclass(frozen=True)
-class _FixedDf:
+class _SameDf:
     """The degrees of freedom are the same whatever is tested."""
 
     residual_variance: float
-    fixed_df: int
+    # n less the coefficients or, with clusters, their number less 1.
+    error_df: int
 
     def df(self, contrasts: Contrasts) -> int:
-        return self.fixed_df
+        return self.error_df
 
     def joint_df(self, restrictions: Restrictions) -> int:
-        return self.fixed_df
+        return self.error_df
 
 
 @dataclass(frozen=True)
-class Classical(_FixedDf):
+class Classical(_SameDf):
     label: ClassVar[str] = "classical"
     is_robust: ClassVar[bool] = False
 
@@ -105,7 +106,7 @@ class Classical(_FixedDf):
         return self.residual_variance * contrasts.squared_lengths
 
     def chi_square(self, restrictions: Restrictions) -> float | Unavailable:
-        if self.fixed_df <= 0:
+        if self.error_df <= 0:
             return Unavailable("there are no residual degrees of freedom")
         if not self.residual_variance:
             return Unavailable("the fit is exact")
@@ -113,7 +114,7 @@ class Classical(_FixedDf):
 
 
 @dataclass(frozen=True)
-class Sandwich(_FixedDf):
+class Sandwich(_SameDf):
     is_robust: ClassVar[bool] = True
 
     label: str
@@ -124,8 +125,8 @@ class Sandwich(_FixedDf):
     lags: int | None = None
     # The factors and absorbed terms that are nested in the clusters.
     nested: tuple[tuple[str, ...], ...] = ()
-    # Whether negative eigenvalues were set to 0.
-    is_mended: bool = False
+    # Its negative eigenvalues have been set to 0.
+    was_indefinite: bool = False
 
     def variances(self, contrasts: Contrasts) -> Floats:
         variances = contrasts.quadratic_forms(self.meat)

@@ -17,7 +17,7 @@ from lmcli.estimators.sums_of_squares import SumsOfSquares
 if TYPE_CHECKING:
     from lmcli.estimators.mixed.columns import ModelColumns
     from lmcli.estimators.mixed.conditional import ConditionalRows
-    from lmcli.estimators.mixed.held_rows import Parts
+    from lmcli.estimators.mixed.held_rows import CollectedRows
     from lmcli.estimators.mixed.level_effects import LevelEffects
     from lmcli.estimators.mixed.level_predictor import LevelPredictor
     from lmcli.estimators.mixed.spread import Spread
@@ -97,7 +97,7 @@ class HasVariances(HasLikelihood, Protocol):
     @property
     def columns(self) -> ModelColumns: ...
 
-    def conditional_rows(self, gathered: Parts) -> ConditionalRows:
+    def conditional_rows(self, collected: CollectedRows) -> ConditionalRows:
         """Each row's residual and leverage given the random effects, from a pass that collects `columns`."""
 
     def level_effects(self) -> list[LevelEffects]: ...

@@ -24,13 +24,13 @@ _FAR = 1e12
 
 @dataclass(frozen=True)
 class ConfidenceSet:
-    """Its stretches, in order. Weak instruments may make them endless; invalid ones may leave none."""
+    """Its intervals, in order. Weak instruments may make them endless; invalid ones may leave none."""
 
-    stretches: list[tuple[float, float]]
+    intervals: list[tuple[float, float]]
 
     @property
     def shape(self) -> str:
-        match self.stretches:
+        match self.intervals:
             case []:
                 return "empty"
             case [(low, high)]:
@@ -42,7 +42,7 @@ class ConfidenceSet:
     @property
     def bounds(self) -> tuple[float, float]:
         """The ends of the gap between two rays, and otherwise the outer ends. NaN where there is none."""
-        ends = [end for stretch in self.stretches for end in stretch] or [math.nan]
+        ends = [end for interval in self.intervals for end in interval] or [math.nan]
         low, high = ends[1:3] if self.shape == "two_rays" else (ends[0], ends[-1])
         return low if math.isfinite(low) else math.nan, high if math.isfinite(high) else math.nan
 
@@ -64,11 +64,11 @@ class AndersonRubin:
         zero, one = np.zeros((m, m)), np.eye(m)
         roots = scipy.linalg.eigvals(np.block([[zero, one], [-a0, -a1]]), np.block([[one, zero], [zero, a2]]))
         ends = np.unique(roots.real[(roots.imag == 0) & (np.abs(roots) < _FAR)]).tolist()
-        stretches: list[tuple[float, float]] = []
+        intervals: list[tuple[float, float]] = []
         for low, high in pairwise([-math.inf, *ends, math.inf]):
             t = math.tan((math.atan(low) + math.atan(high)) / 2)
             if np.linalg.eigvalsh(a0 + t * a1 + t * t * a2)[0] >= 0:
-                stretches.append((stretches.pop()[0] if stretches and stretches[-1][1] == low else low, high))
+                intervals.append((intervals.pop()[0] if intervals and intervals[-1][1] == low else low, high))
         return ConfidenceSet(
-            [(self.centre + self.step * low, self.centre + self.step * high) for low, high in stretches]
+            [(self.centre + self.step * low, self.centre + self.step * high) for low, high in intervals]
         )

@@ -38,7 +38,9 @@ class ClusterScores:
     def of(rows: Rows, clusterings: tuple[Grouping, ...], terms: Sequence[Grouping]) -> ClusterScores:
         """It also finds which of `terms` are nested in a clustering."""
         scores = rows.q.scaled(rows.weighted_residuals)
-        summer = LevelSummer.of(rows.frame, dict.fromkeys(_signs(clusterings), scores.dense), sparse=scores.sparse)
+        summer = LevelSummer.of(
+            rows.frame, dict.fromkeys(_inclusion_exclusion(clusterings), scores.dense), sparse=scores.sparse
+        )
         return ClusterScores(clusterings, summer, _Nesting.of(rows.frame, terms, clusterings))
 
     def merge(self, later: ClusterScores) -> ClusterScores:
@@ -54,7 +56,7 @@ class ClusterScores:
         matrix = np.add.reduce(
             [
                 sign * projector.meat_in_q(ProjectedRows(total.sums[cells], total.sparse.get(cells)).meat())
-                for cells, sign in _signs(self.clusterings).items()
+                for cells, sign in _inclusion_exclusion(self.clusterings).items()
             ]
         )
         # The effects of a nested term take nothing from the variation between clusters.
@@ -64,7 +66,7 @@ class ClusterScores:
         return Sandwich(fit.residual_variance, clusters - 1, label, matrix, clusters=clusters, nested=nested)
 
 
-def _signs(clusterings: Sequence[Grouping]) -> dict[Grouping, int]:
+def _inclusion_exclusion(clusterings: Sequence[Grouping]) -> dict[Grouping, int]:
     """How often the meat of each set of cells is added."""
     signs: dict[Grouping, int] = {}
     for size in range(1, len(clusterings) + 1):
@@ -74,7 +76,7 @@ def _signs(clusterings: Sequence[Grouping]) -> dict[Grouping, int]:
     return signs
 
 
-def mended(sandwich: Sandwich, solution: Solution) -> Sandwich:
+def positive_semidefinite(sandwich: Sandwich, solution: Solution) -> Sandwich:
     """With the negative eigenvalues of the coefficients' covariance set to 0, if it has any."""
     values = np.linalg.eigvalsh(sandwich.meat)
     if values[0] >= -_NEGATIVE * values[-1]:
@@ -84,7 +86,7 @@ def mended(sandwich: Sandwich, solution: Solution) -> Sandwich:
     meat = sandwich.meat + added @ added.T
     # Where the coefficients differ widely in size, the smaller ones' eigenvalues were lost in rounding.
     missed = _negative_root(meat)
-    return replace(sandwich, meat=meat + missed @ missed.T, is_mended=True)
+    return replace(sandwich, meat=meat + missed @ missed.T, was_indefinite=True)
 
 
 def _negative_root(matrix: Floats) -> Floats:

@@ -27,20 +27,20 @@ def containing_by_factors(design: Design, term: Term) -> list[Term]:
     ]
 
 
-def carried(model: HasVariances, restrictions: RestrictionMatrix, term: Term, kind: int) -> RestrictionMatrix:
-    """From the effects of least squares to the model's own."""
-    plain, rows = model.least_squares, restrictions.directions.T
-    own = plain.design.columns_by_term[term]
-    own = own[plain.kept[own]]
+def generalized(model: HasVariances, restrictions: RestrictionMatrix, term: Term, kind: int) -> RestrictionMatrix:
+    """Restrictions that were found under least squares, as the same L on the model's own coefficients."""
+    ols, rows = model.least_squares, restrictions.directions.T
+    own = ols.design.columns_by_term[term]
+    own = own[ols.kept[own]]
     if len(own) == restrictions.count:
         # L's block for the term's own raw columns.
-        block = rows @ plain.projections(own)
+        block = rows @ ols.projections(own)
         if kind == 3:
-            rows = _against_references([plain.design.columns[at] for at in own]) @ np.linalg.pinv(block) @ rows
+            rows = _against_references([ols.design.columns[at] for at in own]) @ np.linalg.pinv(block) @ rows
         else:
             rotation, triangle = np.linalg.qr(block)
             rows = (rotation / np.where(triangle.diagonal(), triangle.diagonal(), 1)).T @ rows
-    cov_factor = rows @ (plain.r @ model.solution.r_inverse)
+    cov_factor = rows @ (ols.r @ model.solution.r_inverse)
     return RestrictionMatrix.of(ContrastMatrix(cov_factor @ model.solution.effects, cov_factor))
 
 

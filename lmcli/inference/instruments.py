@@ -112,6 +112,7 @@ def instrument_tests(study: Study, models: Mapping[Cell, HasInstruments]) -> dic
 
 
 def _regressions(model: HasInstruments) -> dict[str | int, _Auxiliary]:
+    """Each first stage, by its number; Wu-Hausman's, as "control"; and y - βx "at" the estimate and a step "below"."""
     stages = model.stages
     m, every = stages.instruments, np.eye(len(stages.raw))
     found: dict[str | int, _Auxiliary] = {

@@ -18,7 +18,7 @@ from lmcli.estimators.model import FittedModel, HasScores, Regression
 from lmcli.estimators.projection import Meat, RowProjector
 from lmcli.estimators.rows import RowModel, Rows, one_minus
 from lmcli.formula.spec import CovarianceSpec
-from lmcli.inference.clusters import ClusterScores, mended
+from lmcli.inference.clusters import ClusterScores, positive_semidefinite
 
 
 @dataclass
@@ -27,25 +27,25 @@ class RowScores:
 
     kind: str
     meat: Meat
-    # The rows of leverage 1.
-    alone: Floats
+    # The rows of Q that have leverage 1, in columns.
+    unit_leverage: Floats
 
     @staticmethod
     def of(rows: Rows, kind: str) -> RowScores:
-        residuals, alone = rows.weighted_residuals, np.zeros(0, dtype=int)
+        residuals, unit_leverage = rows.weighted_residuals, np.zeros(0, dtype=int)
         if kind in ("hc2", "hc3"):
             divisors = one_minus(rows.leverage)
             residuals = np.nan_to_num(residuals / (divisors if kind == "hc3" else np.sqrt(divisors)))
-            alone = np.flatnonzero(rows.leverage == 1)
-        return RowScores(kind, rows.q.scaled(residuals).meat(), rows.q.full(alone))
+            unit_leverage = np.flatnonzero(rows.leverage == 1)
+        return RowScores(kind, rows.q.scaled(residuals).meat(), rows.q.full(unit_leverage))
 
     def merge(self, later: RowScores) -> RowScores:
-        return RowScores(self.kind, self.meat.merge(later.meat), np.hstack([self.alone, later.alone]))
+        return RowScores(self.kind, self.meat.merge(later.meat), np.hstack([self.unit_leverage, later.unit_leverage]))
 
     def covariance(self, fit: Regression, projector: RowProjector) -> Sandwich:
         matrix = projector.meat_in_q(self.meat) * (fit.n / fit.df_residual if self.kind == "hc1" else 1)
-        alone = projector.in_q(self.alone) if self.alone.size else None
-        return Sandwich(fit.residual_variance, fit.df_residual, self.kind.upper(), matrix, alone)
+        unit_leverage = projector.in_q(self.unit_leverage) if self.unit_leverage.size else None
+        return Sandwich(fit.residual_variance, fit.df_residual, self.kind.upper(), matrix, unit_leverage)
 
 
 @dataclass
@@ -110,6 +110,8 @@ def _bartlett_by_time(scores: Floats, gaps: Floats, lags: int) -> Floats:
 
 
 class Scores(Protocol):
+    """What a pass sums of the scores, for one kind of sandwich."""
+
     def merge(self, later: Self) -> Self: ...
 
     def covariance(self, fit: Regression, projector: RowProjector) -> Sandwich: ...
@@ -133,7 +135,7 @@ def with_sandwiches(study: Study, models: Outcomes[Sequence[FittedModel]]) -> Ou
     def finished(group: Cell, its: Sequence[FittedModel]) -> list[FittedModel]:
         found = robust(group)
         if len(study.roles.clusters) > 1:
-            found = {at: mended(sandwich, its[at].solution) for at, sandwich in found.items()}
+            found = {at: positive_semidefinite(sandwich, its[at].solution) for at, sandwich in found.items()}
         return [
             model.with_covariance(found[at]) if at in found and isinstance(model, HasScores) else model
             for at, model in enumerate(its)

@@ -7,7 +7,7 @@ from lmcli.estimators.covariance import NEGLIGIBLE
 from lmcli.estimators.model import FittedModel, HasVariances
 from lmcli.estimators.solution import Solution
 from lmcli.formula.terms import Term
-from lmcli.inference.design_hypotheses import carried, containing_by_factors
+from lmcli.inference.design_hypotheses import containing_by_factors, generalized
 from lmcli.inference.wald import RestrictionMatrix, Test, complement, wald
 
 
@@ -15,9 +15,9 @@ def term_restrictions(model: FittedModel, term: Term, kind: int) -> RestrictionM
     of_kind = type_1 if kind == 1 else type_2 if kind == 2 else type_3
     if not isinstance(model, HasVariances):
         return of_kind(model.solution, term)
-    plain = model.least_squares
-    found = type_2(plain, term, containing_by_factors(plain.design, term)) if kind == 2 else of_kind(plain, term)
-    return found if isinstance(found, Unavailable) or not found.count else carried(model, found, term, kind)
+    ols = model.least_squares
+    found = type_2(ols, term, containing_by_factors(ols.design, term)) if kind == 2 else of_kind(ols, term)
+    return found if isinstance(found, Unavailable) or not found.count else generalized(model, found, term, kind)
 
 
 def term_test(model: FittedModel, term: Term) -> Test:

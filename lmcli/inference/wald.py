@@ -16,6 +16,9 @@ from lmcli.estimators.solution import Solution
 from lmcli.formula.hypothesis import Hypothesis
 from lmcli.inference.contrasts import ContrastMatrix, Estimates, estimate
 
+# Where a sentence or a verdict calls a result significant.
+SIGNIFICANCE = 0.05
+
 
 @dataclass(frozen=True)
 class FTest:
@@ -50,8 +53,8 @@ class RestrictionMatrix:
 
     directions: Floats
     distances: Floats
-    # LF, where L is more than its span.
-    written: Floats | None = None
+    # LF for the rows of L as they were stated. Satterthwaite's df depend on those, and not only on their span.
+    stated: Floats | None = None
 
     @staticmethod
     def of(contrasts: ContrastMatrix, values: Floats | float = 0.0) -> RestrictionMatrix:
@@ -72,7 +75,7 @@ class RestrictionMatrix:
 
     @property
     def cov_factor(self) -> Floats:
-        return self.directions.T if self.written is None else self.written
+        return self.directions.T if self.stated is None else self.stated
 
     @property
     def sum_of_squares(self) -> float:

@@ -52,9 +52,9 @@ def instrument_paragraphs(model: FittedModel, tests: InstrumentTests | None, lev
 
 
 def _in_words(slopes: ConfidenceSet) -> str:
-    def stretch(low: float, high: float) -> str:
+    def interval(low: float, high: float) -> str:
         if math.isinf(low):
             return "any value" if math.isinf(high) else f"below {significant(high)}"
         return f"above {significant(low)}" if math.isinf(high) else f"{significant(low)} to {significant(high)}"
 
-    return ", or ".join(stretch(*each) for each in slopes.stretches) or "empty, since the instruments disagree"
+    return ", or ".join(interval(*each) for each in slopes.intervals) or "empty, since the instruments disagree"

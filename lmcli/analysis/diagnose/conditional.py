@@ -24,7 +24,7 @@ from lmcli.core.types import Cell
 from lmcli.design.study import Study
 from lmcli.design.time.clock import Clock
 from lmcli.estimators.mixed.conditional import ConditionalRows
-from lmcli.estimators.mixed.held_rows import Gathering
+from lmcli.estimators.mixed.held_rows import RowCollector
 from lmcli.estimators.model import HasVariances
 from lmcli.estimators.projection import ProjectedRows
 from lmcli.inference.contrasts import Estimates, coefficients
@@ -36,8 +36,10 @@ def conditional_diagnoses(
     """A row's residual depends on other rows, so all are gathered first. The pass for evidence then looks them up."""
     files, clock = [file.input.name for file in study.data.files], study.clock if ordered else None
     variables = list(range(len(study.schema.recipe.variables)))
-    gathered = study.revisit({group: Gathering(model.columns, files, [], variables) for group, model in models.items()})
-    rows = {group: model.conditional_rows(gathered.pop(group)) for group, model in models.items()}
+    collected = study.revisit(
+        {group: RowCollector(model.columns, files, [], variables) for group, model in models.items()}
+    )
+    rows = {group: model.conditional_rows(collected.pop(group)) for group, model in models.items()}
     lookups = {group: each.row_model() for group, each in rows.items()}
     work = {group: lookups[group].then(EvidencePass(study, model.solution, top)) for group, model in models.items()}
     return {

@@ -10,8 +10,7 @@ import numpy as np
 from lmcli.analysis.diagnose.checks import Checks
 from lmcli.core.types import Bools, Floats
 from lmcli.inference.contrasts import Estimates
-
-_SIGNIFICANT = 0.05
+from lmcli.inference.wald import SIGNIFICANCE
 
 
 @dataclass(frozen=True)
@@ -38,16 +37,16 @@ class Comparison:
 
     @property
     def reversed(self) -> Bools:
-        is_significant = (self.own.p_value < _SIGNIFICANT) | (self.other.p_value < _SIGNIFICANT)
+        is_significant = (self.own.p_value < SIGNIFICANCE) | (self.other.p_value < SIGNIFICANCE)
         return (self.own.estimate * self.other.estimate < 0) & is_significant & ~self.is_intercept
 
     @property
     def lost(self) -> Bools:
-        return (self.own.p_value < _SIGNIFICANT) & (self.other.p_value >= _SIGNIFICANT) & ~self.is_intercept
+        return (self.own.p_value < SIGNIFICANCE) & (self.other.p_value >= SIGNIFICANCE) & ~self.is_intercept
 
     @property
     def gained(self) -> Bools:
-        return (self.other.p_value < _SIGNIFICANT) & ~(self.own.p_value < _SIGNIFICANT) & ~self.is_intercept
+        return (self.other.p_value < SIGNIFICANCE) & ~(self.own.p_value < SIGNIFICANCE) & ~self.is_intercept
 
 
 def without(checks: Checks, estimates: Floats, rows: Sequence[int]) -> Estimates:

@@ -20,7 +20,7 @@ from lmcli.core.types import Bools, Floats
 from lmcli.estimators.model import FittedModel
 from lmcli.inference.estimability import dependencies
 from lmcli.inference.terms import term_test
-from lmcli.inference.wald import FTest
+from lmcli.inference.wald import SIGNIFICANCE, FTest
 
 # For each check, after allowing for all its tests. Six checks can fail by chance: 3.6% in all.
 BEYOND_CHANCE = 0.006
@@ -160,6 +160,6 @@ def collinearity(model: FittedModel, inflations: Sequence[Inflation]) -> Verdict
     for each in known:
         if each.per_column >= _BADLY_INFLATED:
             test = term_test(model, each.term)
-            if isinstance(test, FTest) and test.p_value > 0.05:
+            if isinstance(test, FTest) and test.p_value > SIGNIFICANCE:
                 return Verdict("fail", inflation=each)
     return Verdict("warn" if known[0].per_column >= _INFLATED else "pass", inflation=known[0])

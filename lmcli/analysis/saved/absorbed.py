@@ -41,7 +41,7 @@ def with_effects(predictor: LinearPredictor, absorbed: AbsorbedEffects) -> tuple
     apart = {pair: sets for pair, sets in absorbed.sums.absorption.graph.components.items() if sets.count > 1}
     effects = [
         np.vstack([own, *constraints.T, np.zeros((len(apart), len(own)))])
-        for own, constraints in zip(absorbed.beside(predictor.coefficients), absorbed.fit_of(-vectors))
+        for own, constraints in zip(absorbed.level_effects(predictor.coefficients), absorbed.fit_of(-vectors))
     ]
     for row, ((a, b), sets) in enumerate(apart.items(), start=1 + len(tolerances)):
         effects[a][row], effects[b][row] = sets.first, -sets.second

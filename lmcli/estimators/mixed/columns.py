@@ -1,4 +1,7 @@
-"""A model's columns in any rows, Z and then A = [Q e], and their sums by level."""
+"""A model's columns in any rows, and their sums by level.
+
+Z has the random terms' columns. A = [Q e] stands for [X y]: the Q of least squares, and its residuals at length 1.
+"""
 
 from __future__ import annotations
 
@@ -39,12 +42,12 @@ class ModelColumns:
         """Each grouping's columns of Z, and then the rest."""
         return np.split(values, np.cumsum(self.widths, dtype=int))
 
-    def sums(self, frame: ModelFrame) -> Sums:
+    def sums(self, frame: ModelFrame) -> ColumnSums:
         *parts, a = self.parts(self.values(frame))
         z = dict(zip(self.groupings, parts))
         by_level = {grouping: _products(its, [*its, *a]) for grouping, its in z.items()}
         by_cell = {(g, h): _products(z[g], list(z[h])) for g, h in combinations(z, 2)}
-        return Sums(self, a @ a.T, LevelSummer.of(frame, by_level, by_cell))
+        return ColumnSums(self, a @ a.T, LevelSummer.of(frame, by_level, by_cell))
 
 
 def _products(left: Floats, right: Sequence[Floats]) -> list[Floats]:
@@ -52,13 +55,13 @@ def _products(left: Floats, right: Sequence[Floats]) -> list[Floats]:
 
 
 @dataclass
-class Sums:
+class ColumnSums:
     columns: ModelColumns
     total: Floats
     summer: LevelSummer
 
-    def merge(self, later: Sums) -> Sums:
-        return Sums(self.columns, self.total + later.total, self.summer.merge(later.summer))
+    def merge(self, later: ColumnSums) -> ColumnSums:
+        return ColumnSums(self.columns, self.total + later.total, self.summer.merge(later.summer))
 
     @property
     def levels(self) -> list[Dictionary]:
@@ -76,7 +79,7 @@ class Sums:
         return LevelProducts(self.total, by_level, by_cell)
 
 
-class Layout:
+class MixedDesign:
     """What is known of a model before its levels are: the columns of each random term, grouping by grouping."""
 
     def __init__(self, study: Study, solution: Solution) -> None:

@@ -58,7 +58,9 @@ class ConditionalRows:
     @property
     def marginal_residuals(self) -> Floats:
         return (
-            self._model.to_own[:, -1] @ self._model.columns.parts(self.held.columns.values)[-1] / self.held.root_weights
+            self._model.from_ols[:, -1]
+            @ self._model.columns.parts(self.held.columns.values)[-1]
+            / self.held.root_weights
         )
 
     def products(self, columns: Floats) -> tuple[Floats, Floats, Floats]:
@@ -76,7 +78,7 @@ class ConditionalRows:
         places, firsts = np.unique(held.places, return_index=True)
         table = np.vstack([self.residuals, self.whitened_residuals, self.leverage, self.q])[:, held.positions[firsts]]
         projector = RowProjector(solution.sums.basis, solution.q_in_basis, sparse=False)
-        return _Lookup(projector, solution.residual_in_basis, held.gathering.places, places, table)
+        return _Lookup(projector, solution.residual_in_basis, held.collector.places, places, table)
 
 
 @dataclass(frozen=True)

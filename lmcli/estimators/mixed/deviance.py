@@ -1,70 +1,70 @@
-"""The deviance -2 log L of y ~ N(Xb, σ²V), with b and σ² profiled out.
-
-All that it needs of V is log|V| and the (r + 1, r + 1) cross-products C = [X y]'V⁻¹[X y]. With C = R'R,
-
-    rss = R[r, r]²        deviance = log|V| + m (1 + log(2π rss / m)) + log|X'V⁻¹X| under REML
-
-where m is n, or n - r under REML. X is the Q of ordinary least squares, and y its residuals, scaled to length 1. So
-C is the identity where V is, and the deviance here is only the change from that of ordinary least squares.
-"""
+"""The deviance as a function of θ, which holds the errors' blocks and then the random terms'."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+import math
+from collections.abc import Callable
 
 import numpy as np
 
 from lmcli.core.types import Floats
+from lmcli.estimators.mixed.correlation import Unstructured
+from lmcli.estimators.mixed.elimination import Elimination, LevelProducts
+from lmcli.estimators.mixed.errors import ErrorStructure
+from lmcli.estimators.mixed.newton import Point
+from lmcli.estimators.mixed.parameters import Theta
+from lmcli.estimators.mixed.profile import Profile
+from lmcli.estimators.mixed.random_structure import RandomStructure
 
-_EPSILON = float(np.finfo(float).eps)
 
+class Deviance:
+    def __init__(
+        self,
+        source: LevelProducts | ErrorStructure,
+        random: RandomStructure,
+        n: int,
+        restricted: bool,
+        on_call: Callable[[], None],
+    ) -> None:
+        """Independent errors of one variance need only the sums."""
+        self.random, self._n, self._restricted, self._on_call = random, n, restricted, on_call
+        self.errors = source if isinstance(source, ErrorStructure) else None
+        self._error_start = self.errors.start if self.errors else ()
+        self._last: tuple[tuple[bytes, ...], Elimination, float] | None
+        self._last = ((), Elimination(source), 0.0) if isinstance(source, LevelProducts) else None
 
-@dataclass(frozen=True)
-class Profile:
-    r: Floats
-    log_det_v: float
-    n: int
-    restricted: bool
-    # The diagonal of C before the random effects took their part out of it.
-    whole: Floats
-
-    @staticmethod
-    def of(products: Floats, log_det_v: float, n: int, restricted: bool, whole: Floats) -> Profile:
-        """It raises LinAlgError where rounding has left nothing of some column."""
-        return Profile(np.linalg.cholesky(products).T.astype(float), log_det_v, n, restricted, whole)
-
-    @property
-    def df(self) -> int:
-        """What the residual sum of squares is divided by."""
-        return self.n - (len(self.r) - 1) * self.restricted
-
-    @property
-    def rss(self) -> float:
-        return float(self.r[-1, -1] ** 2)
-
-    @cached_property
-    def deviance(self) -> float:
-        logs = 2 * np.log(self.r.diagonal())
-        return float(self.log_det_v + self.df * logs[-1] + self.restricted * logs[:-1].sum())
-
-    @property
-    def rounding(self) -> float:
-        """About how far rounding may have moved the deviance."""
-        cancelled = self.whole / self.r.diagonal() ** 2
-        return _EPSILON * float(abs(self.log_det_v) + self.n * cancelled[-1] + cancelled.sum())
-
-    @cached_property
-    def r_inverse(self) -> Floats:
-        """(r, r), of X alone."""
-        return np.linalg.inv(self.r[:-1, :-1]).astype(float)
+    def __call__(self, theta: Theta) -> Profile:
+        self._on_call()
+        of_errors, of_random = self.split(theta)
+        elimination, log_det_r = self.whitened(of_errors)
+        products, log_det_m = elimination(self.random.factors(of_random))
+        log_det = log_det_r + log_det_m
+        if not math.isfinite(log_det + products.trace()):
+            raise np.linalg.LinAlgError
+        return Profile.of(products, log_det, self._n, self._restricted, elimination.products.total.diagonal())
 
     @property
-    def slope_factor(self) -> Floats:
-        """S, where the deviance changes by tr(SS' dC)."""
-        return np.linalg.inv(self.r) * np.sqrt([*[self.restricted] * (len(self.r) - 1), self.df], dtype=float)
+    def gradient(self) -> Callable[[Point], Floats] | None:
+        """Only an unstructured covariance alone has one. It has the most parameters by far."""
+        errors = self.errors
+        if not errors or errors.variance or self.random.blocks or not isinstance(errors.correlation, Unstructured):
+            return None
+        correlation, columns = errors.correlation, errors.columns.values
+        return lambda point: correlation.gradient(point.theta[0].value, point.profile.slope_factor.T @ columns)
+
+    def split(self, theta: Theta) -> tuple[Theta, Theta]:
+        return theta[: len(self._error_start)], theta[len(self._error_start) :]
+
+    def whitened(self, of_errors: Theta) -> tuple[Elimination, float]:
+        """The mixed model that is left once the errors are whitened, and log|R|."""
+        key = tuple(block.value.tobytes() for block in of_errors)
+        if self._last is None or self._last[0] != key:
+            assert self.errors
+            products, log_det = self.errors.products(of_errors)
+            self._last = key, Elimination(products), log_det
+        return self._last[1:]
 
     @property
-    def shift(self) -> Floats:
-        """The coefficients of y on X."""
-        return self.r_inverse @ self.r[:-1, -1]
+    def starts(self) -> list[Theta]:
+        products = self.whitened(self._error_start)[0].products
+        return [self._error_start + start for start in self.random.starts(products, self._n)]

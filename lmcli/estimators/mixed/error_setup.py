@@ -11,10 +11,10 @@ from lmcli import limits
 from lmcli.core.types import Floats, Ints
 from lmcli.design.study import Study
 from lmcli.errors import DataError, quoted
-from lmcli.estimators.mixed.columns import Layout, ModelColumns
+from lmcli.estimators.mixed.columns import MixedDesign, ModelColumns
 from lmcli.estimators.mixed.correlation import AR1, Correlation, Exchangeable, Series, Unstructured
 from lmcli.estimators.mixed.errors import ErrorStructure
-from lmcli.estimators.mixed.held_rows import Gathering, HeldRows, Parts
+from lmcli.estimators.mixed.held_rows import CollectedRows, HeldRows, RowCollector
 from lmcli.estimators.mixed.variance_functions import ByLevel, Power, VarianceFunction
 from lmcli.formula.error_terms import ErrorTerms
 from lmcli.formula.syntax import Node
@@ -28,16 +28,16 @@ class ErrorSetup:
         self._variable = terms.variance.parts[0] if terms.variance and not self._factor else None
         self._time = study.schema.factors_of(terms.time)[0] if terms.time else None
 
-    def gathering(self, columns: ModelColumns, response: Node) -> Gathering:
+    def collector(self, columns: ModelColumns, response: Node) -> RowCollector:
         study, variable = self._study, response if self.terms.of_fitted else self._variable
-        return Gathering(
+        return RowCollector(
             columns,
             [file.input.name for file in study.data.files],
             list(filter(None, [self._factor, self._time])),
             [study.schema.position_of(variable)] if variable else [],
         )
 
-    def rows(self, parts: Parts) -> HeldRows:
+    def rows(self, parts: CollectedRows) -> HeldRows:
         if not self.terms.correlation:
             return parts.joined(np.arange(len(parts.places)))
         ranks = self._ranks[self._study.clock.places.searchsorted(parts.places)]
@@ -51,14 +51,16 @@ class ErrorSetup:
         ranks[self._study.clock.order] = np.arange(len(ranks))
         return ranks
 
-    def structure(self, rows: HeldRows, layout: Layout) -> ErrorStructure:
+    def structure(self, rows: HeldRows, mixed_design: MixedDesign) -> ErrorStructure:
         residuals, variance = rows.columns.values[-1], None
         if self._factor:
-            variance = self._by_level(rows, layout, self._factor)
+            variance = self._by_level(rows, mixed_design, self._factor)
         elif self._variable:
             variance = self.power(rows, rows.variables[0])
         elif self.terms.of_fitted:
-            variance = self.power(rows, rows.variables[0] - residuals * layout.solution.rss**0.5 / rows.root_weights)
+            variance = self.power(
+                rows, rows.variables[0] - residuals * mixed_design.solution.rss**0.5 / rows.root_weights
+            )
         return ErrorStructure(rows.columns, variance, self._correlation(rows) if self.terms.correlation else None)
 
     def power(self, rows: HeldRows, covariate: Floats) -> Power:
@@ -72,9 +74,9 @@ class ErrorSetup:
             raise DataError(f"--variance: {name} has one size in all the rows used", "Leave --variance out")
         return Power(covariate, self._variable)
 
-    def _by_level(self, rows: HeldRows, layout: Layout, factor: str) -> VarianceFunction:
+    def _by_level(self, rows: HeldRows, mixed_design: MixedDesign, factor: str) -> VarianceFunction:
         labels, codes = rows.factors[factor]
-        names = layout.solution.sums.basis.levels[factor]
+        names = mixed_design.solution.sums.basis.levels[factor]
         if len(names) == 1:
             raise DataError(f"--variance: {quoted(factor)} has only one level in the rows used", "Leave --variance out")
         places = {name: at for at, name in enumerate(names)}
@@ -95,7 +97,7 @@ class ErrorSetup:
         series = Series(np.r_[0, np.cumsum(~follows)], times)
         if not follows.any():
             raise DataError(f"no unit has two rows, so there is no {kind} correlation to estimate", "Check --unit")
-        for grouping, codes in zip(rows.gathering.columns.groupings, rows.columns.codes):
+        for grouping, codes in zip(rows.collector.columns.groupings, rows.columns.codes):
             if (changes := follows & (np.diff(codes) != 0)).any():
                 name, unit = ":".join(grouping), clock.spec.unit
                 raise DataError(

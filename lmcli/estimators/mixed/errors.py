@@ -21,7 +21,7 @@ from lmcli.estimators.mixed.variance_functions import VarianceFunction
 
 
 @dataclass(frozen=True)
-class Columns:
+class HeldColumns:
     """All n rows, times the roots of their weights: each grouping's columns of Z, and then A."""
 
     values: Floats
@@ -60,7 +60,7 @@ def _sums(codes: Ints, left: Floats, right: list[Floats]) -> Floats:
 class ErrorStructure:
     """Its blocks of θ are the variance function's and then the correlation's, where it has them."""
 
-    columns: Columns
+    columns: HeldColumns
     variance: VarianceFunction | None
     correlation: Correlation | None
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -16,12 +15,12 @@ from lmcli.data.dictionary import Dictionary
 from lmcli.design.frame import ModelFrame
 from lmcli.design.study import Study, Together
 from lmcli.errors import DataError
-from lmcli.estimators.mixed.columns import Layout, Sums
-from lmcli.estimators.mixed.criterion import Deviance
+from lmcli.estimators.mixed.columns import ColumnSums, MixedDesign
+from lmcli.estimators.mixed.deviance import Deviance
 from lmcli.estimators.mixed.elimination import LevelProducts
 from lmcli.estimators.mixed.error_setup import ErrorSetup
 from lmcli.estimators.mixed.errors import ErrorStructure
-from lmcli.estimators.mixed.held_rows import HeldRows, Parts
+from lmcli.estimators.mixed.held_rows import CollectedRows, HeldRows
 from lmcli.estimators.mixed.identification import check_groupings
 from lmcli.estimators.mixed.model import MixedModel
 from lmcli.estimators.mixed.optimum import optimum
@@ -35,20 +34,25 @@ _MOST_REWEIGHTINGS = 100
 
 def mixed(study: Study, solutions: Outcomes[Sequence[Solution]], method: str) -> Outcomes[Sequence[FittedModel]]:
     fitter = _Fitter(study, method)
-    layouts = solutions.then(
-        lambda _, its: {at: Layout(study, each) for at, each in enumerate(its) if each.design.formula.has_variances}
+    mixed_designs = solutions.then(
+        lambda _, its: {
+            at: MixedDesign(study, each) for at, each in enumerate(its) if each.design.formula.has_variances
+        }
     )
-    work = {group: Together({at: fitter.work(each) for at, each in its.items()}) for group, its in layouts.done.items()}
-    width = max(each.columns.matrix.shape[1] for its in layouts.done.values() for each in its.values())
+    work = {
+        group: Together({at: fitter.work(each) for at, each in its.items()})
+        for group, its in mixed_designs.done.items()
+    }
+    width = max(each.columns.matrix.shape[1] for its in mixed_designs.done.values() for each in its.values())
     found = study.revisit(work, width=width)
 
-    def fitted(group: Cell, its: dict[int, Layout]) -> list[FittedModel]:
+    def fitted(group: Cell, its: dict[int, MixedDesign]) -> list[FittedModel]:
         return [
             fitter.fit(its[at], found[group].pop(at)) if at in its else OLS.of(solution, method)
             for at, solution in enumerate(solutions.done[group])
         ]
 
-    return layouts.then(fitted)
+    return mixed_designs.then(fitted)
 
 
 @dataclass(frozen=True)
@@ -61,20 +65,20 @@ class _Fitter:
         terms = self.study.formulas[0].errors
         return ErrorSetup(self.study, terms) if terms else None
 
-    def work(self, layout: Layout) -> Callable[[ModelFrame], Any]:
+    def work(self, mixed_design: MixedDesign) -> Callable[[ModelFrame], ColumnSums | CollectedRows]:
         """Independent errors of one variance need only sums. Others need the rows."""
-        response = layout.solution.design.formula.response
-        return self._setup.gathering(layout.columns, response) if self._setup else layout.columns.sums
+        response = mixed_design.solution.design.formula.response
+        return self._setup.collector(mixed_design.columns, response) if self._setup else mixed_design.columns.sums
 
-    def fit(self, layout: Layout, found: Sums | Parts) -> MixedModel:
-        if isinstance(found, Sums):
-            return self._searched(layout, found.levels, found.products)
+    def fit(self, mixed_design: MixedDesign, found: ColumnSums | CollectedRows) -> MixedModel:
+        if isinstance(found, ColumnSums):
+            return self._searched(mixed_design, found.levels, found.products)
         assert self._setup
         rows = self._setup.rows(found)
-        model = self._searched(layout, rows.levels, self._setup.structure(rows, layout), rows)
-        return self._reweighted(layout, model, self._setup) if self._setup.terms.of_fitted else model
+        model = self._searched(mixed_design, rows.levels, self._setup.structure(rows, mixed_design), rows)
+        return self._reweighted(mixed_design, model, self._setup) if self._setup.terms.of_fitted else model
 
-    def _reweighted(self, layout: Layout, model: MixedModel, setup: ErrorSetup) -> MixedModel:
+    def _reweighted(self, mixed_design: MixedDesign, model: MixedModel, setup: ErrorSetup) -> MixedModel:
         """Each fit's values are the covariate of the next one's power."""
         rows, errors, before = model.rows, model.deviance.errors, None
         assert rows and errors
@@ -83,7 +87,7 @@ class _Fitter:
             if before is not None and np.abs(residuals - before).max() <= 1e-7 * residuals.std():
                 return model
             errors, before = replace(errors, variance=setup.power(rows, rows.variables[0] - residuals)), residuals
-            model = self._searched(layout, rows.levels, errors, rows, model.point.theta)
+            model = self._searched(mixed_design, rows.levels, errors, rows, model.point.theta)
         raise DataError(
             "--variance fitted does not settle: the fitted values and their weights keep changing each other",
             "That is common where fitted values lie near 0. Give --variance a column, or transform the response",
@@ -91,16 +95,16 @@ class _Fitter:
 
     def _searched(
         self,
-        layout: Layout,
+        mixed_design: MixedDesign,
         levels: list[Dictionary],
         source: LevelProducts | ErrorStructure,
         rows: HeldRows | None = None,
         start: Theta | None = None,
     ) -> MixedModel:
-        solution, random = layout.solution, layout.structure(levels)
+        solution, random = mixed_design.solution, mixed_design.structure(levels)
         if levels and not start:
             products = source if isinstance(source, LevelProducts) else source.products(source.start)[0]
-            check_groupings(layout.columns.groupings, products, solution.n)
+            check_groupings(mixed_design.columns.groupings, products, solution.n)
         progress = partial(self.study.data.source.progress, "Estimating variances", None)
         deviance = Deviance(source, random, solution.n, self.method == "reml", progress)
         starts = [start] if start else deviance.starts
@@ -112,4 +116,4 @@ class _Fitter:
         subjects = [part.label for part in deviance.errors.parts] if deviance.errors else []
         subjects += [str(block.term) for block in random.blocks for _ in range(block.parameters)]
         best = optimum(deviance, starts, subjects)
-        return MixedModel(solution, self.method, layout.columns, levels, rows, deviance, *best)
+        return MixedModel(solution, self.method, mixed_design.columns, levels, rows, deviance, *best)

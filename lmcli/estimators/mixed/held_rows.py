@@ -11,12 +11,12 @@ from lmcli.data.dictionary import Dictionary
 from lmcli.design.frame import ModelFrame
 from lmcli.design.time.clock import LINES_IN_A_FILE, Clock
 from lmcli.estimators.mixed.columns import ModelColumns
-from lmcli.estimators.mixed.errors import Columns
+from lmcli.estimators.mixed.errors import HeldColumns
 
 
 @dataclass(frozen=True)
-class Gathering:
-    """The work of the pass."""
+class RowCollector:
+    """Keeps what the model needs of a block's rows."""
 
     columns: ModelColumns
     files: list[str]
@@ -28,27 +28,29 @@ class Gathering:
         """Each row's file and line as one number, as the clock has them."""
         return self.files.index(frame.block.file.input.name) * LINES_IN_A_FILE + frame.block.lines[frame.rows]
 
-    def __call__(self, frame: ModelFrame) -> Parts:
+    def __call__(self, frame: ModelFrame) -> CollectedRows:
         groupings = [*self.columns.groupings, *((name,) for name in self.factors)]
         levels = [Dictionary.of([frame.factors[name] for name in grouping]) for grouping in groupings]
         roots = [] if frame.weights is None else [np.sqrt(frame.weights)]
         numbers = [self.columns.values(frame), np.vstack([frame.values[self.variables], *roots])]
-        return Parts(self, [_Part(self.places(frame), numbers, levels)])
+        return CollectedRows(self, [_BlockRows(self.places(frame), numbers, levels)])
 
 
 @dataclass(frozen=True)
-class _Part:
+class _BlockRows:
     places: Ints
     numbers: list[Floats]
     levels: list[tuple[Dictionary, Ints]]
 
 
 @dataclass
-class Parts:
-    gathering: Gathering
-    parts: list[_Part]
+class CollectedRows:
+    """Block by block, in the order of the files."""
 
-    def merge(self, later: Parts) -> Parts:
+    collector: RowCollector
+    parts: list[_BlockRows]
+
+    def merge(self, later: CollectedRows) -> CollectedRows:
         self.parts += later.parts
         return self
 
@@ -58,7 +60,7 @@ class Parts:
 
     def joined(self, positions: Ints) -> HeldRows:
         """Each row goes to its position. The parts are let go of on the way."""
-        gathering, places, n = self.gathering, self.places, len(positions)
+        collector, places, n = self.collector, self.places, len(positions)
         codes: list[Ints] = []
         levels = []
         for its in zip(*(part.levels for part in self.parts)):
@@ -71,14 +73,14 @@ class Parts:
             part = self.parts.pop()
             own, n = positions[n - len(part.places) : n], n - len(part.places)
             values[:, own], variables[:, own] = part.numbers
-        count = len(gathering.columns.groupings)
+        count = len(collector.columns.groupings)
         return HeldRows(
-            gathering,
-            Columns(values, gathering.columns.widths, codes[:count]),
+            collector,
+            HeldColumns(values, collector.columns.widths, codes[:count]),
             levels[:count],
-            dict(zip(gathering.factors, zip(levels[count:], codes[count:]))),
+            dict(zip(collector.factors, zip(levels[count:], codes[count:]))),
             variables,
-            variables[-1] if len(variables) > len(gathering.variables) else 1.0,
+            variables[-1] if len(variables) > len(collector.variables) else 1.0,
             places,
             positions,
         )
@@ -88,8 +90,8 @@ class Parts:
 class HeldRows:
     """In order of unit and time, where there are such."""
 
-    gathering: Gathering
-    columns: Columns
+    collector: RowCollector
+    columns: HeldColumns
     levels: list[Dictionary]
     factors: dict[str, tuple[Dictionary, Ints]]
     variables: Floats

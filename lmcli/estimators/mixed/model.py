@@ -12,8 +12,8 @@ from lmcli.core.types import Floats, Ints
 from lmcli.data.dictionary import Dictionary
 from lmcli.estimators.likelihood import Likelihood
 from lmcli.estimators.mixed.columns import ModelColumns
-from lmcli.estimators.mixed.criterion import Deviance
-from lmcli.estimators.mixed.held_rows import HeldRows, Parts
+from lmcli.estimators.mixed.deviance import Deviance
+from lmcli.estimators.mixed.held_rows import CollectedRows, HeldRows
 from lmcli.estimators.mixed.level_effects import LevelEffects
 from lmcli.estimators.mixed.level_predictor import LevelPredictor, RandomPart
 from lmcli.estimators.mixed.newton import Derivatives, Point
@@ -67,12 +67,12 @@ class MixedModel:
     @property
     def likelihood(self) -> Likelihood:
         """For BIC under REML, lme4 counts the rows, and nlme the rows less the coefficients."""
-        plain, size = OLS.of(self.least_squares, self.method).likelihood, len(self.derivatives.hessian)
-        n = self.solution.n if self.levels else plain.n
-        return Likelihood(plain.log - self.point.deviance / 2, plain.parameters + size, n)
+        ols, size = OLS.of(self.least_squares, self.method).likelihood, len(self.derivatives.hessian)
+        n = self.solution.n if self.levels else ols.n
+        return Likelihood(ols.log - self.point.deviance / 2, ols.parameters + size, n)
 
     @cached_property
-    def to_own(self) -> Floats:
+    def from_ols(self) -> Floats:
         """From A = [Q e] of least squares to this model's Q and residuals."""
         profile, length = self.point.profile, self.least_squares.rss**0.5
         shift = -length * profile.shift[:, None]
@@ -87,14 +87,14 @@ class MixedModel:
         """Some rows of this model's Q and residuals, less what the levels explain; and their rows of Z."""
         *z, a = self.columns.parts(values)
         if not z:
-            return self.to_own.T @ a, None
+            return self.from_ols.T @ a, None
         rows = self.random_effects.rows(z, codes)
-        return self.to_own.T @ a - (rows @ self.random_effects.modes).T, rows
+        return self.from_ols.T @ a - (rows @ self.random_effects.modes).T, rows
 
-    def conditional_rows(self, gathered: Parts) -> ConditionalRows:
+    def conditional_rows(self, collected: CollectedRows) -> ConditionalRows:
         from lmcli.estimators.mixed.conditional import ConditionalRows
 
-        return ConditionalRows(self, gathered.joined(self.rows.positions if self.rows else np.arange(self.solution.n)))
+        return ConditionalRows(self, collected.joined(self.rows.positions if self.rows else np.arange(self.solution.n)))
 
     def level_effects(self) -> list[LevelEffects]:
         sigma = self.covariance.residual_variance**0.5
@@ -120,4 +120,4 @@ class MixedModel:
         from lmcli.estimators.mixed.random_effects import RandomEffects  # a plain report needs no sparse matrices
 
         elimination, _ = self.deviance.whitened(self.deviance.split(self.point.theta)[0])
-        return RandomEffects.of(elimination, self.factors, self.to_own)
+        return RandomEffects.of(elimination, self.factors, self.from_ols)

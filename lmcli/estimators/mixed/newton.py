@@ -16,8 +16,8 @@ from typing import Protocol
 import numpy as np
 
 from lmcli.core.types import Floats
-from lmcli.estimators.mixed.deviance import Profile
 from lmcli.estimators.mixed.parameters import Theta, moved
+from lmcli.estimators.mixed.profile import Profile
 
 _FEW_PARAMETERS = 9
 _MOST_STEPS = 100
@@ -79,7 +79,7 @@ class Derivatives:
             hessian[i, j] = hessian[j, i] = (both - curvatures[i] - curvatures[j]) / 2
         found = Derivatives(centre, h, [(on_axes[2 * at], on_axes[2 * at + 1]) for at in range(size)], hessian)
         if gradient:
-            hessian = found.slopes(gradient)
+            hessian = found.gradient_of(gradient)
             return replace(found, hessian=(hessian + hessian.T) / 2)
         return found
 
@@ -91,13 +91,13 @@ class Derivatives:
         update = np.outer(change, change) / (change @ step) - np.outer(expected, expected) / (expected @ step)
         return replace(self, hessian=before.hessian + update)
 
-    def slopes(self, function: Callable[[Point], Floats | float]) -> Floats:
+    def gradient_of(self, function: Callable[[Point], Floats | float]) -> Floats:
         """Of any function of the point, with a first axis for the parameters."""
         return np.array([function(ahead) - function(behind) for ahead, behind in self.sides]) / (2 * self.difference)
 
     @cached_property
     def gradient(self) -> Floats:
-        return self.slopes(lambda point: point.deviance)
+        return self.gradient_of(lambda point: point.deviance)
 
     @property
     def least_curvature(self) -> float:

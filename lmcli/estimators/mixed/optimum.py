@@ -6,7 +6,7 @@ import numpy as np
 
 from lmcli.core.types import Floats
 from lmcli.errors import DataError, quoted
-from lmcli.estimators.mixed.criterion import Deviance
+from lmcli.estimators.mixed.deviance import Deviance
 from lmcli.estimators.mixed.newton import Criterion, Derivatives, Point, Search, minimize
 from lmcli.estimators.mixed.parameters import Semidefinite, Theta, moved
 

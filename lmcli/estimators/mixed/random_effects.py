@@ -36,7 +36,7 @@ class RandomEffects:
         products, order = elimination.products, [*elimination.nested, *elimination.crossed]
         ends = np.cumsum([products.effects(grouping) for grouping in order]).tolist()
         starts = dict(zip(order, [0, *ends]))
-        t, d = _carrier(elimination, factors), np.zeros((0, 0))
+        t, d = _sparse_factor(elimination, factors), np.zeros((0, 0))
         if elimination.crossed:
             lower = elimination.crossed_cholesky(factors)
             d = solve_triangular(lower, elimination.scaled(factors, np.eye(len(lower))), lower=True).T.copy()
@@ -91,7 +91,7 @@ def _times_sigma(t: sparse.csr_array, d: Floats, matrix: Floats) -> Floats:
     return t @ carried
 
 
-def _carrier(elimination: Elimination, factors: Sequence[Floats]) -> sparse.csr_array:
+def _sparse_factor(elimination: Elimination, factors: Sequence[Floats]) -> sparse.csr_array:
     """T, from the outside in: each stage puts [W', -W'KT] above it, for its products K with all later effects."""
     products, stages = elimination.products, elimination.remainder(factors).stages
     t = sparse.diags_array(np.ones(sum(map(products.effects, elimination.crossed))), format="csr")

@@ -21,11 +21,11 @@ if TYPE_CHECKING:
     from lmcli.estimators.mixed.newton import Derivatives, Point
 
 
-def scaled_slopes(derivatives: Derivatives, function: Callable[[Point], Floats]) -> Floats:
+def scaled_gradient(derivatives: Derivatives, function: Callable[[Point], Floats]) -> Floats:
     """H^(-1/2) times the function's gradient. Its variance is twice the sum of their squares, over the first axis."""
     curvatures, directions = derivatives.curvatures
     scaled = directions / np.sqrt(np.maximum(curvatures, derivatives.least_curvature))
-    return np.tensordot(scaled.T, derivatives.slopes(function), 1)
+    return np.tensordot(scaled.T, derivatives.gradient_of(function), 1)
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ class Satterthwaite:
     is_robust: ClassVar[bool] = False
 
     residual_variance: float
-    # m
-    fixed_df: int
-    # (parameters, r, r): the scaled slopes of Cov(z)/σ².
-    slopes: Floats
+    # m: n, less the coefficients under REML.
+    error_df: int
+    # (parameters, r, r): `scaled_gradient` of Cov(z)/σ².
+    gradients: Floats
 
     @staticmethod
     def of(derivatives: Derivatives, residual_variance: float) -> Satterthwaite:
@@ -47,7 +47,7 @@ class Satterthwaite:
             factor = centre.r[:-1, :-1] @ point.profile.r_inverse
             return factor @ factor.T * (point.profile.rss / centre.rss)
 
-        return Satterthwaite(residual_variance, centre.df, scaled_slopes(derivatives, covariance))
+        return Satterthwaite(residual_variance, centre.df, scaled_gradient(derivatives, covariance))
 
     def variances(self, contrasts: Contrasts) -> Floats:
         return self.residual_variance * contrasts.squared_lengths
@@ -62,15 +62,15 @@ class Satterthwaite:
     def joint_df(self, restrictions: Restrictions) -> float:
         """Fai and Cornelius's: the F has the mean of the t² along the principal axes of Cov(Lb)."""
         axes = np.linalg.svd(restrictions.cov_factor, full_matrices=False)[2]
-        each = self._df(list(np.einsum("pai,ai->pa", axes @ self.slopes, axes)))
+        each = self._df(list(np.einsum("pai,ai->pa", axes @ self.gradients, axes)))
         if each.min() <= 2:
             return float(each.mean()) if np.ptp(each) < 1e-4 else 2.0
         return 2 + 1 / float(np.mean(1 / (each - 2)))
 
     @cached_property
     def _matrices(self) -> list[Floats]:
-        """The same objects each time, since contrasts may keep work on them."""
-        return list(self.slopes)
+        """The same objects each time, since a predictor converts each one only once."""
+        return list(self.gradients)
 
-    def _df(self, slopes: list[Floats]) -> Floats:
-        return 1 / (1 / self.fixed_df + np.square(slopes).sum(axis=0))
+    def _df(self, gradients: list[Floats]) -> Floats:
+        return 1 / (1 / self.error_df + np.square(gradients).sum(axis=0))

@@ -21,12 +21,12 @@ import numpy as np
 from lmcli.core.tails import chi2_quantile, normal_quantile
 from lmcli.core.types import Floats
 from lmcli.design.recipe import Grouping
-from lmcli.estimators.mixed.criterion import Deviance
+from lmcli.estimators.mixed.deviance import Deviance
 from lmcli.estimators.mixed.elimination import LevelProducts
 from lmcli.estimators.mixed.identification import Relations
 from lmcli.estimators.mixed.newton import Derivatives, Point
 from lmcli.estimators.mixed.random_structure import Block
-from lmcli.estimators.mixed.satterthwaite import scaled_slopes
+from lmcli.estimators.mixed.satterthwaite import scaled_gradient
 from lmcli.estimators.mixed.spread import Spread
 from lmcli.estimators.solution import Solution
 from lmcli.formula.terms import Formula
@@ -77,12 +77,12 @@ class Component(NamedTuple):
 
 class Variances:
     def __init__(
-        self, deviance: Deviance, point: Point, derivatives: Derivatives, plain: Solution, groupings: list[Grouping]
+        self, deviance: Deviance, point: Point, derivatives: Derivatives, ols: Solution, groupings: list[Grouping]
     ) -> None:
-        self._deviance, self._point, self._derivatives, self._plain = deviance, point, derivatives, plain
+        self._deviance, self._point, self._derivatives, self._ols = deviance, point, derivatives, ols
         self._of_errors, of_random = deviance.split(point.theta)
         self._products, self._terms = deviance.whitened(self._of_errors)[0].products, deviance.random.split(of_random)
-        self.relations = Relations.of(groupings, self._products, plain.n)
+        self.relations = Relations.of(groupings, self._products, ols.n)
 
     @property
     def entries(self) -> set[tuple[frozenset[str], frozenset[str]]]:
@@ -97,34 +97,34 @@ class Variances:
     @cached_property
     def simpler(self) -> Formula | None:
         """Where some covariance is singular, the formula without its needless parts."""
-        formula, kept = self._plain.design.formula, tuple(block.simpler(own) for block, own in self._terms)
+        formula, kept = self._ols.design.formula, tuple(block.simpler(own) for block, own in self._terms)
         return None if kept == formula.random else replace(formula, random=tuple(dict.fromkeys(filter(None, kept))))
 
     @cached_property
     def _unexplained(self) -> tuple[list[float], float]:
         """Each random term's part in the variance of a row, averaged over the rows; and the sum with the errors'."""
         errors, sigma_squared = self._deviance.errors, self.sigma_squared(self._point)
-        parts = [sigma_squared * float((block.factor(own) ** 2).sum()) / self._plain.n for block, own in self._terms]
+        parts = [sigma_squared * float((block.factor(own) ** 2).sum()) / self._ols.n for block, own in self._terms]
         return parts, sum(parts) + sigma_squared * (errors.mean_variance(self._of_errors) if errors else 1)
 
     @property
     def r_squared(self) -> tuple[float, float]:
         """Nakagawa's marginal and conditional R², with Johnson's mean variance of random slopes."""
-        plain, (parts, unexplained) = self._plain, self._unexplained
+        ols, (parts, unexplained) = self._ols, self._unexplained
         if not parts:
             return np.nan, np.nan
-        fitted = plain.effects + plain.rss**0.5 * self._point.profile.shift
-        if plain.constant is None:
-            total = plain.projections([plain.design.constant_column])[:, 0] @ fitted
-            squares = fitted @ fitted - total**2 / plain.sums.total_weight
+        fitted = ols.effects + ols.rss**0.5 * self._point.profile.shift
+        if ols.constant is None:
+            total = ols.projections([ols.design.constant_column])[:, 0] @ fitted
+            squares = fitted @ fitted - total**2 / ols.sums.total_weight
         else:
-            squares = ((fitted - plain.constant * (plain.constant @ fitted)) ** 2).sum() * bool(plain.df_model)
-        fixed = float(squares) / (plain.n - 1)
+            squares = ((fitted - ols.constant * (ols.constant @ fitted)) ** 2).sum() * bool(ols.df_model)
+        fixed = float(squares) / (ols.n - 1)
         return fixed / (fixed + unexplained), (fixed + sum(parts)) / (fixed + unexplained)
 
     def sigma_squared(self, point: Point) -> float:
         """The search's own."""
-        return self._plain.rss * point.profile.rss / point.profile.df
+        return self._ols.rss * point.profile.rss / point.profile.df
 
     def sigma(self, point: Point) -> float:
         """The SD of the first level or time, or where the covariate of a power is 1."""
@@ -144,7 +144,7 @@ class Variances:
 
     def _with_errors(self, function: Callable[[Point], Floats], are_variances: bool) -> tuple[Floats, Floats]:
         values = function(self._point)
-        halves = (scaled_slopes(self._derivatives, function) ** 2).sum(axis=0)
+        halves = (scaled_gradient(self._derivatives, function) ** 2).sum(axis=0)
         return values, np.sqrt(2 * (halves + are_variances * values**2 / self._point.profile.df))
 
     def components(self) -> list[Component]:
