@@ -36,7 +36,7 @@ def data(in_an_empty_folder):
 def both_ways(cluster, words):
     local = lmcli(words, "--format json", block_bytes=200, large=True)
     # The client itself may read no more than the first rows.
-    with patch("lmcli.data.dataset.on_threads", side_effect=AssertionError):
+    with patch("lmcli.data.passes.runner.on_threads", side_effect=AssertionError):
         remote = lmcli(words, "--format json --scheduler", cluster.scheduler.address, block_bytes=200, large=True)
     return local, remote
 

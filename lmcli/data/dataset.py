@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
@@ -15,12 +15,10 @@ from lmcli.data.blocks import Block, Reading, RowCondition
 from lmcli.data.cells.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel, guess_factor_kind, guess_kind
 from lmcli.data.cells.marks import judge_together, mark_shown_by
 from lmcli.data.files import DataFile
-from lmcli.data.passes.block_cache import BlockCache
-from lmcli.data.passes.jobs import CHUNK_BYTES, Cut, Job, M, merged, merged_runs, on_threads
-from lmcli.data.passes.one_pass import attempt, in_one_pass
+from lmcli.data.passes.jobs import CHUNK_BYTES, Cut, M
+from lmcli.data.passes.runner import Passes
 from lmcli.data.samples import Samples, first_block
 from lmcli.data.screening.whole_column import WholeColumns
-from lmcli.data.selection import reader_of
 from lmcli.data.source import Source, Spelling
 from lmcli.data.streams.formats import FORMATS
 from lmcli.data.streams.input import Input
@@ -46,23 +44,15 @@ class Dataset:
         self.samples = Samples(self.files, source.spelling)
         # Once it is set, a column is judged by the rows that meet it.
         self.where: RowCondition | None = None
-        self._cluster, self._cache = None, BlockCache()
         if source.on_open:
             source.on_open(self)
-        if source.scheduler:
-            from lmcli.data.passes.cluster import Cluster
-
-            if any(file.input.is_pipe for file in self.files):
-                raise UsageError("a cluster cannot read a pipe", "With --scheduler, name files that its workers see")
-            self._cluster = Cluster(source.scheduler)
+        self._passes = Passes(self.files, source)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._cache.close()
-        if self._cluster:
-            self._cluster.close()
+        self._passes.close()
 
     @property
     def name(self) -> str:
@@ -118,40 +108,21 @@ class Dataset:
     def scan(self, reading: Reading, work: Callable[[Block], M], cut: Cut, keep: bool = False) -> M | None:
         """Merges the work on every block. `keep` caches the blocks, for later scans of this reading and cut."""
         if not reading.checks_guesses:
-            return self._merged(reading, work, cut, keep)
-        if (found := self._merged(reading, partial(_with_evidence, reading, work), cut, keep)) is None:
+            return self._passes.merged(reading, work, cut, keep)
+        if (found := self._passes.merged(reading, partial(_with_evidence, reading, work), cut, keep)) is None:
             return None
         columns = found["columns"]
         columns.check()
         if wanted := columns.disguised_whole_numbers():
             as_typed = Reading(reading.spelling, factors=dict.fromkeys(wanted, Kind.LABELS), checks_guesses=False)
             as_typed = replace(as_typed, where=reading.where)
-            columns.merge(self._merged(as_typed, partial(WholeColumns.of_labels, wanted), Cut()))
+            columns.merge(self._passes.merged(as_typed, partial(WholeColumns.of_labels, wanted), Cut()))
             columns.check()
         return found["work"]
 
     def stream(self, reading: Reading, work: Callable[[Block], T], width: int, roomy: bool = False) -> Iterator[T]:
         """The work on each block, in order. This is the last pass that a pipe allows."""
-        for file in self.files:
-            file.input.last_pass()
-        with self._unchanged():
-            jobs = self._jobs(reading, partial(attempt, work), Cut(width, roomy))
-            yield from in_one_pass(result for _, result in self._results(jobs))
-
-    def _merged(self, reading: Reading, work: Callable[[Block], M], cut: Cut, keep: bool = False) -> M | None:
-        def jobs(work: Callable[[Block], T]) -> list[Job]:
-            return self._jobs(reading, partial(_on_block, work), cut)
-
-        with self._unchanged():
-            if self._cluster:
-                return merged(self._cluster.run_sums(jobs(work), self.source.progress))
-            if self._cache.holds(reading, cut):
-                results = on_threads(self._cache.tasks(work, self.source.progress), self.source.jobs)
-            elif keep:
-                results = self._cache.filled(reading, cut, self._results(jobs(partial(self._cache.store, work))))
-            else:
-                results = self._results(jobs(work))
-            return merged(merged_runs(results))
+        return self._passes.stream(reading, work, Cut(width, roomy))
 
     def _declared(self, column: str) -> Kind | None:
         kinds = (file.declared_kind(file.header.position(column)) for file in self.files)
@@ -184,54 +155,15 @@ class Dataset:
         if isinstance(surprise, DoubtfulMark) and self._kinds[stray.column] is not Kind.LABELS:
             raise stray.error(could_be_factor=False)
 
-    def _jobs(self, reading: Reading, work: Callable[[BlockReader, Any], Any], cut: Cut) -> list[Job]:
-        return [
-            Job(reader_of(file, reading), work, self.source.block_bytes or cut.chunk_bytes(file.row_bytes))
-            for file in self.files
-        ]
-
-    def _results(self, jobs: list[Job]) -> Iterator[tuple[Any, Any]]:
-        def tasks() -> Iterator[tuple[Any, Job, Any]]:
-            for number, job in enumerate(jobs):
-                for run, share, chunk in job.chunks():
-                    self.source.progress(
-                        "Reading", None if job.reader.file.input.is_pipe else (number + share) / len(jobs)
-                    )
-                    yield (number, run), job, chunk
-
-        return on_threads(tasks(), self.source.jobs)
-
     def _census(self, surprise: Surprise) -> Census:
         reading = Reading(self.source.spelling, factors={surprise.stray.column: Kind.LABELS}, where=self.where)
-        census, jobs = Census(), self._jobs(reading, _census_of, Cut())
-        with self._unchanged():
-            if self._cluster:
-                parts = self._cluster.run_sums(jobs, self.source.progress)
-            else:
-                parts = (part for _, part in self._results(jobs))
-            for part in parts:
+        census = Census()
+        with self._passes.unchanged():
+            for part in self._passes.parts(reading, _census_of):
                 if census.merge(part).is_full:
                     census.add(surprise.stray)
                     break
         return census
-
-    @contextmanager
-    def _unchanged(self) -> Iterator[None]:
-        """A change explains any other fault of the pass, so it is reported first."""
-        try:
-            yield
-        except Exception:
-            self._check_unchanged()
-            raise
-        self._check_unchanged()
-
-    def _check_unchanged(self) -> None:
-        for file in self.files:
-            file.input.check_unchanged()
-
-
-def _on_block(work: Callable[[Block], T], reader: BlockReader, chunk: Any) -> T:
-    return work(reader.read(chunk))
 
 
 def _census_of(reader: BlockReader, chunk: Any) -> Census:

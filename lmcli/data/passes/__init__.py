@@ -1,1 +1,1 @@
-"""Running one function over every block, on threads or on Dask, and merging the results. Start with jobs.py."""
+"""Running one function over every block, on threads or on Dask, and merging the results. Start with runner.py."""
