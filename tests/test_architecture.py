@@ -1,7 +1,8 @@
 import ast
+import os
 
 import pytest
-from helpers import ROOT
+from helpers import DATA, ROOT, process
 
 ORDER = [
     "errors",
@@ -40,3 +41,12 @@ def test_imports_run_one_way(stage):
         package, module, *_ = *name.split("."), ""
         needs = module if package == "lmcli" and module in ORDER else LIBRARIES.get(package, ORDER[0])
         assert ORDER.index(needs) <= ORDER.index(stage), f"{stage}/{file} imports {name}"
+
+
+def test_a_plain_fit_loads_no_other_feature():
+    trace = process("fit", DATA, "-y y -x a b", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr.decode()
+    loaded = [line.rpartition("|")[2].strip() for line in trace.splitlines()]
+    assert "lmcli.estimators.ols" in loaded
+    libraries = ("numpy.f2py", "numpy.testing", "scipy.sparse", "pyarrow.compute", "rich", "matplotlib")
+    ours = ("data.typed", "design.absorbed", "design.time.clock", "estimators.mixed", "inference.sandwich")
+    assert [name for name in loaded if name.removeprefix("lmcli.").startswith(libraries + ours)] == []

@@ -9,7 +9,6 @@ from lmcli.estimators.model import Estimator, FittedModel
 from lmcli.estimators.ols import ols
 from lmcli.estimators.solution import Solution
 from lmcli.estimators.solver import solve
-from lmcli.inference.sandwich import with_sandwiches
 
 
 def estimator_for(study: Study, method: str) -> Estimator:
@@ -30,7 +29,12 @@ def fit_models(
     """A model for each solution, by the estimator and with the errors that the options ask for.
 
     `method` estimates any variance parameters, if the options do not say."""
-    return with_sandwiches(study, estimator_for(study, method)(study, solutions))
+    models = estimator_for(study, method)(study, solutions)
+    if study.spec.covariance.kind == "classical":
+        return models
+    from lmcli.inference.sandwich import with_sandwiches
+
+    return with_sandwiches(study, models)
 
 
 def fit_formula(study: Study) -> Outcomes[FittedModel]:

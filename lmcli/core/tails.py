@@ -1,8 +1,10 @@
 """Tail probabilities and quantiles."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from importlib.util import LazyLoader, find_spec, module_from_spec
 from threading import Thread
 
 import numpy as np
@@ -17,10 +19,23 @@ SMALLEST_P = 1e-300
 @contextmanager
 def loading_meanwhile() -> Iterator[None]:
     """scipy.special takes a tenth of a second to load, which can pass while the data is read."""
+    # It takes every name that numpy has. These two would be half of its time, and it uses neither.
+    for name in ("f2py", "testing"):
+        _load_on_first_use(name)
     loader = Thread(target=import_module, args=("scipy.special",), daemon=True)
     loader.start()
     yield
     loader.join()
+
+
+def _load_on_first_use(name: str) -> None:
+    """A subpackage of numpy, by the recipe in importlib's documentation."""
+    if f"numpy.{name}" in sys.modules or not (spec := find_spec(f"numpy.{name}")) or not spec.loader:
+        return
+    spec.loader = LazyLoader(spec.loader)
+    sys.modules[spec.name] = module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    setattr(np, name, module)
 
 
 def t_p_value(t: Floats | float, df: Floats | float) -> Floats:

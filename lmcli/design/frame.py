@@ -15,7 +15,7 @@ from lmcli.core.types import Bools, Cell, Floats, Ints
 from lmcli.data.blocks import Block, Reading
 from lmcli.data.dictionary import Dictionary
 from lmcli.design.inputs.derivation import Derivation
-from lmcli.design.time.clock import ClockSpec
+from lmcli.design.time.spec import ClockSpec
 from lmcli.errors import DataError, quoted
 from lmcli.formula.arithmetic import evaluate
 from lmcli.formula.inputs import inputs_of

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Generic
+from typing import TYPE_CHECKING, Generic
 
 import numpy as np
 
@@ -29,17 +29,18 @@ from lmcli.design.dropped import no_usable_rows
 from lmcli.design.extras import Extras
 from lmcli.design.frame import FrameBuilder, ModelFrame
 from lmcli.design.inputs.binding import bind
-from lmcli.design.inputs.learning import with_learned
 from lmcli.design.inputs.level_orders import check_named, levels_in
 from lmcli.design.inputs.needs import dates_as_days
 from lmcli.design.inputs.plan import plan
 from lmcli.design.inputs.where import Where, check_matched
 from lmcli.design.recipe import Recipe, TermSchema
-from lmcli.design.time.clock import Clock, ClockSpec
-from lmcli.design.time.lags import Lags, order_notices, stamps_of, with_lags
+from lmcli.design.time.spec import ClockSpec
 from lmcli.formula.spec import ModelSpec, Roles
-from lmcli.formula.syntax import label
+from lmcli.formula.syntax import LEARNED, SERIES, calls_in, label
 from lmcli.formula.terms import Formula
+
+if TYPE_CHECKING:
+    from lmcli.design.time.clock import Clock
 
 _DESIGNS_KEPT = 64
 
@@ -92,6 +93,9 @@ class Study:
     @property
     def clock(self) -> Clock:
         """That of the lags; or else, in another pass, that of the rows that --where keeps."""
+        from lmcli.design.time.clock import Clock
+        from lmcli.design.time.lags import Lags, stamps_of
+
         frames = self.frames
         if isinstance(frames.derivation.lagged, Lags):
             return frames.derivation.lagged.clock
@@ -148,7 +152,7 @@ class Together(Generic[K, M]):
 def _read(data: Dataset, spec: ModelSpec, formulas: list[Formula], extras: Extras) -> Study:
     schema, frames = plan(data, formulas, spec.roles)
     cut = _cut(schema.recipe, frames)
-    frames = with_learned(data, with_lags(data, frames, cut), cut)
+    frames = _with_earlier_passes(data, frames, cut)
     centring, looks_collinear = _centring(data, formulas, schema, frames)
     first_pass = CrossProductPass(frames, schema.recipe, centring, None, extras, extras.totals(formulas, frames))
     is_one_way = extras.for_anova and schema.one_way_factor(formulas[0]) and not frames.weights
@@ -166,9 +170,24 @@ def _read(data: Dataset, spec: ModelSpec, formulas: list[Formula], extras: Extra
     study = Study(data, spec, formulas, schema, first_pass, by_group)
     found = replace(spec.roles, dates=dates_as_days(schema.recipe.variables, frames.reading))
     if spec.roles.time:
+        from lmcli.design.time.lags import order_notices
+
         sums.notices |= order_notices(study.clock, frames.clock)
         found = replace(found, period=study.clock.spec.step and str(study.clock.spec.step))
     return replace(study, spec=replace(spec, roles=found))
+
+
+def _with_earlier_passes(data: Dataset, frames: FrameBuilder, cut: Cut) -> FrameBuilder:
+    """Lags, and constants such as knots, must be known before anything is summed."""
+    if calls_in(SERIES, *frames.derivation.inputs.values(), *frames.derivation.factors.values()):
+        from lmcli.design.time.lags import with_lags
+
+        frames = with_lags(data, frames, cut)
+    if calls_in(LEARNED, *frames.variables):
+        from lmcli.design.inputs.learning import with_learned
+
+        frames = with_learned(data, frames, cut)
+    return frames
 
 
 def _check_levels(roles: Roles, recipe: Recipe, sums: Sums, groups: set[Cell]) -> None:

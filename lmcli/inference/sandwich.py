@@ -118,9 +118,7 @@ class Scores(Protocol):
 
 
 def with_sandwiches(study: Study, models: Outcomes[Sequence[FittedModel]]) -> Outcomes[Sequence[FittedModel]]:
-    """The models with the errors that the user chose. One pass serves them all."""
-    if study.spec.covariance.kind == "classical":
-        return models
+    """The models with the robust errors that the user chose. One pass serves them all."""
     # An exact fit has no residuals to make a sandwich of.
     scored = {
         group: {

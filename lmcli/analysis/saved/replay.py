@@ -14,8 +14,8 @@ from lmcli.design.inputs.derivation import Derivation
 from lmcli.design.inputs.needs import ColumnTypes, plan_reading
 from lmcli.design.recipe import Recipe
 from lmcli.design.study import Study
-from lmcli.design.time.clock import ClockSpec
-from lmcli.design.time.lags import Lags, clock_columns, find_lags
+from lmcli.design.time.lags import Lags, find_lags
+from lmcli.design.time.spec import ClockSpec, clock_columns
 from lmcli.formula.syntax import SERIES, Node, calls_in, columns_in
 
 

@@ -8,7 +8,7 @@ from lmcli.analysis.saved import schema
 from lmcli.analysis.saved.replay import Replay
 from lmcli.analysis.saved.schema import File, finite, require
 from lmcli.data.cells.date_formats import pattern_of
-from lmcli.design.time.clock import ClockSpec
+from lmcli.design.time.spec import ClockSpec
 from lmcli.design.time.steps import DateStep
 from lmcli.errors import LmcliError
 from lmcli.formula.checks import check_arithmetic

@@ -11,8 +11,7 @@ from lmcli.design.inputs.level_orders import level_orders
 from lmcli.design.inputs.needs import ColumnTypes, check_types, plan_reading
 from lmcli.design.inputs.where import Where
 from lmcli.design.recipe import TermSchema, computed_factor, factor_named, schema_of
-from lmcli.design.time.clock import ClockSpec
-from lmcli.design.time.lags import clock_columns, find_lags
+from lmcli.design.time.spec import ClockSpec, clock_columns
 from lmcli.errors import DataError, quoted
 from lmcli.formula.spec import Roles
 from lmcli.formula.syntax import Name, columns_in
@@ -37,6 +36,8 @@ def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles) -> tuple[Term
     kinds = _Kinds(data, roles, ColumnTypes.of(data))
     clock, lags = kinds.clock(), None
     if where:
+        from lmcli.design.time.lags import find_lags
+
         check_types(kinds.types, where)
         lags = find_lags(data, with_where, clock, kinds.types, kinds.of_factor)
         data.where = Where.of(where, kinds.types, {name: kinds.of_factor(name) for name in roles.by}, lags)

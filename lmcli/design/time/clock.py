@@ -17,29 +17,12 @@ from lmcli.data.blocks import Block
 from lmcli.data.cells.levels import in_order
 from lmcli.data.dictionary import Dictionary
 from lmcli.data.files import DataFile
+from lmcli.design.time.spec import ClockSpec
 from lmcli.design.time.steps import DateStep, date_text
 from lmcli.errors import DataError, UsageError, listed, quoted
 
 LINES_IN_A_FILE = 2**40
 _ROWS_AT_ONCE = 2**16
-
-
-@dataclass(frozen=True)
-class ClockSpec:
-    time: str | None = None
-    unit: str | None = None
-    # Each group has series of its own.
-    by: tuple[str, ...] = ()
-    # Whether the time counts by its order of levels, and that order if it is given.
-    is_factor: bool = False
-    levels: tuple[str, ...] = ()
-    is_date: bool = False
-    # Of a saved model's dates. Otherwise it is their commonest.
-    step: DateStep | None = None
-
-    @property
-    def series(self) -> tuple[str, ...]:
-        return *self.by, *filter(None, [self.unit])
 
 
 @dataclass(frozen=True)

@@ -20,19 +20,13 @@ from lmcli.design.frame import FrameBuilder
 from lmcli.design.inputs.derivation import Derivation
 from lmcli.design.inputs.level_orders import check_named
 from lmcli.design.inputs.needs import ColumnTypes, plan_reading
-from lmcli.design.time.clock import Clock, ClockSpec, Stamps
+from lmcli.design.time.clock import Clock, Stamps
+from lmcli.design.time.spec import ClockSpec, clock_columns
 from lmcli.design.time.steps import likely_order
 from lmcli.errors import Notice, listed, quoted
 from lmcli.formula.inputs import is_lagged_column, operands, periods
 from lmcli.formula.spec import levels_text
-from lmcli.formula.syntax import Call, Name, Node
-
-
-def clock_columns(spec: ClockSpec) -> tuple[list[Node], list[str]]:
-    """What a pass must read for the clock, as numbers and as factors."""
-    if spec.time and spec.is_factor and not spec.is_date:
-        return [], [*spec.series, spec.time]
-    return [Name(spec.time)] if spec.time else [], list(spec.series)
+from lmcli.formula.syntax import Call, Node
 
 
 def stamps_of(spec: ClockSpec, derivation: Derivation, block: Block) -> Listed[Stamps]:
