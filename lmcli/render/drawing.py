@@ -6,8 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
+from lmcli.core.types import Floats
 from lmcli.render.escape import visible
 from lmcli.render.plain_matplotlib import Figure, matplotlib
+
+# Keyword arguments for matplotlib.
+Style = dict[str, Any]
 
 _SETTINGS: Any = {
     "text.parse_math": False,
@@ -39,3 +45,8 @@ def saved(sheet: Figure, format: str, dpi: int) -> bytes:
 def short(text: str, longest: int) -> str:
     text = visible(text)
     return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def jitter(count: int) -> Floats:
+    """Between -0.5 and 0.5. Multiples of the golden ratio spread evenly, and are the same on every run."""
+    return np.arange(count) * 0.618 % 1 - 0.5

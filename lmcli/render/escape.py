@@ -1,6 +1,7 @@
 """Users' text stays text, wherever it is shown."""
 
 import re
+from html import escape
 
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MARKDOWN = re.compile(r"([\\`*\[\]<>|~$&#]|(?<!\w)_|_(?!\w)|^[-+]|(?<=\d)\.(?= ))")
@@ -20,6 +21,10 @@ def visible_lines(text: bytes) -> bytes:
 
 def markdown(text: str) -> str:
     return _MARKDOWN.sub(r"\\\1", visible(text))
+
+
+def html(text: str) -> str:
+    return escape(visible(text))
 
 
 def inert(text: str) -> str:

@@ -1,6 +1,5 @@
 """The table of `lmcli table` as text, Markdown and HTML, and how every format lines up its numbers."""
 
-import html
 import math
 import re
 from collections import Counter
@@ -12,6 +11,7 @@ from operator import or_
 
 from lmcli.render import escape
 from lmcli.render.grid import fitting
+from lmcli.render.markup import markdown_table
 from lmcli.render.terminal import Terminal, text_width
 from lmcli.report.journal import Entry, Layout
 from lmcli.report.model import Text
@@ -89,23 +89,20 @@ def _text_table(layout: Layout) -> str:
 def as_markdown(layout: Layout) -> str:
     first, *others = (["", *line] for line in layout.headings)
     rows = [first, *others, *rows_of(layout.entries, str)]
-    header, *body = (f"| {' | '.join(map(escape.markdown, row))} |" for row in rows)
+    table = markdown_table([list(map(escape.markdown, row)) for row in rows], [":---", *[":---:"] * (len(first) - 1)])
     notes = " ".join(map(escape.markdown, layout.notes))
-    return "\n".join([header, "| :--- |" + " :---: |" * len(layout.headings[0]), *body, "", notes, ""])
+    return f"{table}\n\n{notes}\n"
 
 
 def as_html(layout: Layout) -> str:
     """Styles are inline and padding is spaces, since a word processor keeps little else of what is pasted."""
-
-    def safe(text: str) -> str:
-        return html.escape(escape.visible(text))
 
     def blanks(side: str) -> str:
         narrow = {".": _PUNCTUATION_SPACE} | dict.fromkeys("()[]*†", _THIRD_OF_AN_EM)
         return "".join(narrow.get(each, _FIGURE_SPACE) for each in side)
 
     def number(cell: str, left: str, right: str) -> str:
-        return left + re.sub(r"[*†]+", r"<sup>\g<0></sup>", safe(cell).replace("-", "−")) + right
+        return left + re.sub(r"[*†]+", r"<sup>\g<0></sup>", escape.html(cell).replace("-", "−")) + right
 
     def section(rows: list[list[str]], tag: str, rule_above: str, rule_below: str = "") -> Iterator[str]:
         for at, row in enumerate(rows):
@@ -118,12 +115,14 @@ def as_html(layout: Layout) -> str:
             )
             yield f"<tr>{''.join(cells)}</tr>"
 
-    coefficients, statistics = (rows_of(entries, safe) for entries in Typesetter(safe, blanks, number).entries(layout))
-    notes = "<br>".join(map(safe, layout.notes))
+    coefficients, statistics = (
+        rows_of(entries, escape.html) for entries in Typesetter(escape.html, blanks, number).entries(layout)
+    )
+    notes = "<br>".join(map(escape.html, layout.notes))
     lines = [
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<title>Regression table</title>',
         f'<table style="{_STYLE}">',
-        *section([["", *map(safe, line)] for line in layout.headings], "th", "1pt"),
+        *section([["", *map(escape.html, line)] for line in layout.headings], "th", "1pt"),
         *section(coefficients, "td", "0.5pt"),
         *section(statistics, "td", "0.5pt", "1pt"),
         f'<tr><td colspan="{len(layout.headings[0]) + 1}" style="padding: 2pt 6pt; font-size: 9pt">{notes}</td></tr>',

@@ -8,7 +8,7 @@ from typing import Any
 
 from lmcli.errors import Notice
 from lmcli.render.escape import inert
-from lmcli.report.model import Document, Report, Table
+from lmcli.report.model import Document, Report, Table, Value
 from lmcli.report.numbers import is_undefined, joined
 
 DELIMITERS = {"csv": ",", "tsv": "\t"}
@@ -17,7 +17,7 @@ DELIMITERS = {"csv": ",", "tsv": "\t"}
 def as_json(document: Document, only: str | None) -> str:
     objects = []
     for group, report in document.reports.items():
-        content: dict[str, Any] = {"group": dict(zip(document.by, group))} if document.by else {}
+        content: dict[str, object] = {"group": dict(zip(document.by, group))} if document.by else {}
         if isinstance(report, str):
             content["error"] = report
         else:
@@ -48,15 +48,16 @@ def as_delimited(document: Document, only: str | None, delimiter: str) -> str:
     # Groups differ in their columns where those are named after levels.
     keys = {group: distinct(table.columns) for group, table in tables.items()}
     columns = list(dict.fromkeys(key for its in keys.values() for key in its))
-    rows: list[list[Any]] = [
+    rows: list[list[Value]] = [
         [*group, *map(dict(zip(keys[group], row)).get, columns)]
         for group, table in tables.items()
         for row in table.rows
     ]
-    return delimited([list(map(_cell, row)) for row in ([*document.by, *columns], *rows)], delimiter)
+    header: list[Value] = [*document.by, *columns]
+    return delimited([list(map(_cell, row)) for row in (header, *rows)], delimiter)
 
 
-def delimited(rows: Iterable[Sequence[Any]], delimiter: str) -> str:
+def delimited(rows: Iterable[Sequence[Value]], delimiter: str) -> str:
     # The writer quotes a cell for a CR only if its own line ends hold one.
     lines: list[str] = []
     csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter, lineterminator="\r\n").writerows(rows)
@@ -79,7 +80,7 @@ def distinct(names: Sequence[str]) -> list[str]:
     return keys
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: Value) -> Value:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list):

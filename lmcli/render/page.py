@@ -1,12 +1,11 @@
 """One self-contained HTML page."""
 
-import html
 from collections.abc import Mapping
 from dataclasses import replace
 
 from lmcli.analysis.diagnose.plot_data import PlotData
-from lmcli.render.escape import visible
-from lmcli.render.figures import as_image_tag
+from lmcli.render import escape
+from lmcli.render.diagnostic_figures import as_image_tag
 from lmcli.render.grid import paragraphs_of
 from lmcli.render.markup import as_html
 from lmcli.report.model import Document, Paragraph, Text
@@ -33,7 +32,7 @@ img { max-width: 100%; }
 
 
 def page(document: Document, pictures: Mapping[tuple[str, ...], PlotData], name: str) -> bytes:
-    title = html.escape(visible(f"Diagnosis of {name}"))
+    title = escape.html(f"Diagnosis of {name}")
     parts = [_HEAD, f"<title>{title}</title>\n<h1>{title}</h1>\n"]
     for group, report in document.reports.items():
         paragraphs = paragraphs_of(replace(document, reports={group: report}), None)

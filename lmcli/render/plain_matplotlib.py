@@ -17,6 +17,8 @@ os.environ["MATPLOTLIBRC"] = str(_DEFAULTS)
 # A file in the working folder would win even over that variable.
 with chdir(_DEFAULTS) if os.path.exists("matplotlibrc") else nullcontext():
     import matplotlib
+from matplotlib.axes import Axes  # noqa: E402
 from matplotlib.figure import Figure  # noqa: E402
+from matplotlib.lines import Line2D  # noqa: E402
 
-__all__ = ["Figure", "matplotlib"]
+__all__ = ["Axes", "Figure", "Line2D", "matplotlib"]

@@ -3,17 +3,19 @@
 import math
 import textwrap
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from lmcli.analysis.plots.panel import Panel, Plot, Series
-from lmcli.render.drawing import new_sheet, saved, short
+from lmcli.render.drawing import Style, jitter, new_sheet, saved, short
+from lmcli.render.plain_matplotlib import Axes, Line2D
+from lmcli.render.ticks import level_ticks, set_x_axis
 
 
 class _Look(NamedTuple):
     colour: str
-    dashes: Any
+    dashes: str | tuple[int, tuple[int, ...]]
     marker: str
 
 
@@ -30,7 +32,6 @@ _LOOKS = [
 _GUIDE = "#777777"
 # In inches.
 _LONE_PANEL, _PANEL, _LEGEND, _LINE = (4.8, 3.3), (3.3, 2.7), 0.35, 0.2
-_LETTER, _TICK = 0.075, 0.12
 _FEW_POINTS, _CROWD = 150, 600
 
 
@@ -41,10 +42,10 @@ def draw(plots: Mapping[str, Plot], format: str) -> bytes:
     columns = most if len(plots) > 1 and 1 < most <= 4 else 2 if len(panels) == 4 else min(len(panels), 3)
     rows, (width, height) = math.ceil(len(panels) / columns), _LONE_PANEL if len(panels) == 1 else _PANEL
     height += _LEGEND * any(panel.legend for _, panel in panels)
-    height += max(_level_ticks(panel.levels or [""], width).height for _, panel in panels)
+    height += max(level_ticks(panel.levels or [""], width).height for _, panel in panels)
     note = textwrap.wrap(_note(list(plots.values())).strip(), int(19 * width * columns))
     with new_sheet(width * columns, height * rows + _LINE * len(note)) as sheet:
-        first: dict[tuple[str, str], Any] = {}
+        first: dict[tuple[str, str], Axes] = {}
         for at, (group, panel) in enumerate(panels):
             # Effects can be compared only on one scale.
             axes = sheet.add_subplot(rows, columns, at + 1, sharey=first.get((group, panel.y_name)))
@@ -70,7 +71,7 @@ def _shown(panel: Panel) -> list[Series]:
     return [each for each in panel.series if each.points.size or np.isfinite(each.y[0]).any()]
 
 
-def _panel(axes: Any, panel: Panel, title: str, width: float) -> None:
+def _panel(axes: Axes, panel: Panel, title: str, width: float) -> None:
     series = _shown(panel)
     # Lines too many to tell apart are drawn alike, and without their intervals.
     is_many = len(series) > len(_LOOKS)
@@ -88,7 +89,7 @@ def _panel(axes: Any, panel: Panel, title: str, width: float) -> None:
         else:
             handles.append(_intervals(axes, each, look, shift, is_joined=len(series) > 1))
     axes.set(xlabel=short(panel.x_name, 45), ylabel=textwrap.fill(short(panel.y_name, 70), 36))
-    _x_axis(axes, panel, width)
+    set_x_axis(axes, panel, width)
     if panel.is_event_study:
         _event_guides(axes, panel)
     if is_many:
@@ -99,100 +100,51 @@ def _panel(axes: Any, panel: Panel, title: str, width: float) -> None:
         axes.set_title(textwrap.fill(short(title, 100), int(13 * width)), fontsize=9)
 
 
-def _points(axes: Any, series: Series, look: _Look, shift: float, step: float, count: int) -> None:
+def _points(axes: Axes, series: Series, look: _Look, shift: float, step: float, count: int) -> None:
     x, y = series.points
-    # The golden ratio spreads points evenly across each level's strip.
-    x = x + shift + (np.arange(len(x)) * 0.618 % 1 - 0.5) * step * 0.75
+    x = x + shift + jitter(len(x)) * step * 0.75
     size, alpha = (3.8, 0.65) if count < _FEW_POINTS else (3.2, 0.45) if count < _CROWD else (2, 0.3)
-    style = {"markersize": size, "alpha": alpha, "rasterized": count >= _CROWD}
+    style: Style = {"markersize": size, "alpha": alpha, "rasterized": count >= _CROWD}
     axes.plot(x, y, look.marker, color=look.colour, markeredgewidth=0, zorder=1, **style)
 
 
-def _curve(axes: Any, series: Series, look: _Look) -> Any:
-    axes.fill_between(series.x, *series.y[1:], color=look.colour, alpha=0.22, linewidth=0, zorder=2)
+def _curve(axes: Axes, series: Series, look: _Look) -> Line2D:
+    axes.fill_between(series.x, series.y[1], series.y[2], color=look.colour, alpha=0.22, linewidth=0, zorder=2)
     # The marker shows only in the legend.
-    style = {"linestyle": look.dashes, "marker": look.marker, "markersize": 4, "markevery": []}
+    style: Style = {"linestyle": look.dashes, "marker": look.marker, "markersize": 4, "markevery": []}
     return axes.plot(series.x, series.y[0], color=look.colour, linewidth=1.6, zorder=3, **style)[0]
 
 
-def _intervals(axes: Any, series: Series, look: _Look, shift: float, is_joined: bool) -> Any:
+def _intervals(axes: Axes, series: Series, look: _Look, shift: float, is_joined: bool) -> Line2D:
     x, (estimate, low, high), is_dense = series.x + shift, series.y, len(series.x) > 40
-    bars = {"ecolor": "black", "elinewidth": 0.5 if is_dense else 1.1, "capsize": 0 if is_dense else 2.5}
+    bars: Style = {"ecolor": "black", "elinewidth": 0.5 if is_dense else 1.1, "capsize": 0 if is_dense else 2.5}
     axes.errorbar(x, estimate, [estimate - low, high - estimate], fmt="none", zorder=3, **bars)
-    style = {"marker": look.marker, "markersize": 2.5 if is_dense else 5, "markeredgewidth": 0 if is_dense else 0.6}
+    style: Style = {
+        "marker": look.marker,
+        "markersize": 2.5 if is_dense else 5,
+        "markeredgewidth": 0 if is_dense else 0.6,
+    }
     dashes = look.dashes if is_joined else "none"
     return axes.plot(x, estimate, color=look.colour, linestyle=dashes, markeredgecolor="black", zorder=4, **style)[0]
 
 
-def _x_axis(axes: Any, panel: Panel, width: float) -> None:
-    if panel.levels is not None:
-        ticks = _level_ticks(panel.levels, width)
-        axes.set_xticks(ticks.places, ticks.names, **ticks.style)
-        axes.set_xlim(-0.5, len(panel.levels) - 0.5)
-    elif panel.x_scale == "log":
-        _log_axis(axes)
-    elif panel.x_scale == "date":
-        _date_axis(axes)
-    else:
-        axes.locator_params(axis="x", nbins=int(2 * width) if panel.is_event_study else 6, integer=panel.is_event_study)
-
-
-class _Ticks(NamedTuple):
-    places: range
-    names: list[str]
-    style: dict[str, Any]
-    # In inches, beyond that of one line.
-    height: float
-
-
-def _level_ticks(levels: list[str], width: float) -> _Ticks:
-    """Names stay level if their words fit, and else turn. Of very many, only some are written."""
-    room = width - 0.7
-    places = range(0, len(levels), math.ceil(len(levels) * _TICK / room))
-    names, letters = [short(levels[at], 24) for at in places], int(room / len(places) / _LETTER - 0.6)
-    if all(len(word) <= letters for name in names for word in name.split()):
-        names = [textwrap.fill(name, max(letters, 1), break_on_hyphens=False) for name in names]
-        return _Ticks(places, names, {}, 0.15 * max(name.count("\n") for name in names))
-    style = {"rotation": 45 if letters > 1 else 90, "fontsize": 9 if letters > 1 else 7, "rotation_mode": "anchor"}
-    style |= {"ha": "right", "va": "top" if letters > 1 else "center"}
-    return _Ticks(places, names, style, 0.7 * _LETTER * max(map(len, names)))
-
-
-def _date_axis(axes: Any) -> None:
-    """matplotlib also counts days since 1970."""
-    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
-    locator = AutoDateLocator(minticks=3, maxticks=7)
-    axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
-
-
-def _log_axis(axes: Any) -> None:
-    """matplotlib's own ticks are mathematics, which is turned off so that users' text stays text."""
-    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, NullLocator
-
-    axes.set_xscale("log")
-    low, high = axes.get_xlim()
-    if high < 10 * low:
-        # Less than a decade may hold only one of 1, 2 and 5.
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
-        axes.xaxis.set_minor_locator(NullLocator())
-    else:
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,), numticks=7))
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter(NullFormatter())
-
-
-def _event_guides(axes: Any, panel: Panel) -> None:
+def _event_guides(axes: Axes, panel: Panel) -> None:
     axes.axhline(0, color=_GUIDE, linewidth=0.8, zorder=0)
     if panel.reference is not None:
         axes.axvline(panel.reference, color=_GUIDE, linewidth=0.8, linestyle=":", zorder=0)
         axes.plot(panel.reference, 0, "o", markersize=5, color="white", markeredgecolor="black", zorder=5)
 
 
-def _legend(axes: Any, handles: list[Any], names: list[str], title: str, subject: str, width: float) -> None:
+def _legend(axes: Axes, handles: list[Line2D], names: list[str], title: str, subject: str, width: float) -> None:
     """Above the panel, where it can cover no point."""
     columns = max(1, int((15 * width - 6) / (max(map(len, names)) + 7)))
     heading = "\n".join(short(text, int(14 * width)) for text in (title, subject) if text)
-    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "alignment": "left", "borderaxespad": 0.2}
-    spacing = {"handlelength": 2.6, "columnspacing": 1, "handletextpad": 0.4, "borderpad": 0, "labelspacing": 0.3}
+    place: Style = {"loc": "lower left", "bbox_to_anchor": (0, 1), "alignment": "left", "borderaxespad": 0.2}
+    spacing: Style = {
+        "handlelength": 2.6,
+        "columnspacing": 1,
+        "handletextpad": 0.4,
+        "borderpad": 0,
+        "labelspacing": 0.3,
+    }
     axes.legend(handles, names, title=heading, ncols=columns, frameon=False, fontsize=8, **place, **spacing)

@@ -16,7 +16,7 @@ from lmcli.data import arrow
 from lmcli.errors import Notice, UsageError
 from lmcli.render.escape import inert
 from lmcli.render.machine import delimited, distinct, warning_records
-from lmcli.report.model import Table
+from lmcli.report.model import Table, Value
 
 
 def delimited_rows(stream: RowStream, delimiter: str) -> Iterator[bytes]:
@@ -39,7 +39,7 @@ def json_rows(stream: RowStream, notices: Callable[[], list[Notice]]) -> Iterato
 
 def collected_rows(stream: RowStream) -> Table:
     """For the formats that must see every row to lay any out."""
-    rows: list[tuple[Any, ...]] = []
+    rows: list[tuple[Value, ...]] = []
     for batch in stream.batches(lambda columns, count: (columns, count)):
         columns, count = batch
         if len(rows) + count > limits.LAID_OUT_ROWS:
@@ -55,7 +55,7 @@ def collected_rows(stream: RowStream) -> Table:
     return Table(tuple(distinct([*stream.input_names, *stream.added])), rows)
 
 
-def _text(column: RowColumn, count: int) -> Any:
+def _text(column: RowColumn, count: int) -> pa.Array:
     if column is None:
         return pa.nulls(count, arrow.TEXT)
     if isinstance(column, Levels):
@@ -63,11 +63,11 @@ def _text(column: RowColumn, count: int) -> Any:
     return arrow.float_array(column).cast(pa.string()).view(arrow.TEXT) if isinstance(column, np.ndarray) else column
 
 
-def _decoded(text: Any) -> list[str]:
+def _decoded(text: pa.Array) -> list[str]:
     return [(cell or b"").decode(errors="replace") for cell in text.to_pylist()]
 
 
-def _joined(*pieces: Any, null: str = "") -> Any:
+def _joined(*pieces: str | pa.Array, null: str = "") -> pa.Array:
     """The last piece goes between the others."""
     scalars = (arrow.text_array([piece])[0] if isinstance(piece, str) else piece for piece in pieces)
     return pc.binary_join_element_wise(*scalars, null_handling="replace", null_replacement=null)
@@ -94,7 +94,7 @@ def _delimited_block(columns: list[RowColumn], count: int, delimiter: str) -> An
 def _json_block(columns: list[RowColumn], count: int, keys: list[str]) -> Any:
     if not count:
         return b""
-    pieces: list[Any] = []
+    pieces: list[str | pa.Array] = []
     for at, (key, column) in enumerate(zip(keys, columns)):
         text = _text(column, count)
         if column is not None and not isinstance(column, np.ndarray):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from lmcli.analysis.coefficient import Coefficient
 from lmcli.analysis.saved.description import DescribedModel
@@ -100,7 +99,7 @@ class Journal:
     @property
     def rows(self) -> Table:
         """The layout's cells as plain values, for a spreadsheet."""
-        rows: list[tuple[Any, ...]] = [(None, "response", *(self.label(model.response) for model in self.models))]
+        rows: list[tuple[Statistic, ...]] = [(None, "response", *(self.label(model.response) for model in self.models))]
         if any(model.group for model in self.models):
             rows.append((None, "group", *(model.group_name for model in self.models)))
         for name, row in self.coefficients.items():

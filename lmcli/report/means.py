@@ -10,7 +10,7 @@ from lmcli.formula.means_spec import written
 from lmcli.formula.scales import Scale
 from lmcli.report.commands import Invocation
 from lmcli.report.fit import interval_headings
-from lmcli.report.model import Paragraph, Table, Text, View
+from lmcli.report.model import Paragraph, Table, Text, Value, View
 from lmcli.report.numbers import p_is, significant
 
 _MOST_PAIRS = 28
@@ -37,7 +37,7 @@ def pairs_table(result: MeansResult | None, scale: Scale | None, level: float, s
     names = _PAIRS + " ratio ratio_low ratio_high" * bool(log_of_base)
     if result is None:
         return Table.of(names, [])
-    request, cells, rows = result.means.request, result.means.cells, list[tuple]()
+    request, cells, rows = result.means.request, result.means.cells, list[tuple[Value, ...]]()
     labels, families = list(map(request.label, cells)), list(map(request.family, cells))
     for family in result.means.families or ():
         (later, earlier), differences = _lists(family.later, family.earlier), family.differences

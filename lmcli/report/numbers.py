@@ -1,7 +1,6 @@
 """Numbers as people read them."""
 
 import math
-from typing import Any
 
 from lmcli.core.tails import SMALLEST_P
 from lmcli.report.model import Table
@@ -14,12 +13,12 @@ _TWO_DECIMALS = {"t", "f", "lr", "aic", "bic", "log_likelihood", "gvif", "studen
 _BESIDE_ERROR = {"estimate", "conf_low", "conf_high"}
 
 
-def is_undefined(value: Any) -> bool:
+def is_undefined(value: object) -> bool:
     return value is None or (isinstance(value, float) and not math.isfinite(value))
 
 
-def significant(value: Any, digits: int = _DIGITS, longest: int = _LONGEST) -> str:
-    if is_undefined(value):
+def significant(value: float | None, digits: int = _DIGITS, longest: int = _LONGEST) -> str:
+    if value is None or is_undefined(value):
         return UNDEFINED
     if isinstance(value, int) or value == 0:
         return f"{int(value):,}"
@@ -29,26 +28,26 @@ def significant(value: Any, digits: int = _DIGITS, longest: int = _LONGEST) -> s
     return f"{mantissa}e{int(exponent)}"
 
 
-def two_decimals(value: Any) -> str:
-    return significant(value) if is_undefined(value) or abs(value) >= 1e9 else f"{value:z.2f}"
+def two_decimals(value: float | None) -> str:
+    return significant(value) if value is None or is_undefined(value) or abs(value) >= 1e9 else f"{value:z.2f}"
 
 
-def p_value(p: Any) -> str:
-    if is_undefined(p):
+def p_value(p: float | None) -> str:
+    if p is None or is_undefined(p):
         return UNDEFINED
     if p <= SMALLEST_P:
         return f"<{SMALLEST_P:.0e}"
     return f"{p:.3f}" if p >= 0.01 else f"{p:.4f}" if p >= 0.001 else f"{p:.1e}".replace("e-0", "e-")
 
 
-def p_is(p: Any) -> str:
+def p_is(p: float | None) -> str:
     """For a sentence, in one word so that no line breaks inside it."""
     return f"p={p_value(p)}".replace("=<", "<")
 
 
-def r_squared(value: Any) -> str:
+def r_squared(value: float | None) -> str:
     """Never rounded up to 1."""
-    if is_undefined(value):
+    if value is None or is_undefined(value):
         return UNDEFINED
     return f"{value:z.{_DIGITS if value == 1 else min(max(_DIGITS, 2 - math.ceil(math.log10(1 - value))), 16)}f}"
 
@@ -74,14 +73,14 @@ def formatted(table: Table, name: str) -> list[str]:
     ]
 
 
-def beside_error(value: Any, error: Any) -> str:
+def beside_error(value: float | None, error: float | None) -> str:
     """With digits enough to tell the ends of an interval apart."""
-    if is_undefined(value) or is_undefined(error) or not value or not error:
+    if not value or not error or is_undefined(value) or is_undefined(error):
         return significant(value)
     return significant(value, min(max(_DIGITS, 2 + int(math.log10(abs(value) / error))), _MOST_DIGITS))
 
 
-def _formatted(name: str, value: Any, longest: int) -> str:
+def _formatted(name: str, value: float | list[str] | None, longest: int) -> str:
     if isinstance(value, list):
         return joined(value)
     if name.endswith("p_value"):
@@ -89,7 +88,7 @@ def _formatted(name: str, value: Any, longest: int) -> str:
     if name.endswith(("r_squared", "eta_sq")):
         return r_squared(value)
     if name.startswith("percent"):
-        return UNDEFINED if is_undefined(value) else f"{'+' * (value > 0)}{significant(value, 3)}%"
+        return UNDEFINED if value is None or is_undefined(value) else f"{'+' * (value > 0)}{significant(value, 3)}%"
     if name == "line":
         return str(value)
     return two_decimals(value) if name in _TWO_DECIMALS else significant(value, longest=longest)

@@ -118,7 +118,7 @@ def _draw(
 ) -> list[Notice]:
     from lmcli.analysis.diagnose.plot_data import PlotData
     from lmcli.core.outcomes import group_name
-    from lmcli.render.figures import draw
+    from lmcli.render.diagnostic_figures import draw
     from lmcli.render.page import page
     from lmcli.report.diagnose import diagnose_report
     from lmcli.report.model import document

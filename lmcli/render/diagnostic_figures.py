@@ -1,17 +1,16 @@
 """The figures of `diagnose`, drawn by matplotlib."""
 
 import base64
-import html
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
 from lmcli.analysis.diagnose.plot_data import PlotData
-from lmcli.core.types import Floats
-from lmcli.render.drawing import new_sheet, saved, short
-from lmcli.render.escape import visible
+from lmcli.core.types import Floats, Ints
+from lmcli.render import escape
+from lmcli.render.drawing import Style, jitter, new_sheet, saved, short
+from lmcli.render.plain_matplotlib import Axes
 
 _POINTS, _TREND, _GUIDE = "#2b6a99", "#c8442c", "#888888"
 _MOST_TICKS = 12
@@ -34,7 +33,7 @@ def draw(groups: Mapping[str, PlotData], format: str) -> bytes:
 
 def as_image_tag(pictures: PlotData) -> str:
     data = base64.b64encode(draw({"": pictures}, "png")).decode()
-    return f'<img alt="Residual plots for {html.escape(visible(pictures.title))}" src="data:image/png;base64,{data}">\n'
+    return f'<img alt="Residual plots for {escape.html(pictures.title)}" src="data:image/png;base64,{data}">\n'
 
 
 def _grid(panels: int) -> tuple[int, int]:
@@ -42,12 +41,12 @@ def _grid(panels: int) -> tuple[int, int]:
     return math.ceil(panels / columns), columns
 
 
-def _panels(axes: Iterator[Any], pictures: PlotData) -> None:
+def _panels(axes: Iterator[Axes], pictures: PlotData) -> None:
     studentized, errors = pictures.studentized, pictures.measures.weighted_residuals
     residual = "Weighted residual" if pictures.is_weighted else "Residual"
     outlying = pictures.largest(np.abs(studentized))
 
-    def against(title: str, x_name: str, x: Floats, y_name: str, y: Floats, trend: bool = True) -> Any:
+    def against(title: str, x_name: str, x: Floats, y_name: str, y: Floats, trend: bool = True) -> Axes:
         panel = _scatter(next(axes), title, x_name, x, y_name, y)
         if y is errors:
             panel.axhline(0, color=_GUIDE, linewidth=0.8)
@@ -65,8 +64,7 @@ def _panels(axes: Iterator[Any], pictures: PlotData) -> None:
         against(f"Residuals against {short(name, 24)}", name, values, residual, errors)
     for name, (levels, labels) in pictures.factors.items():
         position = {level: at for at, level in enumerate(levels)}
-        # The golden ratio spreads points evenly across each level's strip.
-        x = np.array([position[label] for label in labels]) + (np.arange(len(labels)) * 0.618 % 1 - 0.5) * 0.4
+        x = np.array([position[label] for label in labels]) + 0.4 * jitter(len(labels))
         panel = against(f"Residuals by {short(name, 24)}", name, x, residual, errors, trend=False)
         ticks = range(0, len(levels), math.ceil(len(levels) / _MOST_TICKS))
         panel.set_xticks(ticks, [short(levels[at], 12) for at in ticks], rotation=45 if len(levels) > 4 else 0)
@@ -81,16 +79,20 @@ def _panels(axes: Iterator[Any], pictures: PlotData) -> None:
         _label(panel, [(pictures.names[row], added.x[row], added.y[row]) for row in pulls])
 
 
-def _scatter(panel: Any, title: str, x_name: str, x: Floats, y_name: str, y: Floats) -> Any:
+def _scatter(panel: Axes, title: str, x_name: str, x: Floats, y_name: str, y: Floats) -> Axes:
     is_crowded = len(x) > 1000
-    style = {"markersize": 2.2 if is_crowded else 4, "alpha": 0.35 if is_crowded else 0.65, "rasterized": is_crowded}
+    style: Style = {
+        "markersize": 2.2 if is_crowded else 4,
+        "alpha": 0.35 if is_crowded else 0.65,
+        "rasterized": is_crowded,
+    }
     panel.plot(x, y, "o", color=_POINTS, markeredgewidth=0, **style)
     panel.set(title=title, xlabel=short(x_name, 40), ylabel=y_name)
     panel.locator_params(axis="x", nbins=5)
     return panel
 
 
-def _quantiles(panel: Any, pictures: PlotData, outlying: Any) -> None:
+def _quantiles(panel: Axes, pictures: PlotData, outlying: Ints) -> None:
     x, y = pictures.quantiles
     panel.fill_between(x, *pictures.band, color=_GUIDE, alpha=0.2, linewidth=0)
     panel.plot(x, x, color=_GUIDE, linewidth=0.8)
@@ -99,7 +101,7 @@ def _quantiles(panel: Any, pictures: PlotData, outlying: Any) -> None:
     _label(panel, [(pictures.names[row], x[ranks[row]], y[ranks[row]]) for row in outlying if row in ranks])
 
 
-def _leverage(panel: Any, pictures: PlotData) -> None:
+def _leverage(panel: Axes, pictures: PlotData) -> None:
     measures = pictures.measures
     x, y = measures.equivalent_leverage, np.nan_to_num(pictures.studentized)
     _scatter(panel, "Residuals against leverage", "Leverage", x, "Studentized residual", y)
@@ -124,7 +126,7 @@ def _leverage(panel: Any, pictures: PlotData) -> None:
     )
 
 
-def _label(panel: Any, points: list[tuple[str, float, float]]) -> None:
+def _label(panel: Axes, points: list[tuple[str, float, float]]) -> None:
     """A label points into the panel, and gives way to an earlier one that it would cover."""
     (left, right), (bottom, top) = panel.get_xlim(), panel.get_ylim()
     taken: list[tuple[float, float, float]] = []
@@ -135,5 +137,5 @@ def _label(panel: Any, points: list[tuple[str, float, float]]) -> None:
         if math.isnan(up) or any(start < b and a < end and abs(up - c) < 0.05 for a, b, c in taken):
             continue
         taken.append((start, end, up))
-        side = {"xytext": (-4, 0), "ha": "right"} if leftward else {"xytext": (4, 0), "ha": "left"}
+        side: Style = {"xytext": (-4, 0), "ha": "right"} if leftward else {"xytext": (4, 0), "ha": "left"}
         panel.annotate(name, (x, y), textcoords="offset points", va="center", fontsize=8, in_layout=False, **side)
