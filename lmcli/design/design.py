@@ -69,6 +69,13 @@ class Design:
         """How many columns there are, leaving out those of empty cells."""
         return sum(map(bool, self._working.in_basis[: len(self)]))
 
+    def response_in(self, values: Floats) -> Floats:
+        """`values` has a row for each variable."""
+        return values[self.schema.position_of(self.formula.response)]
+
+    def offset_in(self, values: Floats) -> Floats:
+        return values[list(map(self.schema.position_of, self.formula.offsets))].sum(axis=0)
+
     def difference(self, added: Sequence[Node], subtracted: Sequence[Node]) -> Expansion:
         signed = [(sign, node) for sign, nodes in ((1, added), (-1, subtracted)) for node in nodes]
         return expand(self.basis, [(sign, (self.schema.position_of(node),)) for sign, node in signed])

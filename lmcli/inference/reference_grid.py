@@ -64,7 +64,7 @@ class ReferenceGrid:
             starts, weights = np.array(list(basis.starts[grouping].values())), self._weights[grouping][:, cells]
             for at, monomial in enumerate(monomials):
                 points[starts + at] = weights * dense[recipe.position[monomial]]
-        return points, values[offsets].sum(axis=0)
+        return points, design.offset_in(values)
 
     def has_data(self, compared: Sequence[str] | None = None) -> Bools:
         """For each cell, whether all that it averages has rows; or all of it that tells apart these factors' levels."""

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from lmcli.analysis.diagnose.conditional import ConditionalDiagnosis
 from lmcli.analysis.diagnose.levels import NOTABLE_SHIFT
 from lmcli.analysis.diagnose.measures import SUGGESTIVE
 from lmcli.analysis.diagnose.verdicts import Verdict
 from lmcli.formula.error_terms import ErrorTerms
-from lmcli.report.commands import Invocation
 from lmcli.report.findings import Finding, Findings, Remedy, passed
 from lmcli.report.numbers import p_is, two_decimals
 
 
 class ConditionalFindings(Findings):
-    def __init__(self, diagnosis: ConditionalDiagnosis, invocation: Invocation) -> None:
-        super().__init__(diagnosis, invocation)
-        self._conditional, self._errors = diagnosis, self._formula.errors or ErrorTerms(None, False, None, None)
+    @property
+    def _errors(self) -> ErrorTerms:
+        return self._formula.errors or ErrorTerms(None, False, None, None)
 
     def _with_errors(self, advice: str, kind: str) -> None:
         """Robust errors are for least squares."""
@@ -59,13 +57,13 @@ class ConditionalFindings(Findings):
 
     def _levels(self, verdict: Verdict) -> Finding:
         assert verdict.statistic is not None
-        stands_out, carrier = f"{verdict.statistic.term} stands out", self._conditional.carrier
+        stands_out, influential = f"{verdict.statistic.term} stands out", verdict.influential_level
         if verdict.grade == "pass":
             return passed(verdict, "no level stands out or carries a coefficient", stands_out)
         found = [f"{stands_out} ({p_is(verdict.p_value)})"] * (verdict.p_value < SUGGESTIVE)
-        if carrier and carrier.standard_errors >= NOTABLE_SHIFT:
-            name = self._names[carrier.coefficient]
-            found.append(f"{carrier.level} alone moves {name} by {carrier.standard_errors:.1f} standard errors")
+        if influential and influential.standard_errors >= NOTABLE_SHIFT:
+            name = self._names[influential.coefficient]
+            found.append(f"{influential.level} alone moves {name} by {influential.standard_errors:.1f} standard errors")
         return Finding("; ".join(found), remedy=self._effects())
 
     def _effects(self) -> Remedy:

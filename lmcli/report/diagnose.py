@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from lmcli.analysis.diagnose.conditional import ConditionalDiagnosis
 from lmcli.analysis.diagnose.diagnosis import Diagnosis
 from lmcli.analysis.diagnose.plot_data import PlotData
 from lmcli.analysis.diagnose.repair.advice import Advice
 from lmcli.analysis.diagnose.rows import ROW_COLUMNS, measured
+from lmcli.estimators.model import HasVariances
 from lmcli.report.commands import Invocation
 from lmcli.report.conditional_findings import ConditionalFindings
 from lmcli.report.findings import Finding, Findings, Remedy, in_words
@@ -76,7 +76,7 @@ def diagnose_report(diagnosis: Diagnosis, invocation: Invocation, plots: bool, w
 
 
 def _wording(diagnosis: Diagnosis, invocation: Invocation) -> Findings:
-    if isinstance(diagnosis, ConditionalDiagnosis):
+    if isinstance(diagnosis.result.model, HasVariances):
         return ConditionalFindings(diagnosis, invocation)
     return Findings(diagnosis, invocation)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lmcli.analysis.diagnose.consequences import Comparison
+from lmcli.analysis.diagnose.consequences import Consequences
 from lmcli.analysis.diagnose.diagnosis import Diagnosis
 from lmcli.analysis.diagnose.statistics import ar1_error_inflation, shape
 from lmcli.analysis.diagnose.verdicts import Verdict, sigma_fall
@@ -79,10 +79,10 @@ class Findings:
     def _linearity(self, verdict: Verdict) -> Finding:
         if verdict.grade == "pass":
             return passed(verdict, "no curve or interaction is missed", "a curve or interaction is missed")
-        bend = self._diagnosis.checks.bend
-        added = f"a curve in {bend.term or 'the fitted values'}"
-        added = f"the interaction {bend.term}" if bend.test == "interaction" else added
-        found = f"{added} explains {percent(bend.size)} of the residual variance ({p_is(verdict.p_value)})"
+        curve = self._diagnosis.checks.clearest_curve
+        added = f"a curve in {curve.term or 'the fitted values'}"
+        added = f"the interaction {curve.term}" if curve.test == "interaction" else added
+        found = f"{added} explains {percent(curve.size)} of the residual variance ({p_is(verdict.p_value)})"
         return Finding(found, remedy=self._robust())
 
     def _variance(self, verdict: Verdict) -> Finding:
@@ -123,12 +123,12 @@ class Findings:
     def _influence(self, verdict: Verdict) -> Finding:
         assert verdict.row is not None
         diagnosis, row, name = self._diagnosis, verdict.row, self.row_name(verdict.row)
-        honest = self._with_errors("Check the row, and use errors that show how much rests on it", "hc3")
-        honest = honest or self._listing("Check the row for an error of entry")
+        remedy = self._with_errors("Check the row, and use errors that show how much rests on it", "hc3")
+        remedy = remedy or self._listing("Check the row for an error of entry")
         if (leverage := diagnosis.measures.leverage[row]) == 1:
             resting = diagnosis.checks.resting_on(row) & (diagnosis.checks.is_slope | (verdict.grade != "fail"))
             found = f"{name} has leverage 1" + ": it is alone in its level or cell" * (verdict.grade != "fail")
-            return Finding(found, f"it alone decides {listed(np.array(self._names)[resting], 3)}", honest)
+            return Finding(found, f"it alone decides {listed(np.array(self._names)[resting], 3)}", remedy)
         cook = significant(diagnosis.measures.cooks_distance[row], 2)
         if verdict.grade == "pass":
             return Finding(f"no row sways the fit (Cook's distance at most {cook})")
@@ -137,9 +137,9 @@ class Findings:
         if joint := verdict.joint:
             rows, them, most = self._row_names(joint.rows), "them", joint.coefficient
             found = f"{rows} together move {self._names[most]} by {joint.standard_errors:.1f} standard errors"
-            honest = self._listing("Check the rows for errors of entry")
+            remedy = self._listing("Check the rows for errors of entry")
         effects = [f"without {them} {moved(without, self._names, most)}", *changed_conclusions(without, self._names)]
-        return Finding(found, "; ".join(effects), honest)
+        return Finding(found, "; ".join(effects), remedy)
 
     def _collinearity(self, verdict: Verdict) -> Finding:
         search = self._invocation.command("select", self._formula, "--criterion", "bic")
@@ -200,13 +200,13 @@ def in_words(names: Sequence[str]) -> str:
     return listed(names) if not 1 < len(names) <= 6 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
-def moved(comparison: Comparison, names: Sequence[str], coefficient: int | None = None) -> str:
+def moved(comparison: Consequences, names: Sequence[str], coefficient: int | None = None) -> str:
     at = comparison.most_moved if coefficient is None else coefficient
     before, after = (significant(each.estimate[at], 3) for each in (comparison.own, comparison.other))
     return f"{names[at]} goes from {before} to {after}"
 
 
-def changed_conclusions(comparison: Comparison, names: Sequence[str]) -> list[str]:
+def changed_conclusions(comparison: Consequences, names: Sequence[str]) -> list[str]:
     changes = {
         "the sign changes for": comparison.reversed,
         "significance is lost for": comparison.lost,

@@ -48,7 +48,7 @@ class Checks:
         return self.cov_factor @ self.q
 
     @cached_property
-    def carriers(self) -> Bools:
+    def decides_a_slope(self) -> Bools:
         """For each notable row: whether it has leverage 1 and a numeric slope rests on it."""
         rows = enumerate(self.measures.leverage)
         return np.array([h == 1 and self.resting_on(row)[self.is_slope].any() for row, h in rows])
@@ -82,7 +82,7 @@ class Checks:
         measures, found = self.measures, dict.fromkeys(CHECKS, verdicts.skipped(self.obstacle))
         seeks_sets = self.seeks_sets and not self.obstacle
         joint = joint_influence(measures, self.q, self.cov_factor, ~self.is_intercept) if seeks_sets else None
-        found["influence"] = verdicts.influence(measures, self.carriers, joint, self.obstacle)
+        found["influence"] = verdicts.influence(measures, self.decides_a_slope, joint, self.obstacle)
         if self.obstacle:
             return found
         dfbetas = measures.dfbetas(self.sensitivities, np.linalg.norm(self.cov_factor, axis=1))
@@ -111,7 +111,7 @@ class Checks:
         return list(dict.fromkeys(term.covariate for term in sorted(terms, key=lambda term: -shares.get(term, 0))))
 
     @property
-    def bend(self) -> Statistic:
+    def clearest_curve(self) -> Statistic:
         """What best accounts for the verdict on linearity. RESET names no term, so it yields to one that does."""
         decisive = self.verdicts["linearity"].statistic
         assert decisive is not None

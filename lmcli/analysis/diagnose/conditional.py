@@ -10,10 +10,10 @@ import numpy as np
 
 from lmcli.analysis.diagnose import verdicts
 from lmcli.analysis.diagnose.checks import Checks
-from lmcli.analysis.diagnose.consequences import Comparison
+from lmcli.analysis.diagnose.consequences import Consequences
 from lmcli.analysis.diagnose.diagnosis import Diagnosis
 from lmcli.analysis.diagnose.evidence import EvidencePass
-from lmcli.analysis.diagnose.levels import Carrier, LevelChecks, verdict_on_levels
+from lmcli.analysis.diagnose.levels import LevelChecks, verdict_on_levels
 from lmcli.analysis.diagnose.measures import Measures
 from lmcli.analysis.diagnose.neighbours import lag_1_sums, lag_1_test
 from lmcli.analysis.diagnose.residual_sums import CurvatureSums, MomentSums, ResidualSums, added_columns
@@ -27,7 +27,7 @@ from lmcli.estimators.mixed.conditional import ConditionalRows
 from lmcli.estimators.mixed.held_rows import RowCollector
 from lmcli.estimators.model import HasVariances
 from lmcli.estimators.projection import ProjectedRows
-from lmcli.inference.contrasts import Estimates, coefficients
+from lmcli.inference.contrasts import coefficients
 
 
 def conditional_diagnoses(
@@ -70,9 +70,7 @@ class ConditionalDiagnosis(Diagnosis):
         """Curves are tested under V⁻¹. Moments are of studentized residuals, since leverage is large and uneven."""
         design, rows, terms = self.solution.design, self.rows, self.evidence.sums.curvature.terms
         values = rows.held.variables
-        offsets = [design.schema.position_of(offset) for offset in design.formula.offsets]
-        response = values[design.schema.position_of(design.formula.response)]
-        fitted = response - values[offsets].sum(axis=0) - rows.marginal_residuals
+        fitted = design.response_in(values) - design.offset_in(values) - rows.marginal_residuals
         fitted = (fitted - fitted.mean()) / (fitted.std() if self.solution.df_model else np.inf)
         by_q, by_e, own = rows.products(added_columns(terms, values, fitted))
         curvature = CurvatureSums(terms, by_q, by_e / self.evidence.scale.sigma, own.diagonal(), own[-2, -1])
@@ -95,11 +93,6 @@ class ConditionalDiagnosis(Diagnosis):
         return [LevelChecks(each, self.solution) for each in self.model.level_effects() if each.factor.any()]
 
     @cached_property
-    def carrier(self) -> Carrier | None:
-        carriers = filter(None, (each.carrier for each in self._levels))
-        return max(carriers, key=lambda each: each.standard_errors, default=None)
-
-    @cached_property
     def checks(self) -> Checks:
         more = [*self._autocorrelation, *(test for each in self._levels for test in (*each.normality, each.furthest))]
         return replace(self._checks_of_all_rows, sums=self._sums, more=more, seeks_sets=False)
@@ -112,15 +105,11 @@ class ConditionalDiagnosis(Diagnosis):
         normality = verdicts.random_effects(self.checks.tests("random_effects"))
         return found | {
             "random_effects": normality,
-            "levels": verdict_on_levels(self.checks.tests("levels"), self.carrier),
+            "levels": verdict_on_levels(self.checks.tests("levels"), self._levels),
         }
 
-    @cached_property
-    def classical(self) -> Estimates:
-        return coefficients(self.model)
-
-    def without(self, rows: Sequence[int]) -> Comparison:
+    def without(self, rows: Sequence[int]) -> Consequences:
         """Of one row, with the variances and so the standard errors as they are."""
-        (row,), own = rows, self.classical
+        (row,), own = rows, coefficients(self.model)
         other = replace(own, estimate=own.estimate - self.measures.shifts(self.checks.sensitivities)[:, row])
-        return Comparison(own, other, self.checks.is_intercept)
+        return Consequences(own, other, self.checks.is_intercept)

@@ -14,8 +14,8 @@ from lmcli.inference.wald import SIGNIFICANCE
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """The classical estimates beside others."""
+class Consequences:
+    """A model's estimates beside others. Where their errors are unknown, no significance is lost or gained."""
 
     own: Estimates
     other: Estimates

@@ -11,7 +11,7 @@ import numpy as np
 from lmcli.analysis.diagnose import verdicts
 from lmcli.analysis.diagnose.checks import Checks
 from lmcli.analysis.diagnose.collinearity import Inflation, inflations, plain_inflations
-from lmcli.analysis.diagnose.consequences import Comparison, without
+from lmcli.analysis.diagnose.consequences import Consequences, without
 from lmcli.analysis.diagnose.evidence import Evidence, EvidencePass
 from lmcli.analysis.diagnose.measures import Measures
 from lmcli.analysis.diagnose.neighbours import lagged_sums, periods_of
@@ -31,7 +31,7 @@ from lmcli.estimators.ols import OLS
 from lmcli.estimators.projection import RowProjector
 from lmcli.estimators.rows import RowModel
 from lmcli.estimators.solution import Solution
-from lmcli.inference.contrasts import ContrastMatrix, Estimates, coefficients, estimate
+from lmcli.inference.contrasts import ContrastMatrix, coefficients, estimate
 
 
 def least_squares_diagnoses(
@@ -81,7 +81,7 @@ class Diagnosis:
     def influential(self) -> Ints:
         """Positions among the notable rows, those of leverage 1 first."""
         cook = np.where(self.measures.leverage == 1, np.inf, np.nan_to_num(self.measures.cooks_distance))
-        return np.lexsort((-self.measures.leverage, -cook, ~self.checks.carriers))[
+        return np.lexsort((-self.measures.leverage, -cook, ~self.checks.decides_a_slope))[
             : self.evidence.top * self.evidence.scale.has_leverage
         ]
 
@@ -101,7 +101,7 @@ class Diagnosis:
             for column, slope in zip(design.columns, np.nan_to_num(solution.estimates))
             if len(column.monomial) == 1 and not column.pattern
         )
-        response = rows.values[design.schema.position_of(design.formula.response)]
+        response = design.response_in(rows.values)
         unexplained = solution.rss / (solution.rss + solution.explained)
         return is_rounding(unexplained, rows.residuals, response, slopes)
 
@@ -189,18 +189,18 @@ class Diagnosis:
         return self.graded("fail")
 
     @cached_property
-    def classical(self) -> Estimates:
-        return coefficients(OLS.of(self.solution))
-
-    @cached_property
-    def under_hc3(self) -> Comparison:
+    def under_hc3(self) -> Consequences:
         covariance = self.evidence.hc3.covariance(self.solution, self.projector)
         hc3 = estimate(ContrastMatrix.identity(self.solution), covariance)
-        return Comparison(self.classical, hc3, self.checks.is_intercept)
+        return Consequences(coefficients(OLS.of(self.solution)), hc3, self.checks.is_intercept)
 
-    def without(self, rows: Sequence[int]) -> Comparison:
-        """`rows` are positions among the notable ones."""
-        return Comparison(self.classical, without(self.checks, self.solution.estimates, rows), self.checks.is_intercept)
+    def without(self, rows: Sequence[int]) -> Consequences:
+        """`rows` are positions among the notable ones. Robust errors without them would take another pass, so those
+        are left unknown."""
+        model, other = self.result.model, without(self.checks, self.solution.estimates, rows)
+        if model.covariance.is_robust:
+            other = replace(other, std_error=np.full(len(other.estimate), np.nan))
+        return Consequences(coefficients(model), other, self.checks.is_intercept)
 
     @property
     def notices(self) -> list[Notice]:

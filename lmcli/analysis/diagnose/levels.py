@@ -7,12 +7,11 @@ level fixed effects of its own would lower the model's effects z by U'D⁻¹u.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from lmcli.analysis.diagnose.statistics import Statistic, departure_from_normal
-from lmcli.analysis.diagnose.verdicts import Verdict, graded, skipped
+from lmcli.analysis.diagnose.verdicts import InfluentialLevel, Verdict, graded, skipped
 from lmcli.core.shapiro_wilk import MOST_VALUES, shapiro_wilk
 from lmcli.core.tails import chi2_p_value
 from lmcli.core.types import Floats
@@ -26,15 +25,6 @@ _NOTHING = 1e-8
 # standard errors. Among a few levels any one may do that, so by itself only twice as much warns.
 _SHARE = 0.1
 NOTABLE_SHIFT = 0.75
-
-
-@dataclass(frozen=True)
-class Carrier:
-    """The level that moves some coefficient by the most standard errors."""
-
-    level: str
-    coefficient: int
-    standard_errors: float
 
 
 class LevelChecks:
@@ -73,7 +63,7 @@ class LevelChecks:
         return Statistic("levels", "bonferroni", self._name(level), value, p_value, value / self._chi_squares.sum())
 
     @property
-    def carrier(self) -> Carrier | None:
+    def most_influential(self) -> InfluentialLevel | None:
         """The intercept does not count."""
         solution = self._solution
         candidates = np.flatnonzero(solution.kept)[solution.design.formula.intercept :]
@@ -82,13 +72,20 @@ class LevelChecks:
         rows: Floats = solution.cov_factor[candidates]
         shifts = np.abs(np.einsum("jar,ja->jr", self._of_q, self._solved) @ rows.T) / np.linalg.norm(rows, axis=1)
         level, at = np.unravel_index(shifts.argmax(), shifts.shape)
-        return Carrier(self._name(int(level)), int(candidates[at]), float(shifts[level, at]))
+        return InfluentialLevel(self._name(int(level)), int(candidates[at]), float(shifts[level, at]))
 
 
-def verdict_on_levels(tests: list[Statistic], carrier: Carrier | None) -> Verdict:
+def verdict_on_levels(tests: list[Statistic], terms: list[LevelChecks]) -> Verdict:
     if not tests:
         return skipped("the random effects have no variance")
+    found = filter(None, (each.most_influential for each in terms))
+    influential = max(found, key=lambda each: each.standard_errors, default=None)
     worst = min(tests, key=lambda each: each.p_value)
-    p_value, shift = min(worst.p_value * len(tests), 1), carrier.standard_errors if carrier else 0
+    p_value, shift = min(worst.p_value * len(tests), 1), influential.standard_errors if influential else 0
     grade = graded(p_value, worst.size >= _SHARE or shift >= NOTABLE_SHIFT)
-    return Verdict("warn" if grade == "pass" and shift >= 2 * NOTABLE_SHIFT else grade, p_value, worst)
+    return Verdict(
+        "warn" if grade == "pass" and shift >= 2 * NOTABLE_SHIFT else grade,
+        p_value,
+        worst,
+        influential_level=influential,
+    )

@@ -42,8 +42,7 @@ class PlotData:
         # Those that the text quotes. A row that is alone off an exact fit has only the internal one.
         external = self.measures.studentized_external
         self.studentized = np.where(np.isnan(external), self.measures.studentized_internal, external)
-        offsets = [solution.design.schema.position_of(offset) for offset in solution.design.formula.offsets]
-        self.fitted = rows.fitted + rows.values[offsets].sum(axis=0)
+        self.fitted = rows.fitted + solution.design.offset_in(rows.values)
         # A trend through the extremes of a sample would overstate them.
         self._typical = slice(len(notable) if len(rows) < solution.n else 0, None)
         self.is_weighted = diagnosis.evidence.sums.moments.q_by_q is not None

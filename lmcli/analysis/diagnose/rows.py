@@ -29,7 +29,7 @@ def measured(
     solution: Solution, measures: Measures, residuals: Floats, values: Floats, sensitivities: Floats
 ) -> list[Floats]:
     """ROW_COLUMNS, then the DFBETAS of each coefficient."""
-    response = values[solution.design.schema.position_of(solution.design.formula.response)]
+    response = solution.design.response_in(values)
     residuals = np.where((measures.leverage < 1) & (not solution.is_exact), residuals, 0)
     dfbetas = measures.dfbetas(sensitivities, np.linalg.norm(solution.cov_factor, axis=1))
     standardized, *by_leverage = *(getattr(measures, name) for name in MEASURES), *dfbetas

@@ -40,6 +40,15 @@ _BADLY_INFLATED = 100
 
 
 @dataclass(frozen=True)
+class InfluentialLevel:
+    """The level that moves some coefficient by the most standard errors."""
+
+    level: str
+    coefficient: int
+    standard_errors: float
+
+
+@dataclass(frozen=True)
 class Verdict:
     grade: str
     p_value: float = np.nan
@@ -49,6 +58,7 @@ class Verdict:
     joint: JointInfluence | None = None
     inflation: Inflation | None = None
     reason: str = ""
+    influential_level: InfluentialLevel | None = None
 
     @property
     def rows(self) -> list[int]:
@@ -129,10 +139,10 @@ def outliers(test: Statistic, sums: ResidualSums, measures: Measures, dfbetas: F
     return Verdict(graded(test.p_value, matters), test.p_value, test, row)
 
 
-def influence(measures: Measures, carriers: Bools, joint: JointInfluence | None, obstacle: str) -> Verdict:
-    """`carriers` are the rows of leverage 1 on which a numeric slope rests."""
-    if carriers.any() and measures.scale.df:
-        return Verdict("fail", row=int(carriers.argmax()))
+def influence(measures: Measures, decides_a_slope: Bools, joint: JointInfluence | None, obstacle: str) -> Verdict:
+    """`decides_a_slope` marks the rows of leverage 1 on which a numeric slope rests."""
+    if decides_a_slope.any() and measures.scale.df:
+        return Verdict("fail", row=int(decides_a_slope.argmax()))
     if obstacle or not measures.scale.rank:
         return skipped(obstacle or "the model has no coefficients")
     # Each row gets a share of the allowance for chance in proportion to its leverage.

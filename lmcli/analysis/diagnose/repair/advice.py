@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lmcli.analysis.diagnose.consequences import Comparison
+from lmcli.analysis.diagnose.consequences import Consequences
 from lmcli.analysis.diagnose.diagnosis import Diagnosis
 from lmcli.analysis.diagnose.repair.change import Transform
 from lmcli.analysis.diagnose.repair.plan import Repair, repair
@@ -83,7 +83,7 @@ class Advice:
         return label(response), fitted
 
     @property
-    def without_rows(self) -> Comparison | None:
+    def without_rows(self) -> Consequences | None:
         positions = self.diagnosis.evidence.notable.positions_of(self.rows)
         is_known = (
             len(positions) > 0 and positions.min() >= 0 and (len(positions) == 1 or self.diagnosis.checks.seeks_sets)
@@ -95,7 +95,7 @@ class Advice:
         failed = self.diagnosis.failed
         if not failed:
             return None
-        if self.diagnosis.checks.carriers.any():
+        if self.diagnosis.checks.decides_a_slope.any():
             return "influence"
         if not self.repair:
             return self._cause_without_repair(failed)
