@@ -14,8 +14,9 @@ from lmcli.data import arrow
 from lmcli.data.blocks import Block, Reading
 from lmcli.data.cells.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel
 from lmcli.data.cells.levels import Unexpected, levels_from_text, unusual_numerals
-from lmcli.data.cells.looks import Look, Stray, look_of
+from lmcli.data.cells.looks import Look, look_of
 from lmcli.data.cells.marks import has_mark, mark_shown_by
+from lmcli.data.cells.strays import Stray
 from lmcli.data.files import DataFile, Piece, stray_in
 from lmcli.errors import DataError
 

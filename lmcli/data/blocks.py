@@ -10,7 +10,7 @@ from lmcli.core.factors import Levels
 from lmcli.core.grouped_sums import GroupedSums
 from lmcli.core.types import Floats, Ints
 from lmcli.data.cells.kinds import Kind
-from lmcli.data.cells.looks import Stray
+from lmcli.data.cells.strays import Stray
 from lmcli.data.files import DataFile
 from lmcli.data.source import Spelling
 from lmcli.errors import Notice

@@ -8,8 +8,9 @@ from typing import Any, Protocol
 
 from lmcli.core.types import Ints
 from lmcli.data.cells.kinds import Kind
-from lmcli.data.cells.looks import Stray, clean
+from lmcli.data.cells.looks import clean
 from lmcli.data.cells.marks import Marks
+from lmcli.data.cells.strays import Stray
 from lmcli.data.names import Header
 from lmcli.data.streams.input import Input
 from lmcli.errors import Notice

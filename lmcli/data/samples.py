@@ -5,7 +5,8 @@ from contextlib import closing
 
 from lmcli.data import arrow
 from lmcli.data.blocks import Block, Reading, RowCondition
-from lmcli.data.cells.looks import Look, Stray, clean, look_of
+from lmcli.data.cells.looks import Look, clean, look_of
+from lmcli.data.cells.strays import Stray
 from lmcli.data.files import DataFile
 from lmcli.data.selection import reader_of
 from lmcli.data.source import Spelling

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from lmcli import limits
-from lmcli.data.cells.looks import LOGICAL_VALUES, Look, Stray, is_utf8, look_of
+from lmcli.data.cells.looks import LOGICAL_VALUES, Look, is_utf8, look_of
+from lmcli.data.cells.strays import Stray
 from lmcli.errors import DataError, listed, quoted
 from lmcli.formula.syntax import Name, Text
 

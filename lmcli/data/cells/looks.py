@@ -1,14 +1,11 @@
-"""What a cell's text looks like, and what to tell the user when it is not what its column needs."""
+"""What a cell's text looks like: a number, a date, an amount with its unit, or a word."""
 
 import math
 import re
-import shlex
 import unicodedata
 from decimal import Decimal
 from enum import Enum, auto
-from typing import NamedTuple
 
-from lmcli.data.omitted import END, Omitted
 from lmcli.errors import DataError, quoted
 
 MINUS_SIGNS = "−–‒﹣－"
@@ -35,7 +32,7 @@ def number_pattern(decimal: str) -> str:
 _NUMBERS = {mark: re.compile(number_pattern(mark)) for mark in ".,"}
 _PADDED = re.compile(r"0[0-9]+")
 _SIGN = f"[-+{MINUS_SIGNS}]?"
-_COULD_BE_GROUPED = re.compile(rf"{_SIGN}[1-9][0-9]{{0,2}}[.,][0-9]{{3}}")
+COULD_BE_GROUPED = re.compile(rf"{_SIGN}[1-9][0-9]{{0,2}}[.,][0-9]{{3}}")
 _AMOUNT = r"(?:\d[\d.,'’\s]*|[.,]\d+)"
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪¢]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|NOK|DKK|kr|Rs)\.?\s)"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
@@ -60,7 +57,6 @@ _LOOKS = {
     ),
 }
 _LONGEST_QUANTITY = 64
-_LONGEST_REMEDY = 500
 
 
 def clean(text: str) -> str:
@@ -88,7 +84,7 @@ def value_of(text: str, decimal: str = ".") -> Decimal | None:
 
 def shows_mark(text: str, decimal: str) -> bool:
     """Whether the cell can be read only with this decimal mark."""
-    return decimal in text and bool(number_in(text, decimal)) and not _COULD_BE_GROUPED.fullmatch(text)
+    return decimal in text and bool(number_in(text, decimal)) and not COULD_BE_GROUPED.fullmatch(text)
 
 
 def look_of(text: str, decimal: str) -> Look:
@@ -112,84 +108,3 @@ def not_utf8(place: str, text: str = "") -> DataError:
         f"{place} is not UTF-8 text{shown}",
         "Name its encoding, such as --encoding cp1252 or --encoding utf-16, or save it as UTF-8",
     )
-
-
-def second_table(place: str, omit_option: str) -> DataError:
-    return DataError(
-        f"{place} repeats the header, so a second table starts there",
-        f"To read the first alone, add {omit_option} or, to fit them together, save each as a file and name them all",
-    )
-
-
-class Stray(NamedTuple):
-    """A cell that does not belong in its column."""
-
-    place: str
-    column: str
-    text: str
-    decimal: str
-    line: int
-    # Of its file.
-    omitted: Omitted
-    first_line: int
-
-    def error(self, could_be_factor: bool) -> DataError:
-        if not is_utf8(self.text):
-            return not_utf8(f"{self.place}: column {quoted(self.column)}", self.text)
-        if self.text.lstrip("\ufeff").strip('"').casefold() == self.column.casefold():
-            return second_table(self.place, self.omitted.option(self.line, END))
-        look = look_of(self.text, self.decimal)
-        cause, hint = self._explanation(look)
-        if could_be_factor and look is not Look.ERROR:
-            # No full stop, which would be pasted with the option before it.
-            hint += f" or, if its values are labels, add --factor {shlex.quote(self.column)}"
-        return DataError(f"{self.place}: column {quoted(self.column)} holds {quoted(self.text)}, {cause}", hint)
-
-    def not_a_date(self, date_format: str) -> DataError:
-        if look_of(self.text, self.decimal) is Look.ERROR or not is_utf8(self.text):
-            return self.error(could_be_factor=False)
-        return DataError(
-            f"{self.place}: column {quoted(self.column)} holds {quoted(self.text)}, not a date in {date_format!r}",
-            f"Correct it. If that means missing, add {na_option(self.text)} or, if the column's values are labels, "
-            f"add --factor {shlex.quote(self.column)}",
-        )
-
-    def _explanation(self, look: Look) -> tuple[str, str]:
-        as_missing = f"that means missing, add {na_option(self.text)}"
-        match look:
-            case Look.INFINITE:
-                return "which is infinite", f"Correct it or, if {as_missing}"
-            case Look.ERROR:
-                return "a spreadsheet error", f"Mend the formula or, if {as_missing}"
-            case Look.DATE:
-                return "a date or time", "Leave it out or, if all its cells are dates, give their --date-format"
-            case Look.DECORATED:
-                return "a number with a unit, currency, percent sign or brackets", "Save the bare number"
-            case Look.OTHER_DIGITS:
-                return "which is not in the digits 0 to 9", "Save it in those"
-            case Look.GROUPED:
-                return _grouping_explanation(self.text)
-            case Look.OTHER_MARK if self.decimal == ".":
-                return "which has a decimal comma", "Add --decimal , if all the file's numbers are written so"
-            case Look.OTHER_MARK:
-                return ("but the file is read with decimal commas", "Use one decimal mark, and name it with --decimal")
-        if self.line == self.first_line:
-            as_missing = f"this is a row of units, add {self.omitted.option(self.line)} or, if {as_missing}"
-        return "which is not a number", f"If {as_missing}"
-
-
-def na_option(text: str) -> str:
-    """Joined by `=` where the text would pass for an option or a file."""
-    stands_alone = re.fullmatch(r"-|-[\d.].*|[^-].*", text) and not re.search(r"\.[a-z]", text, re.IGNORECASE)
-    return f"--na{' ' if stands_alone else '='}{shlex.quote(text[:_LONGEST_REMEDY])}"
-
-
-def _grouping_explanation(text: str) -> tuple[str, str]:
-    mark = re.sub(rf"[-+{MINUS_SIGNS}\d]", "", text)[0].replace("’", "'")
-    options = "--decimal , --thousands ." if mark == "." else f"--thousands {shlex.quote(mark.strip() or ' ')}"
-    if _COULD_BE_GROUPED.fullmatch(text):
-        return (
-            f"where {mark!r} could group thousands or mark decimals",
-            f"Add {options} for thousands, or --decimal {mark} for decimals",
-        )
-    return "which has grouping marks", f"Add {options}"

@@ -9,8 +9,8 @@ from typing import Any, Generic, TypeVar
 from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block
 from lmcli.data.cells.kinds import DoubtfulMark
-from lmcli.data.cells.looks import Stray
 from lmcli.data.cells.marks import mark_shown_by
+from lmcli.data.cells.strays import Stray
 from lmcli.errors import DataError, quoted
 
 T = TypeVar("T")

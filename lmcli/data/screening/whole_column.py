@@ -16,7 +16,8 @@ from lmcli.core.types import Bools, Floats
 from lmcli.data.blocks import Block, Reading
 from lmcli.data.cells.kinds import Kind
 from lmcli.data.cells.levels import numeral
-from lmcli.data.cells.looks import Stray, number_in
+from lmcli.data.cells.looks import number_in
+from lmcli.data.cells.strays import Stray
 from lmcli.data.files import stray_in
 from lmcli.errors import DataError, quoted
 

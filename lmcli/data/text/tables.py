@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from lmcli.data.cells.looks import clean, number_in, second_table
+from lmcli.data.cells.looks import clean, number_in
+from lmcli.data.cells.strays import second_table
 from lmcli.data.names import folded
 from lmcli.data.omitted import END, Omitted
 from lmcli.data.text.records import Chunk
