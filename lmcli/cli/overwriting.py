@@ -49,8 +49,8 @@ def _has_columns_of(old: DataFile, file: DataFile) -> bool:
 
 def _has_cells_like(old: DataFile, file: DataFile) -> bool:
     """Without a header: as many columns, and a number in the first row, where all that we write has names."""
-    from lmcli.data.cells.looks import number_in
+    from lmcli.data.cells.looks import is_number_text
 
     width = len(old.header.names)
     first_row = (cell for at in range(width) for cell in old.sample(at)[:1])
-    return width == len(file.header.names) and any(number_in(cell.replace(",", ".")) for cell in first_row)
+    return width == len(file.header.names) and any(map(is_number_text, first_row))

@@ -44,14 +44,9 @@ class Cells:
 
     @staticmethod
     def of(factors: Sequence[Levels], rows: int) -> Cells:
-        index: Ints = np.zeros(rows, dtype=np.intp)
         if not factors:
-            return Cells([()], index)
-        size = 1
-        for factor in factors:
-            index, size = renumbered(index * len(factor.labels) + factor.codes, size * len(factor.labels))
-        examples = np.empty(size, dtype=np.intp)
-        examples[index] = np.arange(rows)
+            return Cells([()], np.zeros(rows, dtype=np.intp))
+        index, examples = crossed([factor.codes for factor in factors], [len(factor.labels) for factor in factors])
         labels = (map(factor.labels.__getitem__, factor.codes[examples].tolist()) for factor in factors)
         return Cells(list(zip(*labels)), index)
 
@@ -90,6 +85,16 @@ class Cells:
         # numpy sorts short integers by radix.
         order = self.index.astype(np.min_scalar_type(len(self.keys))).argsort(kind="stable")
         return order, np.bincount(self.index, minlength=len(self.keys)).cumsum().tolist()
+
+
+def crossed(codes: Sequence[Ints], sizes: Sequence[int]) -> tuple[Ints, Ints]:
+    """For factors with so many levels: the number of each row's cell among those that have rows, and a row in each."""
+    index, count = renumbered(codes[0].astype(np.intp), sizes[0])
+    for its_codes, size in zip(codes[1:], sizes[1:]):
+        index, count = renumbered(index * size + its_codes, count * size)
+    examples = np.empty(count, dtype=np.intp)
+    examples[index] = np.arange(len(index))
+    return index, examples
 
 
 def renumbered(codes: Ints, size: int) -> tuple[Ints, int]:

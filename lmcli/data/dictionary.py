@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from lmcli.core.factors import Levels, renumbered
+from lmcli.core.factors import Levels, crossed
 from lmcli.core.scramble import mixed
 from lmcli.core.types import Cell, Ints
 from lmcli.data import arrow
@@ -35,15 +35,11 @@ class Dictionary:
     def of(factors: Sequence[Levels]) -> tuple[Dictionary, Ints]:
         """The cells that some rows fall in, and each row's code. No row may be missing."""
         arrays = [_labels_of(factor) for factor in factors]
-        codes, size = renumbered(factors[0].codes.astype(np.intp), len(arrays[0]))
-        if len(factors) == 1 and size == len(arrays[0]):
+        codes, examples = crossed([factor.codes for factor in factors], list(map(len, arrays)))
+        if len(factors) == 1 and len(examples) == len(arrays[0]):
             return Dictionary(arrays[0]), codes
         import pyarrow.compute as pc
 
-        for factor, array in zip(factors[1:], arrays[1:]):
-            codes, size = renumbered(codes * len(array) + factor.codes, size * len(array))
-        examples = np.empty(size, dtype=np.intp)
-        examples[codes] = np.arange(len(codes))
         parts = [array.take(arrow.index_array(factor.codes[examples])) for factor, array in zip(factors, arrays)]
         return Dictionary(pc.binary_join_element_wise(*parts, arrow.text_array([_JOINER])[0])), codes
 

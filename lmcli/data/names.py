@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from lmcli.data.cells.looks import clean, is_utf8, not_utf8, number_in
+from lmcli.data.cells.looks import clean, is_number_text, is_utf8, not_utf8
 from lmcli.errors import DataError, listed, quoted
 
 # What R, readr and pandas call a column of row names.
@@ -64,7 +64,7 @@ class Header:
         if not name.isascii():
             self._check_encoding()
         problem = f"{self._file} has no column {quoted(name)}"
-        numbers = [cell for cell in self.names if number_in(clean(cell).replace(",", "."))]
+        numbers = [cell for cell in self.names if is_number_text(clean(cell))]
         if near := self.nearest(name):
             return DataError(problem, f"Did you mean {' or '.join(map(quoted, near))}?")
         if self._line and 2 * len(numbers) >= len(self.names):

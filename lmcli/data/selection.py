@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lmcli.core.factors import renumbered
+from lmcli.core.factors import crossed
 from lmcli.core.types import Floats, Ints
 from lmcli.data import arrow
 from lmcli.data.block_reader import BlockReader
@@ -77,6 +77,7 @@ class _Parsed:
         self.rows: Ints | None = None
 
     def __call__(self, chunk: Any, types: Mapping[int, pa.DataType]) -> Piece:
+        """As `DataFile.read`. Only a column that is wanted in another type is parsed again."""
         others = {position: kind for position, kind in types.items() if self._types[position] != kind}
         again = self._file.read(chunk, others).batch if others else None
         columns = [(again if again is not None and at in others else self.piece.batch)[str(at)] for at in types]
@@ -91,8 +92,6 @@ def _without_unused_levels(column: pa.Array) -> pa.Array:
     if column.type != arrow.LEVELS:
         return column
     old = arrow.values_of(column.indices, np.int32)
-    codes, count = renumbered(old, len(column.dictionary))
-    used = np.empty(count, dtype=np.int32)
-    used[codes] = old
-    labels = column.dictionary.take(arrow.index_array(used))
+    codes, examples = crossed([old], [len(column.dictionary)])
+    labels = column.dictionary.take(arrow.index_array(old[examples]))
     return pa.DictionaryArray.from_arrays(arrow.index_array(codes), labels, safe=False)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lmcli.formula.syntax import split_outside
+
 ADJUSTMENTS = ("tukey", "dunnett", "holm", "bonferroni", "none")
 
 
@@ -26,7 +28,9 @@ class MeansSpec:
             return list(factors) * (len(factors) == 1), []
         if (whole := spelled(self.text, factors)) in factors:
             return [whole], []
-        compared, *within = ([spelled(name, factors) for name in _split(side, ":")] for side in _split(self.text, "|"))
+        compared, *within = (
+            [spelled(name, factors) for name in split_outside(side, ":")] for side in split_outside(self.text, "|")
+        )
         return compared, [name for names in within for name in names]
 
     def factors(self, factors: Sequence[str]) -> tuple[str, ...]:
@@ -38,7 +42,9 @@ class MeansSpec:
 
 def written(compared: Sequence[str], within: Sequence[str]) -> str:
     """As --means takes them."""
-    sides = ([name if _split(name, ":|") == [name] else f"`{name}`" for name in side] for side in (compared, within))
+    sides = (
+        [name if split_outside(name, ":|") == [name] else f"`{name}`" for name in side] for side in (compared, within)
+    )
     return " | ".join(":".join(side) for side in sides if side)
 
 
@@ -50,15 +56,3 @@ def spelled(name: str, known: Sequence[str]) -> str:
 
     name = name.strip()
     return name if name in known else next((each for each in known if folded(each) == folded(name)), name)
-
-
-def _split(text: str, separators: str) -> list[str]:
-    """Not inside backticks or brackets."""
-    parts, depth = [""], 0
-    for piece in re.findall("`[^`]*`|.", text, re.DOTALL):
-        depth += (piece == "(") - (piece == ")")
-        if piece in separators and not depth:
-            parts.append("")
-        else:
-            parts[-1] += piece
-    return parts

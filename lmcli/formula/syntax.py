@@ -119,3 +119,15 @@ def days_in(text: str) -> float:
         return math.nan
     since = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
     return float(since // since.resolution) / 86_400e6
+
+
+def split_outside(text: str, separators: str) -> list[str]:
+    """Not inside brackets, backticks or quotes."""
+    parts, depth = [""], 0
+    for piece in re.findall(r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'|.""", text, re.DOTALL):
+        depth += (piece == "(") - (piece == ")")
+        if piece in separators and not depth:
+            parts.append("")
+        else:
+            parts[-1] += piece
+    return parts

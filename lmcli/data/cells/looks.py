@@ -76,6 +76,11 @@ def number_in(text: str, decimal: str = ".") -> str | None:
     return text.replace(",", ".") if text.isascii() else re.sub(f"[{MINUS_SIGNS}]", "-", text.replace(",", "."))
 
 
+def is_number_text(text: str) -> bool:
+    """With either decimal mark."""
+    return number_in(text.replace(",", ".")) is not None
+
+
 def value_of(text: str, decimal: str = ".") -> Decimal | None:
     """Exact, since long IDs can be one float."""
     number = number_in(text, decimal)
@@ -108,3 +113,8 @@ def not_utf8(place: str, text: str = "") -> DataError:
         f"{place} is not UTF-8 text{shown}",
         "Name its encoding, such as --encoding cp1252 or --encoding utf-16, or save it as UTF-8",
     )
+
+
+def natural_key(text: str) -> str:
+    """Sorts week 2 before week 10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), text)

@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from lmcli.data.cells.looks import number_in, shows_mark
+from lmcli.data.cells.looks import is_number_text, shows_mark
 from lmcli.data.source import Spelling
 
 
@@ -37,7 +37,7 @@ def marks_in(columns: Sequence[Sequence[str]], asked_for: Collection[int], missi
         for position in positions:
             cells = [cell for cell in map(str.strip, columns[position]) if cell and cell not in missing]
             if any(shows_mark(cell, mark) for cell in cells) and all(
-                number_in(cell.replace(",", ".")) or not cell[0].isalpha() for cell in cells
+                is_number_text(cell) or not cell[0].isalpha() for cell in cells
             ):
                 return True
         return False

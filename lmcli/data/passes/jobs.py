@@ -9,13 +9,12 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, TypeVar
 
-from lmcli.core.types import Mergeable
+from lmcli.core.types import M
 from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block
 from lmcli.data.passes.cores import usable_cores
 
 T = TypeVar("T")
-M = TypeVar("M", bound=Mergeable)
 
 CHUNK_BYTES = 4 * 2**20
 # Bounds memory where a few columns of the file make many of the model.

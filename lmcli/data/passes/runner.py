@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
+from lmcli.core.types import M
 from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block, Reading
 from lmcli.data.files import DataFile
 from lmcli.data.passes.block_cache import BlockCache
-from lmcli.data.passes.jobs import Cut, Job, M, merged, merged_runs, on_threads
+from lmcli.data.passes.jobs import Cut, Job, merged, merged_runs, on_threads
 from lmcli.data.selection import reader_of
 from lmcli.data.source import Source
 from lmcli.errors import UsageError

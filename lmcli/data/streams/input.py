@@ -18,6 +18,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from lmcli import limits
+from lmcli.data.cells.looks import natural_key
 from lmcli.data.omitted import Omitted
 from lmcli.data.source import STANDARD_INPUT, Source
 from lmcli.data.streams.archives import decompressed, is_workbook, too_large
@@ -179,8 +180,7 @@ def _parquet_parts(folder: Path) -> list[Path]:
         folders[:] = [name for name in folders if "=" in name or not name.startswith(("_", "."))]
         paths = (Path(parent, name) for name in files if not name.startswith(("_", ".")))
         parts += [path for path in paths if _PART_NAME.fullmatch(path.name) and path.is_file()]
-    # Part 10 follows part 9.
-    return sorted(parts, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+    return sorted(parts, key=lambda path: natural_key(str(path)))
 
 
 def _fail(error: OSError) -> None:

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from lmcli import limits
-from lmcli.data.cells.looks import number_in
+from lmcli.data.cells.looks import is_number_text
 from lmcli.data.names import folded
 from lmcli.data.omitted import END
 from lmcli.data.source import ALIGNED, Source
@@ -110,7 +110,7 @@ def _precedence(lines: list[str], delimiter: str) -> int:
     """Among readings that are as even. Empty cells that move from row to row are only padding."""
     if delimiter == ALIGNED:
         # Of a title and a header with as many words, the header is the one above numbers.
-        return 1 + any(number_in(cell.replace(",", ".")) is not None for cell in "".join(lines[1:2]).split())
+        return 1 + any(map(is_number_text, "".join(lines[1:2]).split()))
     rows = rows_in(lines, delimiter)
     gaps = {tuple(at for at, cell in enumerate(row) if not cell) for row in rows}
     is_padded = any(gaps) if delimiter == " " else delimiter == "\t" and len(gaps) > 1 and not all(rows[0][1:])

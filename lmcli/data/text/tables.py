@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from lmcli.data.cells.looks import clean, number_in
+from lmcli.data.cells.looks import clean, is_number_text
 from lmcli.data.cells.strays import second_table
 from lmcli.data.names import folded
 from lmcli.data.omitted import END, Omitted
@@ -117,7 +117,7 @@ def _fields(line: str, delimiter: str) -> list[str]:
 
 
 def _is_number(cell: str) -> bool:
-    return bool(number_in(clean(cell).replace(",", ".")))
+    return is_number_text(clean(cell))
 
 
 def _is_row(fields: list[str]) -> bool:

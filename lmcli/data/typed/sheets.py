@@ -52,9 +52,6 @@ class Workbook:
             self._reader = fastexcel.read_excel(data)
         self.names = self._reader.sheet_names
 
-    def sheet(self, name: str) -> Sheet:
-        return Sheet(self, name)
-
     def load(self, name: str, **options: Any) -> tuple[list[Any], list[Any]]:
         """What is known of each column, and its cells. Each call parses the sheet again."""
         marks: dict[str, Any] = {"duplicate_column_separator": _ADDED, "unnamed_column_prefix": _ADDED}

@@ -53,7 +53,7 @@ class SheetFile(TypedFile):
 
 def open_sheet(file: Input, source: Source, hints: Collection[str]) -> SheetFile:
     book = Workbook(file, source.spelling)
-    sheet = book.sheet(_named(book, source.sheet)) if source.sheet else _holding(book, source, hints)
+    sheet = Sheet(book, _named(book, source.sheet)) if source.sheet else _holding(book, source, hints)
     return SheetFile(file, source, hints, sheet)
 
 
@@ -71,7 +71,7 @@ def _holding(book: Workbook, source: Source, hints: Collection[str]) -> Sheet:
     """The one sheet that has a row with most of the names asked for."""
     wanted, file = set(map(folded, hints if source.header else ())), book.file
     best, most, names = None, -1, list[str]()
-    for sheet in map(book.sheet, book.names):
+    for sheet in (Sheet(book, name) for name in book.names):
         lines = filter(str.strip, _first_lines(sheet, file, file.omitted.skipped(source.skip)))
         found = max((len(wanted.intersection(map(folded, line.split("\t")))) for line in lines), default=-1)
         if best is None or found > most:

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections.abc import Iterator
 from dataclasses import replace
 
 from lmcli import limits
@@ -29,6 +28,7 @@ from lmcli.formula.syntax import (
     columns_in,
     label,
     operator_of,
+    split_outside,
     walk,
 )
 from lmcli.formula.terms import Formula, Term, expand
@@ -133,24 +133,19 @@ def expression_of(text: str, data: Dataset) -> Node:
         raise
 
 
-def _comma_separated(text: str) -> Iterator[str]:
-    depth, start = 0, 0
-    for sign in re.finditer(r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'|[(),]""", text):
-        depth += (sign[0] == "(") - (sign[0] == ")")
-        if sign[0] == "," and not depth:
-            yield text[start : sign.start()].strip()
-            start = sign.end()
-    if text[start:].strip() or not start:
-        yield text[start:].strip()
+def _comma_separated(text: str) -> list[str]:
+    """A comma may follow the last."""
+    *pieces, last = map(str.strip, split_outside(text, ","))
+    return [*pieces, last] if last or not pieces else pieces
 
 
 def _formula(response: Node, right: Node, intercept: bool, roles: Roles, others: list[str], data: Dataset) -> Formula:
     """`others` are columns that have a part elsewhere in the formula."""
     right, random = split_random(response, right)
     offsets = [node for node in walk(right) if isinstance(node, Call) and node.function == "offset"]
-    offsets += [Call("offset", (expression_of(roles.offset, data),))] if roles.offset else []
+    by_option = [expression_of(roles.offset, data)] if roles.offset else []
     taken = [
-        *columns_in(response, *offsets),
+        *columns_in(response, *offsets, *by_option),
         *filter(data.header.__contains__, roles.taken),
         *(name for term in random for name in term.grouping),
     ]
@@ -159,9 +154,7 @@ def _formula(response: Node, right: Node, intercept: bool, roles: Roles, others:
         formula,
         intercept=formula.intercept and intercept,
         random=tuple(dict.fromkeys(random)),
-        offsets=tuple(
-            dict.fromkeys((*formula.offsets, *([expression_of(roles.offset, data)] if roles.offset else [])))
-        ),
+        offsets=tuple(dict.fromkeys((*formula.offsets, *by_option))),
     )
 
 

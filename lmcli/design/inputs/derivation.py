@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lmcli.core.factors import Levels, renumbered
+from lmcli.core.factors import Levels, crossed
 from lmcli.core.types import Floats
 from lmcli.data.blocks import Block
 from lmcli.data.cells.levels import numeral
@@ -19,6 +19,8 @@ from lmcli.formula.syntax import Literal, Name, Node, Text, operator_of
 
 # Gives the value of a lagged column in each row of a block.
 Lagged = Callable[[Node, Block], Floats]
+# Whole numbers within so narrow a range are told apart by counting, which is quicker than a sort.
+_COUNTED_RANGE = 10_000
 
 
 @dataclass(frozen=True)
@@ -96,12 +98,12 @@ def _texts(comparison: Node) -> Iterator[tuple[str, str]]:
 
 def _as_levels(values: Floats) -> Levels:
     known = ~np.isnan(values)
+    # Adding zero makes 0 of -0.
     present = values[known] + 0.0
     low = present.min(initial=0)
-    if (present == np.floor(present)).all() and present.max(initial=0) - low < 10_000:
-        index, count = renumbered((present - low).astype(np.intp), 10_000)
-        distinct = np.empty(count)
-        distinct[index] = present
+    if (present == np.floor(present)).all() and present.max(initial=0) - low < _COUNTED_RANGE:
+        index, examples = crossed([(present - low).astype(np.intp)], [_COUNTED_RANGE])
+        distinct = present[examples]
     else:
         distinct, index = np.unique(present, return_inverse=True)
     # As in R, numbers that agree to 15 digits are one level.

@@ -5,13 +5,13 @@ Numbers are their own ticks, and a factor's are the ranks of its levels. Dates t
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
 import numpy as np
 
 from lmcli.core.types import Bools, Floats
 from lmcli.data.cells.date_formats import MONTHS
+from lmcli.data.cells.looks import natural_key
 from lmcli.errors import counted
 from lmcli.formula.arithmetic import months_since_1970
 
@@ -62,7 +62,7 @@ def likely_order(labels: list[str]) -> list[str]:
     for names in ([month[:3] for month in MONTHS], _WEEKDAYS):
         if all(label[:3].lower() in names for label in labels):
             return sorted(labels, key=lambda label: names.index(label[:3].lower()))
-    return sorted(labels, key=lambda label: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), label))
+    return sorted(labels, key=natural_key)
 
 
 def _mode(values: Floats) -> tuple[float, int]:
