@@ -33,10 +33,8 @@ class Dropped:
     @property
     def reason(self) -> str:
         gaps = listed(f"{name} ({count:,})" for name, count in sorted(self.gaps.items(), key=lambda item: -item[1]))
-        reasons = [f"missing {gaps}"] * bool(self.incomplete) + [f"zero weight ({self.weightless:,})"] * bool(
-            self.weightless
-        )
-        return "; ".join(reasons)
+        reasons = {f"missing {gaps}": self.incomplete, f"zero weight ({self.weightless:,})": self.weightless}
+        return "; ".join(reason for reason, rows in reasons.items() if rows)
 
     @property
     def notices(self) -> list[Notice]:

@@ -76,7 +76,8 @@ class TermSchema:
         return self.recipe.variables.index(variable)
 
 
-def factor_named(part: Node, is_factor: Callable[[str], bool]) -> str | None:
+def factor_named(part: Node, is_factor: Callable[[str], bool] = lambda name: True) -> str | None:
+    """The factor's name, if a term's part is one. By default any bare column is taken for one."""
     match part:
         case Call("factor", (Name(name),)):
             return name

@@ -64,7 +64,7 @@ class Study:
         with Dataset(source, spec.hints) as data:
             formulas, roles = bind(spec, data)
             with loading_meanwhile():
-                study = data.settled(partial(_read, data, replace(spec, roles=roles), formulas, extras))
+                study = data.settled(partial(_first_pass, data, replace(spec, roles=roles), formulas, extras))
             if not study.sums.rows_used:
                 raise no_usable_rows(study.sums.all_dropped)
             if formulas[0].absorbed:
@@ -149,16 +149,13 @@ class Together(Generic[K, M]):
         return Keyed((key, each(frame)) for key, each in self.work.items())
 
 
-def _read(data: Dataset, spec: ModelSpec, formulas: list[Formula], extras: Extras) -> Study:
+def _first_pass(data: Dataset, spec: ModelSpec, formulas: list[Formula], extras: Extras) -> Study:
     schema, frames = plan(data, formulas, spec.roles)
     cut = _cut(schema.recipe, frames)
     frames = _with_earlier_passes(data, frames, cut)
     centring, looks_collinear = _centring(data, formulas, schema, frames)
     first_pass = CrossProductPass(frames, schema.recipe, centring, None, extras, extras.totals(formulas, frames))
-    is_one_way = extras.for_anova and schema.one_way_factor(formulas[0]) and not frames.weights
-    has_groupings = any(formula.has_variances or formula.absorbed for formula in formulas)
-    keep = bool(extras.revisits or spec.revisits or has_groupings or is_one_way or looks_collinear)
-    keep = keep or bool(frames.clock.time)
+    keep = looks_collinear or _revisits(spec, formulas, schema, frames, extras)
     sums = data.scan(frames.reading, replace(first_pass, screens=True), cut, keep) or Sums(first_pass)
     if isinstance(data.where, Where) and sums.left_out:
         check_matched(data, data.where.derivation.texts, sums.left_out.matched)
@@ -175,6 +172,15 @@ def _read(data: Dataset, spec: ModelSpec, formulas: list[Formula], extras: Extra
         sums.notices |= order_notices(study.clock, frames.clock)
         found = replace(found, period=study.clock.spec.step and str(study.clock.spec.step))
     return replace(study, spec=replace(spec, roles=found))
+
+
+def _revisits(
+    spec: ModelSpec, formulas: list[Formula], schema: TermSchema, frames: FrameBuilder, extras: Extras
+) -> bool:
+    """Whether a later pass is sure to come."""
+    makes_welch_test = extras.for_anova and schema.one_way_factor(formulas[0]) and not frames.weights
+    has_groupings = any(formula.has_variances or formula.absorbed for formula in formulas)
+    return bool(extras.revisits or spec.revisits or has_groupings or makes_welch_test or frames.clock.time)
 
 
 def _with_earlier_passes(data: Dataset, frames: FrameBuilder, cut: Cut) -> FrameBuilder:

@@ -41,17 +41,16 @@ class Formula:
     offsets: tuple[Node, ...] = ()
     random: tuple[RandomTerm, ...] = ()
     errors: ErrorTerms | None = None
-
-    @property
-    def has_variances(self) -> bool:
-        """Beyond that of independent, equal errors."""
-        return bool(self.random or self.errors)
-
     # The columns of each absorbed term. These take the place of the intercept.
     absorbed: tuple[tuple[str, ...], ...] = ()
     # The last of `terms`, and their instruments.
     instrumented: tuple[Term, ...] = ()
     instruments: tuple[Term, ...] = ()
+
+    @property
+    def has_variances(self) -> bool:
+        """Beyond that of independent, equal errors."""
+        return bool(self.random or self.errors)
 
     @property
     def exogenous(self) -> tuple[Term, ...]:

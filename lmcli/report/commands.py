@@ -30,7 +30,7 @@ class Invocation:
             self.roles,
             [part for each in formula.with_variance_columns for term in each.terms for part in term.parts],
         )
-        used = [*columns_in(*parts), *filter(None, (factor_named(part, bool) for part in parts))]
+        used = [*columns_in(*parts), *filter(None, (factor_named(part) for part in parts))]
         given = {"--weights": roles.weights, "--where": roles.where, "--time": roles.time, "--unit": roles.unit}
         given |= {**formula.errors.options, "--method": self.method} if formula.errors else {"--method": self.method}
         options = [word for option, value in given.items() if value for word in (option, value)]

@@ -181,7 +181,7 @@ def _factor(text: str, data: Dataset) -> str:
     if text in data.header or "(" not in text:
         return data.spell(text)
     node = expression_of(text, data)
-    return str(factor_named(node, bool) or factor_named(Call("factor", (node,)), bool))
+    return str(factor_named(node) or factor_named(Call("factor", (node,))))
 
 
 def _clusterings(roles: Roles, data: Dataset) -> tuple[tuple[str, ...], ...]:

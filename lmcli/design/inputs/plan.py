@@ -25,8 +25,8 @@ def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles) -> tuple[Term
     formulas = [each for formula in formulas for each in formula.with_instruments.with_variance_columns]
     parts = [part for formula in formulas for term in formula.terms for part in term.parts]
     weights, where = (expression_of(text, data) if text else None for text in (roles.weights, roles.where))
-    computed = {str(factor_named(part, bool)): node for part in parts if (node := computed_factor(part))}
-    expressions = [part for part in parts if not factor_named(part, bool)]
+    computed = {str(factor_named(part)): node for part in parts if (node := computed_factor(part))}
+    expressions = [part for part in parts if not factor_named(part)]
     expressions += [node for formula in formulas for node in (formula.response, *formula.offsets)]
     expressions += [*computed.values(), *filter(None, [weights])]
     with_where, named = [*expressions, *filter(None, [where])], [part.text for part in parts if isinstance(part, Name)]
