@@ -28,7 +28,7 @@ class Levels:
     def labels(self) -> list[str]:
         return self.names if isinstance(self.names, list) else self.names()
 
-    def __getitem__(self, rows: Any) -> Levels:
+    def __getitem__(self, rows: Ints | Bools | slice) -> Levels:
         return Levels(self.codes[rows], self.names)
 
     def counts(self) -> dict[str, int]:

@@ -10,16 +10,16 @@ import numpy as np
 
 from lmcli.core.double_double import DoubleDouble, row_products
 from lmcli.core.factors import Cells
-from lmcli.core.types import Floats, Ints
+from lmcli.core.types import Cell, Floats, Ints
 
 
 class GroupedSums:
     """An array of sums for each key. It grows in place, so a merge costs only the size of the later sums."""
 
-    def __init__(self, keys: list[Any], sums: Floats | DoubleDouble) -> None:
+    def __init__(self, keys: list[Cell], sums: Floats | DoubleDouble) -> None:
         self.keys = keys
         self._sums: Any = sums
-        self._positions: dict[Any, int] = {}
+        self._positions: dict[Cell, int] = {}
 
     @staticmethod
     def of_products(cells: Cells, left: Any, right: Any) -> GroupedSums:

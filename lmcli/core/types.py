@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
 Bools = NDArray[np.bool_]
+Bytes = NDArray[np.uint8]
 # Whatever numpy takes between square brackets.
 Index = Any
 

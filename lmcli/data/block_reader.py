@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from lmcli.core.factors import Levels
 from lmcli.core.types import Floats, Ints
@@ -17,10 +17,10 @@ from lmcli.data.cells.levels import Unexpected, levels_from_text, unusual_numera
 from lmcli.data.cells.looks import Look, look_of
 from lmcli.data.cells.marks import has_mark, mark_shown_by
 from lmcli.data.cells.strays import Stray
-from lmcli.data.files import DataFile, Piece, stray_in
+from lmcli.data.files import DataFile, Piece, RawChunk, stray_in
 from lmcli.errors import DataError
 
-Parse = Callable[[Any, Mapping[int, Any]], Piece]
+Parse = Callable[[RawChunk, Mapping[int, pa.DataType]], Piece]
 
 
 class BlockReader:
@@ -39,12 +39,12 @@ class BlockReader:
         self._guessed = np.array([kind is Kind.LIKELY_NUMBERS for kind in reading.numbers.values()], dtype=bool)
         self._sentinels = list(map(float, reading.spelling.missing_numbers))
 
-    def read(self, chunk: Any) -> Block:
+    def read(self, chunk: RawChunk) -> Block:
         with self._one_table(chunk):
             return self._block(chunk)
 
     @contextmanager
-    def _one_table(self, chunk: Any) -> Iterator[None]:
+    def _one_table(self, chunk: RawChunk) -> Iterator[None]:
         """A second table explains a misshapen row or a word among numbers, whose own remedy would pool the two."""
         try:
             yield
@@ -57,7 +57,7 @@ class BlockReader:
             self.file.check_one_table(chunk)
             raise
 
-    def _block(self, chunk: Any) -> Block:
+    def _block(self, chunk: RawChunk) -> Block:
         piece, wanted = self._parse(chunk, self.types), self._wanted
         found = {(at, kind): piece.batch[str(at)] for at, kind in wanted if self.types[at] == kind}
         for kind in (arrow.LEVELS, arrow.TEXT):
@@ -75,7 +75,7 @@ class BlockReader:
         lines, notices = piece.lines, piece.notices
         return Block(self.file, lines, numbers, has_gaps, factors, texts, spellings, notices, numerals, dates)
 
-    def _days(self, name: str, column: Any, lines: Ints) -> Floats:
+    def _days(self, name: str, column: pa.Array, lines: Ints) -> Floats:
         from lmcli.data.cells.dates import days_from_text
 
         days, wrong = days_from_text(column, self._reading.dates[name], self._reading.spelling.missing)
@@ -84,7 +84,7 @@ class BlockReader:
             raise stray.not_a_date(self._reading.dates[name])
         return days
 
-    def _number_columns(self, chunk: Any, piece: Piece) -> tuple[Floats, bool]:
+    def _number_columns(self, chunk: RawChunk, piece: Piece) -> tuple[Floats, bool]:
         if not self._numbers or not len(piece.lines):
             return np.empty((len(self._numbers), len(piece.lines))), False
         if self.file.marks.is_disputed and (stray := next(self.marked(chunk, self._reading.numbers), None)):
@@ -105,13 +105,13 @@ class BlockReader:
             self._check_padding(chunk, values, piece.lines, from_text)
         return values, bool(gaps or self._sentinels)
 
-    def _has_strange_gaps(self, batch: Any, values: Floats, gaps: int) -> bool:
+    def _has_strange_gaps(self, batch: pa.RecordBatch, values: Floats, gaps: int) -> bool:
         """`inf`, `1e999` and `NAN` pass the typed parse."""
         if self.file.nan_is_missing:
             return bool(np.isinf(values).any())
         return gaps != sum(column.null_count for column in batch.columns)
 
-    def _from_text(self, name: str, column: Any, lines: Ints) -> Floats:
+    def _from_text(self, name: str, column: pa.Array, lines: Ints) -> Floats:
         from lmcli.data.cells.numbers import numbers_from_text  # clean files never import pyarrow.compute
 
         is_guess = self._reading.numbers[name] is Kind.LIKELY_NUMBERS
@@ -128,7 +128,7 @@ class BlockReader:
             raise self._doubt(stray)
         raise Surprise(stray)
 
-    def _check_padding(self, chunk: Any, values: Floats, lines: Ints, from_text: bool) -> None:
+    def _check_padding(self, chunk: RawChunk, values: Floats, lines: Ints, from_text: bool) -> None:
         """007 parses as 7, so a column of whole numbers may be codes after all."""
         start = np.nan_to_num(values[:, :8])
         whole = np.flatnonzero(self._guessed & (start == np.floor(np.abs(start))).all(axis=1))
@@ -146,7 +146,7 @@ class BlockReader:
                 if look_of(stray.text, self.file.marks.decimal) is Look.PADDED:
                     raise Surprise(stray)
 
-    def _factor(self, name: str, column: Any, lines: Ints) -> tuple[Levels, set[str]]:
+    def _factor(self, name: str, column: pa.Array, lines: Ints) -> tuple[Levels, set[str]]:
         reading, kind = self._reading, self._reading.factors[name]
         try:
             return levels_from_text(column, kind, self.file.marks.decimal, reading.spelling, reading.checks_guesses)
@@ -160,7 +160,7 @@ class BlockReader:
             raise self._doubt(stray)
         raise SurprisingLabel(stray) if kind is Kind.NUMERALS else Surprise(stray)
 
-    def _numerals(self, name: str, column: Any, levels: Levels, lines: Ints) -> list[Stray]:
+    def _numerals(self, name: str, column: pa.Array, levels: Levels, lines: Ints) -> list[Stray]:
         if not len(unusual := unusual_numerals(column.dictionary)):
             return []
         codes, first_rows = arrow.values_of(column.indices, np.int32), np.full(len(column.dictionary), len(lines) - 1)
@@ -175,7 +175,7 @@ class BlockReader:
         stray = stray._replace(decimal="." if "," in stray.text else ",")
         return DoubtfulMark(stray, (stray.column, *self._reading.numbers))
 
-    def marked(self, chunk: Any, names: Iterable[str]) -> Iterator[Stray]:
+    def marked(self, chunk: RawChunk, names: Iterable[str]) -> Iterator[Stray]:
         """The numbers in some columns that have a dot or a comma."""
         positions = {self.file.header.position(name): name for name in names}
         piece = self._parse(chunk, dict.fromkeys(positions, arrow.TEXT))
@@ -186,7 +186,7 @@ class BlockReader:
         columns = zip(self._reading.numbers, map(block.texts.__getitem__, self._numbers))
         return next(self._marked(columns, block.lines), None)
 
-    def _marked(self, columns: Iterable[tuple[str, Any]], lines: Ints) -> Iterator[Stray]:
+    def _marked(self, columns: Iterable[tuple[str, pa.Array]], lines: Ints) -> Iterator[Stray]:
         for name, column in columns:
             characters, offsets = arrow.bytes_of(column)
             is_mark = (characters == ord(".")) | (characters == ord(","))
@@ -195,7 +195,7 @@ class BlockReader:
                 if has_mark(stray.text) and stray.text not in self._reading.spelling.missing:
                     yield stray
 
-    def census(self, chunk: Any) -> Census:
+    def census(self, chunk: RawChunk) -> Census:
         """Of the reading's one factor."""
         (name,), spelling = self._reading.factors, self._reading.spelling
         with self._one_table(chunk):

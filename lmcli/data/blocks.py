@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Protocol
+
+import pyarrow as pa
 
 from lmcli.core.factors import Levels
 from lmcli.core.grouped_sums import GroupedSums
@@ -65,7 +67,7 @@ class Block:
     numbers: Floats
     has_gaps: bool
     factors: dict[str, Levels]
-    texts: list[Any]
+    texts: list[pa.Array]
     # The spellings that were taken for missing, for each factor.
     missing_spellings: dict[str, set[str]]
     notices: tuple[Notice, ...]

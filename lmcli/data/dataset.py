@@ -7,14 +7,14 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from lmcli.core.types import Keyed, M
 from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block, Reading, RowCondition
 from lmcli.data.cells.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel, guess_factor_kind, guess_kind
 from lmcli.data.cells.marks import judge_together, mark_shown_by
-from lmcli.data.files import DataFile
+from lmcli.data.files import DataFile, RawChunk
 from lmcli.data.passes.jobs import CHUNK_BYTES, Cut
 from lmcli.data.passes.runner import Passes
 from lmcli.data.samples import Samples, first_block
@@ -166,7 +166,7 @@ class Dataset:
         return census
 
 
-def _census_of(reader: BlockReader, chunk: Any) -> Census:
+def _census_of(reader: BlockReader, chunk: RawChunk) -> Census:
     return reader.census(chunk)
 
 

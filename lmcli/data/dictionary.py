@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +24,7 @@ _MASKS = np.array([2 ** (8 * size) - 1 for size in range(9)], dtype=np.uint64)
 @dataclass(frozen=True, eq=False)
 class Dictionary:
     # Distinct labels, as arrow.TEXT.
-    array: Any
+    array: pa.Array
 
     @staticmethod
     def of_cells(cells: Sequence[Cell]) -> Dictionary:
@@ -96,7 +95,7 @@ class Dictionary:
 class ArrowLabels:
     """The names of some `Levels`, which become Python's strings only if they are asked for."""
 
-    array: Any
+    array: pa.Array
     _strings: list[str] | None = None
 
     def __call__(self) -> list[str]:
@@ -105,11 +104,11 @@ class ArrowLabels:
         return self._strings
 
 
-def _labels_of(factor: Levels) -> Any:
+def _labels_of(factor: Levels) -> pa.Array:
     return factor.names.array if isinstance(factor.names, ArrowLabels) else arrow.text_array(factor.labels)
 
 
-def hashed(labels: Any, seed: int) -> NDArray[np.uint64]:
+def hashed(labels: pa.Array, seed: int) -> NDArray[np.uint64]:
     """64 bits for each, from eight bytes at a time."""
     characters, offsets = arrow.bytes_of(labels)
     padded = np.concatenate([characters, np.zeros(8, dtype=np.uint8)])

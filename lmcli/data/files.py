@@ -6,6 +6,8 @@ from collections.abc import Generator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import pyarrow as pa
+
 from lmcli.core.types import Ints
 from lmcli.data.cells.kinds import Kind
 from lmcli.data.cells.looks import clean
@@ -15,12 +17,17 @@ from lmcli.data.names import Header
 from lmcli.data.streams.input import Input
 from lmcli.errors import Notice
 
+# Some rows of a file, not yet parsed; and a place where a reader can start. Each format has its own type for these,
+# and no other code looks inside.
+RawChunk = Any
+RunStart = Any
+
 
 @dataclass(frozen=True)
 class Piece:
     """Some columns of a chunk's rows. Those asked for as numbers come as text unless all are plainly numbers."""
 
-    batch: Any
+    batch: pa.RecordBatch
     lines: Ints
     notices: tuple[Notice, ...] = ()
 
@@ -45,21 +52,23 @@ class DataFile(Protocol):
     def declared_levels(self, position: int) -> list[str]:
         """In the order that the file gives them, if it gives one."""
 
-    def check_one_table(self, chunk: Any) -> None:
+    def check_one_table(self, chunk: RawChunk) -> None:
         """Refuses a chunk that holds a second header."""
 
     def place(self, line: int, column: str | None = None) -> str: ...
 
-    def run_starts(self, size: int, positions: list[int]) -> list[Any]:
+    def run_starts(self, size: int, positions: list[int]) -> list[RunStart]:
         """Where readers can start on their own; [None] if only at the top."""
 
-    def chunks(self, size: int, positions: list[int], run: Any = None) -> Generator[tuple[int, float, Any], None, None]:
+    def chunks(
+        self, size: int, positions: list[int], run: RunStart = None
+    ) -> Generator[tuple[int, float, RawChunk], None, None]:
         """For the file or one run of it: the run's number, the share of the file read, and a chunk."""
 
-    def read(self, chunk: Any, types: Mapping[int, Any]) -> Piece:
+    def read(self, chunk: RawChunk, types: Mapping[int, pa.DataType]) -> Piece:
         """The columns at some positions, as arrow.NUMBERS, LEVELS or TEXT."""
 
-    def may_be_padded(self, chunk: Any) -> bool:
+    def may_be_padded(self, chunk: RawChunk) -> bool:
         """False if no number in the chunk is written with a leading zero."""
 
 

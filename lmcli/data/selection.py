@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +15,7 @@ from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block, LeftOut, Reading, RowCondition
 from lmcli.data.cells.kinds import Census, DoubtfulMark, Surprise
 from lmcli.data.cells.looks import Look, look_of
-from lmcli.data.files import DataFile, Piece
+from lmcli.data.files import DataFile, Piece, RawChunk
 from lmcli.data.screening.excerpt import screened
 from lmcli.errors import DataError
 
@@ -32,12 +31,12 @@ class _SelectingReader(BlockReader):
         self.types = self.types | BlockReader(file, where.reading).types
         self.positions = list(self.types)
 
-    def read(self, chunk: Any) -> Block:
+    def read(self, chunk: RawChunk) -> Block:
         parsed, left_out = self._selected(chunk)
         block = BlockReader(self.file, self._reading, parsed).read(chunk)
         return replace(block, left_out=left_out, whole=self._whole(parsed.piece))
 
-    def census(self, chunk: Any) -> Census:
+    def census(self, chunk: RawChunk) -> Census:
         return BlockReader(self.file, self._reading, self._selected(chunk)[0]).census(chunk)
 
     def _whole(self, piece: Piece) -> tuple[Ints, Floats] | None:
@@ -51,7 +50,7 @@ class _SelectingReader(BlockReader):
         gaps = ~np.isfinite(values) | np.isin(values, self._sentinels)
         return piece.lines, np.where(gaps, np.nan, values) if gaps.any() else values
 
-    def _selected(self, chunk: Any) -> tuple[_Parsed, LeftOut]:
+    def _selected(self, chunk: RawChunk) -> tuple[_Parsed, LeftOut]:
         with self._one_table(chunk):
             parsed = _Parsed(self.file, self.types, self.file.read(chunk, self.types))
         try:
@@ -76,7 +75,7 @@ class _Parsed:
         self._file, self._types, self.piece = file, types, piece
         self.rows: Ints | None = None
 
-    def __call__(self, chunk: Any, types: Mapping[int, pa.DataType]) -> Piece:
+    def __call__(self, chunk: RawChunk, types: Mapping[int, pa.DataType]) -> Piece:
         """As `DataFile.read`. Only a column that is wanted in another type is parsed again."""
         others = {position: kind for position, kind in types.items() if self._types[position] != kind}
         again = self._file.read(chunk, others).batch if others else None

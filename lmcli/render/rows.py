@@ -88,7 +88,7 @@ def _delimited_block(columns: list[RowColumn], count: int, delimiter: str) -> An
                 cells[at] = pc.coalesce(
                     arrow.nulled(column, ~plain), _joined('"', pc.replace_substring(column, '"', '""'), '"', "")
                 )
-    return memoryview(arrow.bytes_of(_joined(*cells[:-1], _joined(cells[-1], "\n", ""), delimiter))[0])
+    return arrow.bytes_of(_joined(*cells[:-1], _joined(cells[-1], "\n", ""), delimiter))[0].data
 
 
 def _json_block(columns: list[RowColumn], count: int, keys: list[str]) -> Any:
@@ -104,4 +104,4 @@ def _json_block(columns: list[RowColumn], count: int, keys: list[str]) -> Any:
             else:
                 text = _joined('"', text, '"', "")
         pieces += [(", " if at else ",\n{") + key, text]
-    return memoryview(arrow.bytes_of(_joined(*pieces, "}", "", null="null"))[0])
+    return arrow.bytes_of(_joined(*pieces, "}", "", null="null"))[0].data

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import count
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from lmcli.core.factors import Levels
 from lmcli.core.types import Cell, Ints
@@ -89,7 +89,7 @@ _labels = lru_cache(maxsize=8)(_Labels)
 
 
 def levels_from_text(
-    column: Any, kind: Kind, decimal: str, spelling: Spelling, checked: bool
+    column: pa.Array, kind: Kind, decimal: str, spelling: Spelling, checked: bool
 ) -> tuple[Levels, set[str]]:
     """The levels of a dictionary array, and the spellings in it that were taken for missing."""
     codes = arrow.values_of(column.indices, np.int32)
@@ -111,7 +111,7 @@ def levels_from_text(
     return Levels(recoded[codes], list(distinct)), spellings - {""}
 
 
-def unusual_numerals(cells: Any) -> Ints:
+def unusual_numerals(cells: pa.Array) -> Ints:
     """The positions of the cells that are not plainly whole numbers, as 6 and 6.0 are."""
     characters, offsets = arrow.bytes_of(cells)
     signs = np.diff(np.flatnonzero(characters - ord("0") > 9).searchsorted(offsets))
@@ -121,7 +121,7 @@ def unusual_numerals(cells: Any) -> Ints:
     return rows[~(ends_in_zero & (signs[rows] == 1) & (ends - offsets[rows] > 2))]
 
 
-def _are_clean(cells: Any, kind: Kind, missing: tuple[str, ...]) -> bool:
+def _are_clean(cells: pa.Array, kind: Kind, missing: tuple[str, ...]) -> bool:
     """Whether each cell is plainly its own label, which spares a look at each of many cluster IDs."""
     characters, offsets = arrow.bytes_of(cells)
     lengths = np.diff(offsets)

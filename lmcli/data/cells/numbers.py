@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +16,7 @@ _SPACES = " \u00a0\u202f\u2009"
 _ALIKE_MARKS = {" ": _SPACES, "'": "'’"}
 
 
-def numbers_from_text(cells: Any, decimal: str, spelling: Spelling, logical: bool) -> tuple[Floats, int | None]:
+def numbers_from_text(cells: pa.Array, decimal: str, spelling: Spelling, logical: bool) -> tuple[Floats, int | None]:
     """The values, NaN where missing; and the first row that holds something else, if one does."""
     spellings = arrow.text_array(["", *spelling.missing])
     characters = arrow.bytes_of(cells)[0]
@@ -63,7 +62,7 @@ def numbers_from_text(cells: Any, decimal: str, spelling: Spelling, logical: boo
     return values, int(wrong.argmax()) if wrong.any() else None
 
 
-def _first_failure(array: Any, attempt: Callable[[Any], Any]) -> int:
+def _first_failure(array: pa.Array, attempt: Callable[[pa.Array], object]) -> int:
     """Arrow says that some cell is wrong but not which, so bisect."""
     low, high = 0, len(array)
     while high - low > 1:

@@ -12,6 +12,7 @@ from typing import Any
 from uuid import uuid4
 
 from lmcli import __version__
+from lmcli.data.files import RunStart
 from lmcli.data.passes.jobs import Job, merged_runs
 from lmcli.data.source import Progress
 from lmcli.data.streams.input import Input
@@ -22,7 +23,7 @@ VERSIONS = f"lmcli {__version__} on Python {sys.version_info.major}.{sys.version
 _INSTALL = "Install the same versions of Python and of lmcli[dask] on every worker"
 
 
-def _sum_runs(job: Job, start: Any) -> list[Any]:
+def _sum_runs(job: Job, start: RunStart) -> list[Any]:
     return list(merged_runs((run, job(chunk)) for run, _, chunk in job.chunks(start)))
 
 
@@ -78,7 +79,7 @@ class Cluster:
                 "Check the address, or leave out --scheduler to work on this machine",
             ) from None
         self._fingerprints: dict[Input, tuple[int, int]] = {}
-        self._starts: dict[tuple[int, int], list[Any]] = {}
+        self._starts: dict[tuple[int, int], list[RunStart]] = {}
 
     def close(self) -> None:
         self._client.close()
@@ -117,7 +118,7 @@ class Cluster:
         task = _Task((VERSIONS, self._fingerprints[file], work, job, *more))
         return self._client.submit(pickle.loads, dumps(task), key=f"{work.__name__}-{uuid4().hex}")
 
-    def _run_starts(self, jobs: list[Job]) -> list[list[Any]]:
+    def _run_starts(self, jobs: list[Job]) -> list[list[RunStart]]:
         """Only a reader that starts at the top knows what is inside quotes, so a worker finds the cuts."""
         keys = [(number, job.chunk_bytes) for number, job in enumerate(jobs)]
         asked = {key: job for key, job in zip(keys, jobs) if key not in self._starts}

@@ -12,9 +12,12 @@ from typing import Any, TypeVar
 from lmcli.core.types import M
 from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block
+from lmcli.data.files import RawChunk, RunStart
 from lmcli.data.passes.cores import usable_cores
 
 T = TypeVar("T")
+A = TypeVar("A")
+R = TypeVar("R")
 
 CHUNK_BYTES = 4 * 2**20
 # Bounds memory where a few columns of the file make many of the model.
@@ -51,16 +54,16 @@ class Job:
     """What a pass does to one file."""
 
     reader: BlockReader
-    work: Callable[[BlockReader, Any], Any]
+    work: Callable[[BlockReader, RawChunk], Any]
     chunk_bytes: int
 
-    def run_starts(self) -> list[Any]:
+    def run_starts(self) -> list[RunStart]:
         return self.reader.file.run_starts(self.chunk_bytes, self.reader.positions)
 
-    def chunks(self, run: Any = None) -> Iterator[tuple[int, float, Any]]:
+    def chunks(self, run: RunStart = None) -> Iterator[tuple[int, float, RawChunk]]:
         return self.reader.file.chunks(self.chunk_bytes, self.reader.positions, run)
 
-    def __call__(self, chunk: Any) -> Any:
+    def __call__(self, chunk: RawChunk) -> Any:
         return self.work(self.reader, chunk)
 
 
@@ -74,7 +77,7 @@ def _merge(total: M, later: M) -> M:
     return total.merge(later)
 
 
-def merged_runs(results: Iterable[tuple[Any, M]]) -> Iterator[M]:
+def merged_runs(results: Iterable[tuple[object, M]]) -> Iterator[M]:
     """Chunks merge into runs and runs into the whole, on one machine as on many."""
     for _, run in groupby(results, key=itemgetter(0)):
         total = merged(result for _, result in run)
@@ -82,10 +85,10 @@ def merged_runs(results: Iterable[tuple[Any, M]]) -> Iterator[M]:
         yield total
 
 
-def on_threads(tasks: Iterable[tuple[T, Callable[[Any], Any], Any]], threads: int | None) -> Iterator[tuple[T, Any]]:
-    """Each task's tag and result, in order, with only a few chunks in memory."""
+def on_threads(tasks: Iterable[tuple[T, Callable[[A], R], A]], threads: int | None) -> Iterator[tuple[T, R]]:
+    """Of each tag, function and argument: the tag and the result, in order, with only a few chunks in memory."""
     threads = threads or usable_cores()
-    pending: deque[tuple[T, Future[Any]]] = deque()
+    pending: deque[tuple[T, Future[R]]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
         try:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block
 from lmcli.data.cells.kinds import DoubtfulMark
 from lmcli.data.cells.marks import mark_shown_by
 from lmcli.data.cells.strays import Stray
+from lmcli.data.files import RawChunk
 from lmcli.errors import DataError, quoted
 
 T = TypeVar("T")
@@ -22,7 +23,7 @@ class Attempt(Generic[T]):
 
     work: Callable[[Block], T]
     reader: BlockReader
-    chunk: Any
+    chunk: RawChunk
     mark_was_final: bool
     outcome: T | DataError
     # A cell that the other mark would not have read the same.
@@ -32,7 +33,7 @@ class Attempt(Generic[T]):
         return attempt(self.work, self.reader, self.chunk)
 
 
-def attempt(work: Callable[[Block], T], reader: BlockReader, chunk: Any) -> Attempt[T]:
+def attempt(work: Callable[[Block], T], reader: BlockReader, chunk: RawChunk) -> Attempt[T]:
     is_final = reader.file.marks.is_final
     try:
         block = reader.read(chunk)
@@ -55,7 +56,7 @@ def in_one_pass(attempts: Iterable[Attempt[T]]) -> Iterator[T]:
         yield tried.outcome
 
 
-def _settle(reader: BlockReader, chunk: Any, doubt: DoubtfulMark, earlier: Stray | None) -> None:
+def _settle(reader: BlockReader, chunk: RawChunk, doubt: DoubtfulMark, earlier: Stray | None) -> None:
     cell = next((cell for cell in reader.marked(chunk, doubt.columns) if mark_shown_by(cell.text)), None)
     if cell is None:
         raise doubt

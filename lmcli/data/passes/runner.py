@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from lmcli.core.types import M
 from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block, Reading
-from lmcli.data.files import DataFile
-from lmcli.data.passes.block_cache import BlockCache
+from lmcli.data.files import DataFile, RawChunk
+from lmcli.data.passes.block_cache import BlockCache, Run
 from lmcli.data.passes.jobs import Cut, Job, merged, merged_runs, on_threads
 from lmcli.data.selection import reader_of
 from lmcli.data.source import Source
@@ -53,7 +53,7 @@ class Passes:
                 results = self._results(jobs(work))
             return merged(merged_runs(results))
 
-    def parts(self, reading: Reading, work: Callable[[BlockReader, Any], M]) -> Iterator[M]:
+    def parts(self, reading: Reading, work: Callable[[BlockReader, RawChunk], M]) -> Iterator[M]:
         """What `merged` would merge, for a pass that may stop early. Its work is on chunks not yet parsed."""
         jobs = self._jobs(reading, work, Cut())
         if self._cluster:
@@ -83,14 +83,14 @@ class Passes:
         for file in self._files:
             file.input.check_unchanged()
 
-    def _jobs(self, reading: Reading, work: Callable[[BlockReader, Any], Any], cut: Cut) -> list[Job]:
+    def _jobs(self, reading: Reading, work: Callable[[BlockReader, RawChunk], object], cut: Cut) -> list[Job]:
         return [
             Job(reader_of(file, reading), work, self._source.block_bytes or cut.chunk_bytes(file.row_bytes))
             for file in self._files
         ]
 
-    def _results(self, jobs: list[Job]) -> Iterator[tuple[Any, Any]]:
-        def tasks() -> Iterator[tuple[Any, Job, Any]]:
+    def _results(self, jobs: list[Job]) -> Iterator[tuple[Run, Any]]:
+        def tasks() -> Iterator[tuple[Run, Job, RawChunk]]:
             for number, job in enumerate(jobs):
                 for run, share, chunk in job.chunks():
                     self._source.progress(
@@ -101,5 +101,5 @@ class Passes:
         return on_threads(tasks(), self._source.jobs)
 
 
-def _on_block(work: Callable[[Block], T], reader: BlockReader, chunk: Any) -> T:
+def _on_block(work: Callable[[Block], T], reader: BlockReader, chunk: RawChunk) -> T:
     return work(reader.read(chunk))

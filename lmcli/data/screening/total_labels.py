@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from lmcli.core.types import Ints
 from lmcli.data import arrow
@@ -43,7 +44,7 @@ def labels_on(lines: Ints, file: DataFile) -> dict[int, Label]:
     return labels
 
 
-def _labelled(cells: Any, rows: Ints) -> Iterator[tuple[int, str]]:
+def _labelled(cells: pa.Array, rows: Ints) -> Iterator[tuple[int, str]]:
     if arrow.bytes_of(cells)[0].max(initial=0) < ord("A"):
         return
     texts = cells.to_pylist()

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection, Generator, Mapping
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from lmcli.core.types import Bools, Bytes
 from lmcli.data import arrow
 from lmcli.data.cells.looks import clean, number_in
 from lmcli.data.cells.marks import Marks, marks_in
-from lmcli.data.files import Piece
+from lmcli.data.files import Piece, RunStart
 from lmcli.data.names import folded
 from lmcli.data.source import ALIGNED, Source, Spelling
 from lmcli.data.streams.input import Input
@@ -56,7 +56,7 @@ class DelimitedFile:
     def place(self, line: int, column: str | None = None) -> str:
         return f"{self.input.name}, line {line}"
 
-    def run_starts(self, size: int, positions: list[int]) -> list[Any]:
+    def run_starts(self, size: int, positions: list[int]) -> list[RunStart]:
         if not self.input.is_plain:
             return [None]
         starts, offset = [], self._layout.start
@@ -67,7 +67,7 @@ class DelimitedFile:
         return starts
 
     def chunks(
-        self, size: int, positions: list[int], run: Any = None
+        self, size: int, positions: list[int], run: RunStart = None
     ) -> Generator[tuple[int, float, Chunk], None, None]:
         start, line = run or (self._layout.start, self.first_line)
         with self.input.text(start) as (stream, raw):
@@ -78,7 +78,7 @@ class DelimitedFile:
                 line = chunk.first_line + chunk.lines
         self.input.omitted.check_within(self.input.name, line - 1, "line")
 
-    def read(self, chunk: Chunk, types: Mapping[int, Any]) -> Piece:
+    def read(self, chunk: Chunk, types: Mapping[int, pa.DataType]) -> Piece:
         chunk = self._delimited(chunk)
         as_text = {position: arrow.TEXT if kind == arrow.NUMBERS else kind for position, kind in types.items()}
         typed = as_text if self._spelling.thousands else types
@@ -108,8 +108,8 @@ class DelimitedFile:
     def _delimited(self, chunk: Chunk) -> Chunk:
         return squeezed(chunk) if self._layout.is_aligned else chunk
 
-    def _parse(self, data: Any, types: Mapping[int, Any]) -> Any:
-        """A record batch, or None if some row has the wrong width or some cell the wrong type."""
+    def _parse(self, data: bytearray | Bytes, types: Mapping[int, pa.DataType]) -> pa.RecordBatch | None:
+        """None if some row has the wrong width or some cell the wrong type."""
         columns = {self._names[position]: kind for position, kind in types.items()}
         if not len(data):
             return pa.record_batch([pa.nulls(0, kind) for kind in columns.values()], names=list(columns))
@@ -133,7 +133,7 @@ class DelimitedFile:
             return None
         return batch.select(range(len(columns))) if spare else batch
 
-    def _misshapen(self, records: Records, filled: Any) -> DataError:
+    def _misshapen(self, records: Records, filled: Bools) -> DataError:
         width, delimiter = self._layout.width, self._layout.delimiter
         wrong = filled & (records.widths != width)
         expected = len(self.header.names)
@@ -193,7 +193,7 @@ class DelimitedFile:
         return Marks(".") if commas_delimit and not marks.is_final else marks
 
 
-def _has_empty_row(batch: Any) -> bool:
+def _has_empty_row(batch: pa.RecordBatch) -> bool:
     """Whether some row is empty in every column read, as a blank line would be."""
     if any(column.type == arrow.NUMBERS and not column.null_count for column in batch.columns):
         return False

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lmcli import limits
-from lmcli.core.types import Bools, Ints
+from lmcli.core.types import Bools, Bytes, Ints
 from lmcli.data.text.plain_tabs import requoted, stray_quotes, without_quotes
 from lmcli.errors import DataError
 
@@ -81,7 +81,7 @@ def _endless(records: Records, name: str, at_end: bool) -> DataError:
     )
 
 
-def _line_ends(data: Any) -> Bools:
+def _line_ends(data: bytearray) -> Bools:
     array = np.frombuffer(data, np.uint8)
     ends = array == _LF
     if b"\r" in data:
@@ -108,7 +108,7 @@ def _last_boundary(data: bytearray, end: int, delimiter: str) -> int:
     return 0
 
 
-def _quote_states(array: Any, delimiter: str) -> tuple[Ints, Bools, int]:
+def _quote_states(array: Bytes, delimiter: str) -> tuple[Ints, Bools, int]:
     """Where quoting may change; whether the text before each such place, and after the last, is quoted;
     and the first place from which that holds even if the text began inside quotes.
 
@@ -125,7 +125,7 @@ def _quote_states(array: Any, delimiter: str) -> tuple[Ints, Bools, int]:
     return positions, np.r_[False, inside], int(positions[~toggles].min(initial=len(array)))
 
 
-def quoted_bytes(array: Any, delimiter: str) -> Bools:
+def quoted_bytes(array: Bytes, delimiter: str) -> Bools:
     positions, inside, _ = _quote_states(array, delimiter)
     return np.repeat(inside, np.diff(positions, prepend=0, append=len(array)))
 
@@ -144,7 +144,7 @@ class Records:
         self.lines = chunk.first_line + last_lines - self.spans + 1
         self.bounds = np.r_[0, self.line_ends[last_lines] + 1]
 
-    def __getitem__(self, record: Any) -> bytes:
+    def __getitem__(self, record: int | np.integer) -> bytes:
         return bytes(self.chunk.data[self.bounds[record] : self.bounds[record + 1]])
 
     @cached_property
@@ -163,7 +163,7 @@ class Records:
             blank[record] = not self[record].strip(filler)
         return blank
 
-    def only(self, wanted: Bools) -> Any:
+    def only(self, wanted: Bools) -> Bytes:
         return self.array[np.repeat(wanted, np.diff(self.bounds))]
 
     def _unquoted(self, places: Ints) -> Bools:

@@ -1,7 +1,6 @@
 """Typed columns as the numbers or text that a CSV file would hold."""
 
 import json
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +14,12 @@ _HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 _UUID = pa.binary(16)
 
 
-def is_number(kind: Any) -> bool:
+def is_number(kind: pa.DataType) -> bool:
     tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration)
     return any(test(kind) for test in tests)
 
 
-def as_numbers(column: Any, missing: list[float]) -> Any:
+def as_numbers(column: pa.Array, missing: list[float]) -> pa.Array:
     if pa.types.is_duration(column.type):
         ticks = arrow.values_of(column, np.int64)
         return arrow.float_array(np.where(arrow.is_null(column), np.nan, ticks / _TICKS_IN_A_SECOND[column.type.unit]))
@@ -33,7 +32,7 @@ def as_numbers(column: Any, missing: list[float]) -> Any:
     return (column.cast(pa.string()) if pa.types.is_decimal(column.type) else column).cast(arrow.NUMBERS, safe=False)
 
 
-def as_text(column: Any) -> Any:
+def as_text(column: pa.Array) -> pa.Array:
     """Null where the column is. Raises an Arrow error for lists and the like."""
     if isinstance(column, pa.ExtensionArray):
         column = column.storage
@@ -47,7 +46,7 @@ def as_text(column: Any) -> Any:
     return (pc.ascii_upper(text) if pa.types.is_boolean(column.type) else text).cast(arrow.TEXT)
 
 
-def as_json(column: Any) -> Any:
+def as_json(column: pa.Array) -> pa.Array:
     """For a column that is only passed on."""
 
     def other(value: object) -> str:
@@ -57,7 +56,7 @@ def as_json(column: Any) -> Any:
     return arrow.text_array(["" if cell is None else json.dumps(cell, default=other).strip('"') for cell in cells])
 
 
-def _without_exponents(text: Any, values: Floats) -> Any:
+def _without_exponents(text: pa.Array, values: Floats) -> pa.Array:
     """Arrow would write the ID 12345678901 as 1.2345678901e+10."""
     is_long = (np.abs(values) >= 1e10) & (np.abs(values) < 2**53) & (values == np.floor(values)) & ~arrow.is_null(text)
     if not is_long.any():
@@ -65,7 +64,7 @@ def _without_exponents(text: Any, values: Floats) -> Any:
     return pc.coalesce(arrow.float_array(np.where(is_long, values, np.nan)).cast(pa.int64()).cast(pa.string()), text)
 
 
-def _uuids(column: Any) -> Any:
+def _uuids(column: pa.Array) -> pa.Array:
     octets = np.frombuffer(column.buffers()[1], np.uint8, 16 * len(column), 16 * column.offset).reshape(-1, 16)
     digits = _HEX_DIGITS[np.stack([octets >> 4, octets & 15], axis=2).reshape(-1, 32)]
     characters = np.ascontiguousarray(np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1))

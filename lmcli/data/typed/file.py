@@ -1,17 +1,17 @@
 """What the formats share whose columns have types. Their rows are numbered from 1, and a chunk is an Arrow batch."""
 
 from collections.abc import Generator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmcli.core.types import Ints
+from lmcli.core.types import Bools, Ints
 from lmcli.data import arrow
 from lmcli.data.cells.kinds import Kind
 from lmcli.data.cells.marks import Marks
-from lmcli.data.files import Piece
+from lmcli.data.files import Piece, RunStart
 from lmcli.data.names import Header
 from lmcli.data.source import Source
 from lmcli.data.streams.input import Input
@@ -24,7 +24,7 @@ SAMPLE_ROWS = 100
 class Rows(NamedTuple):
     lines: Ints
     # By position in the file.
-    columns: Mapping[int, Any]
+    columns: Mapping[int, pa.Array]
 
 
 Chunks = Generator[tuple[int, float, Rows], None, None]
@@ -36,13 +36,13 @@ class TypedFile:
     nan_is_missing = True
     first_line = 1
 
-    def __init__(self, file: Input, source: Source, header: Header, types: list[Any]) -> None:
+    def __init__(self, file: Input, source: Source, header: Header, types: list[pa.DataType]) -> None:
         self.input, self.header, self.types = file, header, types
         self.marks = Marks(source.spelling.decimal or ".", is_final=True)
         self.row_bytes = 8.0 * len(types)
         self._missing = list(map(float, source.spelling.missing_numbers))
 
-    def chunks(self, size: int, positions: list[int], run: Any = None) -> Chunks:
+    def chunks(self, size: int, positions: list[int], run: RunStart = None) -> Chunks:
         raise NotImplementedError
 
     def sample(self, position: int) -> list[str]:
@@ -69,10 +69,10 @@ class TypedFile:
     def place(self, line: int, column: str | None = None) -> str:
         return f"{self.input.name}, row {line}"
 
-    def run_starts(self, size: int, positions: list[int]) -> list[Any]:
+    def run_starts(self, size: int, positions: list[int]) -> list[RunStart]:
         return [None]
 
-    def read(self, chunk: Rows, types: Mapping[int, Any]) -> Piece:
+    def read(self, chunk: Rows, types: Mapping[int, pa.DataType]) -> Piece:
         columns = [self._converted(chunk.columns[position], position, kind) for position, kind in types.items()]
         return Piece(pa.record_batch(columns, names=list(map(str, types))), chunk.lines)
 
@@ -86,7 +86,7 @@ class TypedFile:
             part = slice(start, start + length)
             yield 0, start / count, Rows(rows.lines[part], {at: column[part] for at, column in rows.columns.items()})
 
-    def _converted(self, column: Any, position: int, kind: Any) -> Any:
+    def _converted(self, column: pa.Array, position: int, kind: pa.DataType) -> pa.Array:
         if kind == arrow.NUMBERS and is_number(column.type):
             return as_numbers(column, self._missing)
         try:
@@ -107,7 +107,7 @@ def without_omitted(file: Input, rows: Rows) -> Rows:
     return only(rows, file.omitted.kept(rows.lines))
 
 
-def only(rows: Rows, wanted: Any) -> Rows:
+def only(rows: Rows, wanted: Bools) -> Rows:
     if wanted.all():
         return rows
     index = arrow.index_array(np.flatnonzero(wanted))

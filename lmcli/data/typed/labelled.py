@@ -17,6 +17,7 @@ from lmcli.core.types import Ints
 from lmcli.data import arrow
 from lmcli.data.cells.kinds import Kind
 from lmcli.data.cells.looks import clean, not_utf8
+from lmcli.data.files import RunStart
 from lmcli.data.names import Header
 from lmcli.data.source import Source
 from lmcli.data.streams.archives import encrypted
@@ -48,9 +49,9 @@ class LabelledFile(TypedFile):
         self._labels = {names.index(name): labels for name, labels in metadata.variable_value_labels.items() if labels}
         self._hinted = {at for hint in hints for at in self.header.positions(hint)}
         self._lines: Ints = np.arange(0)
-        self._columns: dict[int, Any] = {}
+        self._columns: dict[int, pa.Array] = {}
         # For each column with labels: its codes, in order, and the level of each.
-        self._levels: dict[int, tuple[Any, list[str]]] = {}
+        self._levels: dict[int, tuple[pa.Array, list[str]]] = {}
         self._factors: set[int] = set()
 
     def text_columns(self) -> list[int]:
@@ -75,11 +76,11 @@ class LabelledFile(TypedFile):
             self._load([position], super().text_columns())
         return super().sample(position)
 
-    def chunks(self, size: int, positions: list[int], run: Any = None) -> Chunks:
+    def chunks(self, size: int, positions: list[int], run: RunStart = None) -> Chunks:
         self._load(positions)
         return self._cut(Rows(self._lines, {at: self._columns[at] for at in positions}), size)
 
-    def _converted(self, column: Any, position: int, kind: Any) -> Any:
+    def _converted(self, column: pa.Array, position: int, kind: pa.DataType) -> pa.Array:
         """In arithmetic a column is its codes. A number that only now and then has a label is passed on as it is."""
         if position in self._levels and (kind == arrow.LEVELS or (kind == arrow.TEXT and position in self._factors)):
             values, levels = self._levels[position]
@@ -112,7 +113,7 @@ class LabelledFile(TypedFile):
             if at in self._labels and (is_number(column.type) or column.type == pa.string()):
                 self._find_levels(at)
 
-    def _whole_columns(self, positions: set[int]) -> dict[int, Any]:
+    def _whole_columns(self, positions: set[int]) -> dict[int, pa.Array]:
         wanted = {self.header.names[at]: at for at in positions}
         columns, _ = self._read(usecols=list(wanted))
         return {wanted[name]: _array(values, _type(self._stored[name], values)) for name, values in columns.items()}
@@ -149,7 +150,7 @@ class LabelledFile(TypedFile):
                 raise OSError(str(error)) from None
 
 
-def _type(stored: str, values: list[Any]) -> Any:
+def _type(stored: str, values: list[Any]) -> pa.DataType:
     """Null for dates and times, which are stored as numbers, and where no value shows that they are not."""
     if stored == "string":
         return pa.string()
@@ -158,7 +159,7 @@ def _type(stored: str, values: list[Any]) -> Any:
     return pa.float32() if stored == "float" else arrow.NUMBERS
 
 
-def _array(values: list[Any], kind: Any) -> Any:
+def _array(values: list[Any], kind: pa.DataType) -> pa.Array:
     if pa.types.is_floating(kind):
         return arrow.float_array(np.asarray(values, dtype=float)).cast(kind)
     return pa.array(values, None if pa.types.is_null(kind) else kind)

@@ -3,14 +3,15 @@
 import base64
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile as Reader
+from pyarrow.parquet import RowGroupMetaData
 
 from lmcli.data.cells.kinds import Kind
 from lmcli.data.cells.looks import clean
+from lmcli.data.files import RunStart
 from lmcli.data.names import Header
 from lmcli.data.source import Source
 from lmcli.data.streams.archives import encrypted
@@ -49,10 +50,10 @@ class ParquetFile(TypedFile):
             levels = (self._column(batch, position).dictionary.to_pylist() for batch in batches)
             return list(dict.fromkeys(clean(level) for each in levels for level in each))
 
-    def run_starts(self, size: int, positions: list[int]) -> list[Any]:
+    def run_starts(self, size: int, positions: list[int]) -> list[RunStart]:
         return list(range(len(self._rows)))
 
-    def chunks(self, size: int, positions: list[int], run: Any = None) -> Chunks:
+    def chunks(self, size: int, positions: list[int], run: RunStart = None) -> Chunks:
         columns = list(dict.fromkeys(self._names[position] for position in positions))
         texts = [name for name in columns if not all(map(_has_fixed_width, self._fields(name)))]
         with self._open() as reader:
@@ -69,21 +70,21 @@ class ParquetFile(TypedFile):
                     if len(kept.lines):
                         yield group, kept.lines[0] / self.rows, kept
 
-    def _fields(self, name: str) -> list[Any]:
+    def _fields(self, name: str) -> list[pa.Field]:
         return [self._schema.field(at) for at in self._schema.get_all_field_indices(name)]
 
-    def _column(self, batch: Any, position: int) -> Any:
+    def _column(self, batch: pa.RecordBatch, position: int) -> pa.Array:
         return batch[batch.schema.get_all_field_indices(self._names[position])[self._occurrences[position]]]
 
     @contextmanager
-    def _open(self) -> Iterator[Any]:
+    def _open(self) -> Iterator[Reader]:
         with self.input.whole() as raw:
             if raw.read(4) == b"PARE":
                 raise encrypted(self.input.name)
             yield Reader(raw, buffer_size=2**18, pre_buffer=False, page_checksum_verification=True)
 
 
-def _categories(metadata: Mapping[bytes, bytes]) -> dict[str, Any]:
+def _categories(metadata: Mapping[bytes, bytes]) -> dict[str, pa.DataType]:
     """The type of each categorical. Only the writer's own schema tells of numeric ones."""
     try:
         schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(metadata[b"ARROW:schema"])))
@@ -92,16 +93,16 @@ def _categories(metadata: Mapping[bytes, bytes]) -> dict[str, Any]:
     return {field.name: field.type for field in schema if pa.types.is_dictionary(field.type)}
 
 
-def _has_fixed_width(field: Any) -> bool:
+def _has_fixed_width(field: pa.Field) -> bool:
     return pa.types.is_primitive(field.type) or is_number(field.type)
 
 
-def _bytes_in_a_row(batch: Any) -> float:
+def _bytes_in_a_row(batch: pa.RecordBatch) -> float:
     columns = (each.dictionary_decode() if pa.types.is_dictionary(each.type) else each for each in batch.columns)
     return max(1.0, sum(column.nbytes for column in columns) / batch.num_rows)
 
 
-def _stored_bytes_in_a_row(group: Any, names: set[str]) -> float:
+def _stored_bytes_in_a_row(group: RowGroupMetaData, names: set[str]) -> float:
     columns = map(group.column, range(group.num_columns if names else 0))
     wanted = (each for each in columns if {each.path_in_schema, each.path_in_schema.partition(".")[0]} & names)
     return sum(column.total_uncompressed_size for column in wanted) / max(group.num_rows, 1)

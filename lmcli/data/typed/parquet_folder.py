@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow as pa
 
 from lmcli.data import arrow
 from lmcli.data.cells.kinds import Kind
+from lmcli.data.files import RunStart
 from lmcli.data.names import Header
 from lmcli.data.source import Source
 from lmcli.data.streams.input import Input
@@ -52,10 +52,10 @@ class ParquetFolder(TypedFile):
         part = self._parts[int(np.searchsorted(self._starts, line)) - 1]
         return f"{super().place(line)} (in {Path(part.input.name).relative_to(self.input.name)})"
 
-    def run_starts(self, size: int, positions: list[int]) -> list[Any]:
+    def run_starts(self, size: int, positions: list[int]) -> list[RunStart]:
         return list(range(len(self._parts)))
 
-    def chunks(self, size: int, positions: list[int], run: Any = None) -> Chunks:
+    def chunks(self, size: int, positions: list[int], run: RunStart = None) -> Chunks:
         for number in range(len(self._parts)) if run is None else [run]:
             part, keys, names = self._parts[number], self._keys[number], self.header.names
             constant = {at: keys[names[at]] for at in positions if names[at] in keys and names[at] not in part.header}

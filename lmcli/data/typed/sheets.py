@@ -11,7 +11,7 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import reduce
 from typing import Any
@@ -22,6 +22,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli import limits
+from lmcli.core.types import Bools
 from lmcli.data import arrow
 from lmcli.data.source import Spelling
 from lmcli.data.streams.archives import encrypted, opened_zip
@@ -52,7 +53,7 @@ class Workbook:
             self._reader = fastexcel.read_excel(data)
         self.names = self._reader.sheet_names
 
-    def load(self, name: str, **options: Any) -> tuple[list[Any], list[Any]]:
+    def load(self, name: str, **options: Any) -> tuple[list[fastexcel.ColumnInfo], list[pa.Array]]:
         """What is known of each column, and its cells. Each call parses the sheet again."""
         marks: dict[str, Any] = {"duplicate_column_separator": _ADDED, "unnamed_column_prefix": _ADDED}
         with self._reading():
@@ -73,7 +74,7 @@ class Workbook:
             columns[at] = _replaced(self.text(columns[at]), cells)
         return sheet.selected_columns, columns
 
-    def text(self, column: Any) -> Any:
+    def text(self, column: pa.Array) -> pa.Array:
         """Numbers get the decimal mark that text is read with."""
         text = as_text(column).view(pa.string())
         has_commas = self.spelling.decimal == "," and column.type == arrow.NUMBERS
@@ -133,14 +134,14 @@ def column_letters(number: int) -> str:
     return (column_letters(number // 26 - 1) if number >= 26 else "") + chr(ord("A") + number % 26)
 
 
-def _may_not_be_text(column: Any) -> Any:
+def _may_not_be_text(column: pa.Array) -> Bools:
     """The cells written as fastexcel writes numbers and logical values. Text such as 007 and 1.10 is not among them."""
     if column.type != pa.string():
         return np.zeros(0, dtype=bool)
     return arrow.is_true(pc.match_substring_regex(column, r"^(-?(0|[1-9]\d{0,14})(\.\d{0,8}[1-9])?|true|false)$"))
 
 
-def _plain_dates(column: Any) -> Any:
+def _plain_dates(column: pa.Array) -> pa.Array:
     """A sheet holds a date as its midnight, and a time as one on its day 0."""
     if column.type == pa.string() and arrow.is_true(pc.match_substring(column, ":")).any():
         dates = pc.replace_substring_regex(column, r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1")
@@ -155,7 +156,7 @@ def _plain_dates(column: Any) -> Any:
     return column.cast(pa.date32()) if pc.floor_temporal(column, unit="day").equals(column) else column
 
 
-def _replaced(text: Any, cells: dict[int, str]) -> Any:
+def _replaced(text: pa.Array, cells: dict[int, str]) -> pa.Array:
     places = np.arange(len(text))
     places[list(cells)] = len(text) + np.arange(len(cells))
     new = arrow.text_array(list(cells.values())).view(pa.string())
@@ -190,7 +191,7 @@ def _check_parts(name: str, data: bytes) -> None:
                     )
 
 
-def _area(cells: Any) -> int:
+def _area(cells: Iterable[tuple[bytes, ...]]) -> int:
     """Of the rectangle from A1 that holds cells given by their letters and row."""
     columns, height = set(), 0
     for letters, row in cells:

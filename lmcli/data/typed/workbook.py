@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from dataclasses import replace
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.data import arrow
+from lmcli.data.files import RunStart
 from lmcli.data.names import Header, folded
 from lmcli.data.source import Source
 from lmcli.data.streams.input import Input
@@ -41,7 +41,7 @@ class SheetFile(TypedFile):
         sheet = self._sheet if self._sheet.isidentifier() else f"'{self._sheet}'"
         return f"{self.input.name}, {sheet}!{self._letters[self.header.position(column)]}{line}"
 
-    def chunks(self, size: int, positions: list[int], run: Any = None) -> Chunks:
+    def chunks(self, size: int, positions: list[int], run: RunStart = None) -> Chunks:
         return self._cut(Rows(self._rows.lines, {at: self._rows.columns[at] for at in positions}), size)
 
     def check_one_table(self, chunk: Rows) -> None:
