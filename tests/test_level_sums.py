@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from lmcli.core.factors import Levels
 from lmcli.data.dictionary import Dictionary
 from lmcli.design.frame import ModelFrame
-from lmcli.design.level_sums import LevelSummer
+from lmcli.design.level_sums import LevelAccumulator
 
 LABELS = ["a", "a\0", "ab", "b", "é", "a:b", "12345678", "123456789", "a label of many bytes", "a label of many byte"]
 A, B, BOTH = ("a",), ("b",), ("a", "b")
@@ -23,14 +23,14 @@ def frame_of(rows):
     return ModelFrame(None, a, values[None] * 1.0, None, {"a": Levels(a, LABELS), "b": Levels(b, LABELS)})
 
 
-def summer_of(frame):
-    return LevelSummer.of(frame, dict.fromkeys([A, B, BOTH], frame.values), {(A, B): frame.values})
+def accumulator_of(frame):
+    return LevelAccumulator.of(frame, dict.fromkeys([A, B, BOTH], frame.values), {(A, B): frame.values})
 
 
 @given(st.lists(st.lists(st.tuples(*[st.integers(0, 9)] * 3), min_size=1, max_size=12), min_size=1, max_size=12))
 def test_sums_and_codes_agree_with_the_labels(blocks):
     with patch("lmcli.design.level_sums._LEAST_BATCH", 0):
-        total = reduce(LevelSummer.merge, (summer_of(frame_of(rows)) for rows in blocks)).total()
+        total = reduce(LevelAccumulator.merge, (accumulator_of(frame_of(rows)) for rows in blocks)).total()
     rows = [row for block in blocks for row in block]
     for grouping in (A, B, BOTH):
         cells = [tuple(LABELS[row[BOTH.index(name)]] for name in grouping) for row in rows]
@@ -64,8 +64,8 @@ def test_each_label_is_hashed_a_few_times_however_many_blocks_there_are(monkeypa
 
     def block(number):
         levels = Levels(np.arange(10), [f"{number}-{at}" for at in range(10)])
-        return LevelSummer.of(ModelFrame(None, levels.codes, None, None, {"a": levels}), {A: []})
+        return LevelAccumulator.of(ModelFrame(None, levels.codes, None, None, {"a": levels}), {A: []})
 
     with patch.object(Dictionary, "union", side_effect=Dictionary.union) as union:
-        assert len(reduce(LevelSummer.merge, map(block, range(500))).total().levels[A]) == 5000
+        assert len(reduce(LevelAccumulator.merge, map(block, range(500))).total().levels[A]) == 5000
     assert sum(len(part) for call in union.call_args_list for part in call.args[0]) < 4 * 5000

@@ -12,15 +12,15 @@ from lmcli.core.factors import Levels
 from lmcli.core.types import Floats, Ints
 from lmcli.data import arrow
 from lmcli.data.blocks import Block, Reading
-from lmcli.data.cells.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel
+from lmcli.data.cells.kinds import DoubtfulMark, Kind, LabelAmongNumerals, ValueCounts, WrongGuess
 from lmcli.data.cells.levels import Unexpected, levels_from_text, unusual_numerals
 from lmcli.data.cells.looks import Look, look_of
 from lmcli.data.cells.marks import has_mark, mark_shown_by
 from lmcli.data.cells.strays import Stray
-from lmcli.data.files import DataFile, Piece, RawChunk, stray_in
+from lmcli.data.files import DataFile, ParsedChunk, RawChunk, stray_in
 from lmcli.errors import DataError
 
-Parse = Callable[[RawChunk, Mapping[int, pa.DataType]], Piece]
+Parse = Callable[[RawChunk, Mapping[int, pa.DataType]], ParsedChunk]
 
 
 class BlockReader:
@@ -48,8 +48,8 @@ class BlockReader:
         """A second table explains a misshapen row or a word among numbers, whose own remedy would pool the two."""
         try:
             yield
-        except Surprise as surprise:
-            stray = surprise.stray
+        except WrongGuess as wrong:
+            stray = wrong.stray
             if stray.column in self._reading.numbers and look_of(stray.text, stray.decimal) is Look.WORD:
                 self.file.check_one_table(chunk)
             raise
@@ -84,7 +84,7 @@ class BlockReader:
             raise stray.not_a_date(self._reading.dates[name])
         return days
 
-    def _number_columns(self, chunk: RawChunk, piece: Piece) -> tuple[Floats, bool]:
+    def _number_columns(self, chunk: RawChunk, piece: ParsedChunk) -> tuple[Floats, bool]:
         if not self._numbers or not len(piece.lines):
             return np.empty((len(self._numbers), len(piece.lines))), False
         if self.file.marks.is_disputed and (stray := next(self.marked(chunk, self._reading.numbers), None)):
@@ -126,7 +126,7 @@ class BlockReader:
         stray = stray_in(self.file, name, arrow.text_at(column, wrong), lines[wrong])
         if not self.file.marks.is_final and has_mark(stray.text):
             raise self._doubt(stray)
-        raise Surprise(stray)
+        raise WrongGuess(stray)
 
     def _check_padding(self, chunk: RawChunk, values: Floats, lines: Ints, from_text: bool) -> None:
         """007 parses as 7, so a column of whole numbers may be codes after all."""
@@ -144,7 +144,7 @@ class BlockReader:
             for row in rows[suspect]:
                 stray = stray_in(self.file, names[at], arrow.text_at(column, row), lines[row])
                 if look_of(stray.text, self.file.marks.decimal) is Look.PADDED:
-                    raise Surprise(stray)
+                    raise WrongGuess(stray)
 
     def _factor(self, name: str, column: pa.Array, lines: Ints) -> tuple[Levels, set[str]]:
         reading, kind = self._reading, self._reading.factors[name]
@@ -158,7 +158,7 @@ class BlockReader:
             raise stray.error(could_be_factor=False)
         if kind is Kind.NUMERALS and not self.file.marks.is_final and mark_shown_by(stray.text):
             raise self._doubt(stray)
-        raise SurprisingLabel(stray) if kind is Kind.NUMERALS else Surprise(stray)
+        raise LabelAmongNumerals(stray) if kind is Kind.NUMERALS else WrongGuess(stray)
 
     def _numerals(self, name: str, column: pa.Array, levels: Levels, lines: Ints) -> list[Stray]:
         if not len(unusual := unusual_numerals(column.dictionary)):
@@ -195,19 +195,19 @@ class BlockReader:
                 if has_mark(stray.text) and stray.text not in self._reading.spelling.missing:
                     yield stray
 
-    def census(self, chunk: RawChunk) -> Census:
+    def value_counts(self, chunk: RawChunk) -> ValueCounts:
         """Of the reading's one factor."""
         (name,), spelling = self._reading.factors, self._reading.spelling
         with self._one_table(chunk):
             piece = self._parse(chunk, {self._factors[0]: arrow.LEVELS})
-        column, census = piece.batch[0], Census()
+        column, value_counts = piece.batch[0], ValueCounts()
         _, rows, counts = np.unique(arrow.values_of(column.indices, np.int32), return_index=True, return_counts=True)
         for cell, row, count in zip(column.dictionary.to_pylist(), rows, counts.tolist()):
             stray = stray_in(self.file, name, cell.decode(errors="surrogateescape"), piece.lines[row])
             if spelling.thousands and look_of(stray.text, stray.decimal) is Look.GROUPED:
                 stray = stray._replace(text=stray.text.replace(spelling.thousands, ""))
             if not spelling.is_missing(stray.text, stray.decimal):
-                census.add(stray, count)
-            if census.is_full:
+                value_counts.add(stray, count)
+            if value_counts.is_full:
                 break
-        return census
+        return value_counts

@@ -12,7 +12,15 @@ from typing import Self, TypeVar
 from lmcli.core.types import Keyed, M
 from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block, Reading, RowCondition
-from lmcli.data.cells.kinds import Census, DoubtfulMark, Kind, Surprise, SurprisingLabel, guess_factor_kind, guess_kind
+from lmcli.data.cells.kinds import (
+    DoubtfulMark,
+    Kind,
+    LabelAmongNumerals,
+    ValueCounts,
+    WrongGuess,
+    guess_factor_kind,
+    guess_kind,
+)
 from lmcli.data.cells.marks import judge_together, mark_shown_by
 from lmcli.data.files import DataFile, RawChunk
 from lmcli.data.passes.jobs import CHUNK_BYTES, Cut
@@ -95,12 +103,12 @@ class Dataset:
                 return first_pass()
             except DoubtfulMark as doubt:
                 if not self._settle_marks(doubt.columns):
-                    self._count_through(doubt)
-            except SurprisingLabel as surprise:
-                self._factor_kinds[surprise.stray.column] = Kind.LABELS
-            except Surprise as surprise:
-                if not self.samples.take_date(surprise.stray):
-                    self._count_through(surprise)
+                    self._settle_kind(doubt)
+            except LabelAmongNumerals as wrong:
+                self._factor_kinds[wrong.stray.column] = Kind.LABELS
+            except WrongGuess as wrong:
+                if not self.samples.take_date(wrong.stray):
+                    self._settle_kind(wrong)
 
     def first_block(self, reading: Reading, rows: int) -> Block | None:
         return first_block(self.files, reading, rows)
@@ -147,27 +155,28 @@ class Dataset:
         self._factor_kinds.clear()
         return True
 
-    def _count_through(self, surprise: Surprise) -> None:
-        stray, census = surprise.stray, self._census(surprise)
+    def _settle_kind(self, wrong: WrongGuess) -> None:
+        """From the whole column, which may instead be refused."""
+        stray, counts = wrong.stray, self._value_counts(wrong)
         if self._kinds.get(stray.column, Kind.NUMBERS) is Kind.NUMBERS:
-            raise census.refusal(stray)
-        self._kinds[stray.column] = census.verdict()
-        if isinstance(surprise, DoubtfulMark) and self._kinds[stray.column] is not Kind.LABELS:
+            raise counts.refusal(stray)
+        self._kinds[stray.column] = counts.verdict()
+        if isinstance(wrong, DoubtfulMark) and self._kinds[stray.column] is not Kind.LABELS:
             raise stray.error(could_be_factor=False)
 
-    def _census(self, surprise: Surprise) -> Census:
-        reading = Reading(self.source.spelling, factors={surprise.stray.column: Kind.LABELS}, where=self.where)
-        census = Census()
+    def _value_counts(self, wrong: WrongGuess) -> ValueCounts:
+        reading = Reading(self.source.spelling, factors={wrong.stray.column: Kind.LABELS}, where=self.where)
+        counts = ValueCounts()
         with self._passes.unchanged():
-            for part in self._passes.parts(reading, _census_of):
-                if census.merge(part).is_full:
-                    census.add(surprise.stray)
+            for part in self._passes.parts(reading, _value_counts_of):
+                if counts.merge(part).is_full:
+                    counts.add(wrong.stray)
                     break
-        return census
+        return counts
 
 
-def _census_of(reader: BlockReader, chunk: RawChunk) -> Census:
-    return reader.census(chunk)
+def _value_counts_of(reader: BlockReader, chunk: RawChunk) -> ValueCounts:
+    return reader.value_counts(chunk)
 
 
 def _with_evidence(reading: Reading, work: Callable[[Block], M], block: Block) -> Keyed:

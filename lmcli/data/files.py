@@ -11,7 +11,7 @@ import pyarrow as pa
 from lmcli.core.types import Ints
 from lmcli.data.cells.kinds import Kind
 from lmcli.data.cells.looks import clean
-from lmcli.data.cells.marks import Marks
+from lmcli.data.cells.marks import DecimalMark
 from lmcli.data.cells.strays import Stray
 from lmcli.data.names import Header
 from lmcli.data.streams.input import Input
@@ -24,7 +24,7 @@ RunStart = Any
 
 
 @dataclass(frozen=True)
-class Piece:
+class ParsedChunk:
     """Some columns of a chunk's rows. Those asked for as numbers come as text unless all are plainly numbers."""
 
     batch: pa.RecordBatch
@@ -35,7 +35,7 @@ class Piece:
 class DataFile(Protocol):
     input: Input
     header: Header
-    marks: Marks
+    marks: DecimalMark
     nan_is_missing: bool
     first_line: int
     row_bytes: float
@@ -65,7 +65,7 @@ class DataFile(Protocol):
     ) -> Generator[tuple[int, float, RawChunk], None, None]:
         """For the file or one run of it: the run's number, the share of the file read, and a chunk."""
 
-    def read(self, chunk: RawChunk, types: Mapping[int, pa.DataType]) -> Piece:
+    def read(self, chunk: RawChunk, types: Mapping[int, pa.DataType]) -> ParsedChunk:
         """The columns at some positions, as arrow.NUMBERS, LEVELS or TEXT."""
 
     def may_be_padded(self, chunk: RawChunk) -> bool:

@@ -13,9 +13,9 @@ from lmcli.core.types import Floats, Ints
 from lmcli.data import arrow
 from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block, LeftOut, Reading, RowCondition
-from lmcli.data.cells.kinds import Census, DoubtfulMark, Surprise
+from lmcli.data.cells.kinds import DoubtfulMark, ValueCounts, WrongGuess
 from lmcli.data.cells.looks import Look, look_of
-from lmcli.data.files import DataFile, Piece, RawChunk
+from lmcli.data.files import DataFile, ParsedChunk, RawChunk
 from lmcli.data.screening.excerpt import screened
 from lmcli.errors import DataError
 
@@ -36,10 +36,10 @@ class _SelectingReader(BlockReader):
         block = BlockReader(self.file, self._reading, parsed).read(chunk)
         return replace(block, left_out=left_out, whole=self._whole(parsed.piece))
 
-    def census(self, chunk: RawChunk) -> Census:
-        return BlockReader(self.file, self._reading, self._selected(chunk)[0]).census(chunk)
+    def value_counts(self, chunk: RawChunk) -> ValueCounts:
+        return BlockReader(self.file, self._reading, self._selected(chunk)[0]).value_counts(chunk)
 
-    def _whole(self, piece: Piece) -> tuple[Ints, Floats] | None:
+    def _whole(self, piece: ParsedChunk) -> tuple[Ints, Floats] | None:
         """A total may be kept while some of its parts are left out. It is sought only among plain numbers."""
         if not (self._numbers and len(piece.lines)):
             return None
@@ -57,11 +57,11 @@ class _SelectingReader(BlockReader):
             block = BlockReader(self.file, self._where.reading, parsed).read(chunk)
         except DoubtfulMark:
             raise
-        except Surprise as surprise:
+        except WrongGuess as wrong:
             # Nothing was guessed of the condition's columns, so there is nothing to settle.
             as_text = 'If it holds labels, compare it with text in quotes, as in g == "1". '
-            is_word = look_of(surprise.stray.text, surprise.stray.decimal) is Look.WORD
-            raise DataError(surprise.message, as_text * is_word + surprise.hint) from None
+            is_word = look_of(wrong.stray.text, wrong.stray.decimal) is Look.WORD
+            raise DataError(wrong.message, as_text * is_word + wrong.hint) from None
         kept, left_out = self._where.select(block)
         if len(kept) < len(block.lines):
             parsed.rows = kept
@@ -71,11 +71,11 @@ class _SelectingReader(BlockReader):
 class _Parsed:
     """One parse of a chunk serves the condition, and then the rows that meet it."""
 
-    def __init__(self, file: DataFile, types: Mapping[int, pa.DataType], piece: Piece) -> None:
+    def __init__(self, file: DataFile, types: Mapping[int, pa.DataType], piece: ParsedChunk) -> None:
         self._file, self._types, self.piece = file, types, piece
         self.rows: Ints | None = None
 
-    def __call__(self, chunk: RawChunk, types: Mapping[int, pa.DataType]) -> Piece:
+    def __call__(self, chunk: RawChunk, types: Mapping[int, pa.DataType]) -> ParsedChunk:
         """As `DataFile.read`. Only a column that is wanted in another type is parsed again."""
         others = {position: kind for position, kind in types.items() if self._types[position] != kind}
         again = self._file.read(chunk, others).batch if others else None

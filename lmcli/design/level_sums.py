@@ -49,7 +49,7 @@ class LevelSums:
         return sum(sums.size + sums.shape[1] for sums in self.sums.values()) + sum(table.nnz for table in tables)
 
 
-class LevelSummer:
+class LevelAccumulator:
     """What a pass keeps. A union of labels costs the size of all of them, so blocks wait until they outweigh the
     total so far. That keeps the time linear."""
 
@@ -62,7 +62,7 @@ class LevelSummer:
         values: Mapping[Grouping, Values],
         crossed: Mapping[Pair, Values] | None = None,
         sparse: csr_array | None = None,
-    ) -> LevelSummer:
+    ) -> LevelAccumulator:
         """The groupings of `crossed` must be among those of `values`. `sparse`, (rows, values), is summed by each."""
         sums = LevelSums({}, {}, {}, {})
         codes: dict[Grouping, Ints] = {}
@@ -76,9 +76,9 @@ class LevelSummer:
         for (a, b), rows in (crossed or {}).items():
             shape = len(sums.levels[a]), len(sums.levels[b])
             sums.crossed[a, b] = _tables(rows, codes[a], codes[b], shape)
-        return LevelSummer(sums)
+        return LevelAccumulator(sums)
 
-    def merge(self, later: LevelSummer) -> LevelSummer:
+    def merge(self, later: LevelAccumulator) -> LevelAccumulator:
         self._parts += later._parts
         self._waiting += sum(part.size for part in later._parts)
         if self._waiting > max(self._parts[0].size, _LEAST_BATCH):

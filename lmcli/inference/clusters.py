@@ -15,7 +15,7 @@ import numpy as np
 from lmcli.core.types import Floats
 from lmcli.data.dictionary import Dictionary
 from lmcli.design.frame import ModelFrame
-from lmcli.design.level_sums import LevelSummer, Pair
+from lmcli.design.level_sums import LevelAccumulator, Pair
 from lmcli.design.recipe import Grouping
 from lmcli.errors import DataError
 from lmcli.estimators.covariance import Sandwich
@@ -31,23 +31,25 @@ _NEGATIVE = 1e-10
 @dataclass(frozen=True)
 class ClusterScores:
     clusterings: tuple[Grouping, ...]
-    summer: LevelSummer
+    accumulator: LevelAccumulator
     nesting: _Nesting
 
     @staticmethod
     def of(rows: Rows, clusterings: tuple[Grouping, ...], terms: Sequence[Grouping]) -> ClusterScores:
         """It also finds which of `terms` are nested in a clustering."""
         scores = rows.q.scaled(rows.weighted_residuals)
-        summer = LevelSummer.of(
+        accumulator = LevelAccumulator.of(
             rows.frame, dict.fromkeys(_inclusion_exclusion(clusterings), scores.dense), sparse=scores.sparse
         )
-        return ClusterScores(clusterings, summer, _Nesting.of(rows.frame, terms, clusterings))
+        return ClusterScores(clusterings, accumulator, _Nesting.of(rows.frame, terms, clusterings))
 
     def merge(self, later: ClusterScores) -> ClusterScores:
-        return ClusterScores(self.clusterings, self.summer.merge(later.summer), self.nesting.merge(later.nesting))
+        return ClusterScores(
+            self.clusterings, self.accumulator.merge(later.accumulator), self.nesting.merge(later.nesting)
+        )
 
     def covariance(self, fit: Regression, projector: RowProjector) -> Sandwich:
-        total, nested = self.summer.total(), self.nesting.terms
+        total, nested = self.accumulator.total(), self.nesting.terms
         clusters, fewest = min((len(total.levels[tuple(sorted(each))]), each) for each in self.clusterings)
         if clusters < 2:
             raise DataError(
@@ -102,7 +104,7 @@ class _Nesting:
     # By their names alone, as firm:year is in firm.
     known: tuple[Grouping, ...]
     # The cells of each term and clustering, for as long as no block has shown that it is not.
-    possible: dict[Pair, LevelSummer]
+    possible: dict[Pair, LevelAccumulator]
 
     @staticmethod
     def of(frame: ModelFrame, terms: Sequence[Grouping], clusterings: Sequence[Grouping]) -> _Nesting:
@@ -113,7 +115,7 @@ class _Nesting:
             cluster_of = np.empty(len(levels), dtype=np.intp)
             cluster_of[codes] = clusters
             if (cluster_of[codes] == clusters).all():
-                possible[pair] = LevelSummer.of(frame, dict.fromkeys(pair, ()), {pair: [np.ones(len(frame))]})
+                possible[pair] = LevelAccumulator.of(frame, dict.fromkeys(pair, ()), {pair: [np.ones(len(frame))]})
         return _Nesting(known, possible)
 
     def merge(self, later: _Nesting) -> _Nesting:
@@ -124,6 +126,6 @@ class _Nesting:
 
     @property
     def terms(self) -> tuple[Grouping, ...]:
-        tables = {pair: summer.total().crossed[pair][0] for pair, summer in self.possible.items()}
+        tables = {pair: accumulator.total().crossed[pair][0] for pair, accumulator in self.possible.items()}
         found = (term for (term, _), table in tables.items() if table.nnz == table.shape[0])
         return tuple(dict.fromkeys([*self.known, *found]))

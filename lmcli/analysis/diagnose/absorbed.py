@@ -23,7 +23,7 @@ from lmcli.analysis.diagnose.verdicts import Verdict
 from lmcli.analysis.fit import summarize
 from lmcli.core.types import Cell, Floats, Total
 from lmcli.design.absorbed.within import WithinRows
-from lmcli.design.level_sums import LevelSummer
+from lmcli.design.level_sums import LevelAccumulator
 from lmcli.design.study import Study
 from lmcli.design.time.series import revisit_in_order
 from lmcli.estimators.absorbed import AbsorbedEffects, absorbed_effects
@@ -55,7 +55,7 @@ def absorbed_diagnoses(
 class _Sums:
     evidence: Evidence
     # Of the columns that the tests of linearity add.
-    by_level: LevelSummer
+    by_level: LevelAccumulator
 
     def merge(self, later: _Sums) -> _Sums:
         return _Sums(self.evidence.merge(later.evidence), self.by_level.merge(later.by_level))
@@ -88,7 +88,7 @@ class _Pass(EvidencePass):
     def sums(self, rows: Rows) -> _Sums:
         added = added_columns(self._curvature_terms, rows.frame.values, self.centred_fitted(rows) / self._fitted_sd)
         weighted = rows.weighted(rows.weighted(added))
-        return _Sums(self(rows), LevelSummer.of(rows.frame, dict.fromkeys(self._terms, weighted)))
+        return _Sums(self(rows), LevelAccumulator.of(rows.frame, dict.fromkeys(self._terms, weighted)))
 
 
 def _lag_1(scale: ResidualScale, rows: Rows) -> Total:

@@ -34,7 +34,7 @@ class Kind(Enum):
         return self in (Kind.NUMBERS, Kind.LIKELY_NUMBERS)
 
 
-class Surprise(DataError):
+class WrongGuess(DataError):
     """A cell contradicts a guess. The first pass settles the matter and starts again."""
 
     def __init__(self, stray: Stray) -> None:
@@ -44,11 +44,11 @@ class Surprise(DataError):
         self.stray = stray
 
 
-class SurprisingLabel(Surprise):
+class LabelAmongNumerals(WrongGuess):
     """The guess was that a declared factor's levels are all numbers."""
 
 
-class DoubtfulMark(Surprise):
+class DoubtfulMark(WrongGuess):
     """A number may not have the decimal mark that its file was taken to have."""
 
     def __init__(self, stray: Stray, columns: tuple[str, ...]) -> None:
@@ -70,7 +70,7 @@ def guess_factor_kind(cells: list[str], decimal: str) -> Kind:
 
 
 @dataclass
-class Census:
+class ValueCounts:
     """How often each distinct cell of a column occurs, and where it does first."""
 
     counts: Counter[str] = field(default_factory=Counter)
@@ -85,7 +85,7 @@ class Census:
         self.counts[cell.text] += count
         self.first.setdefault(cell.text, cell)
 
-    def merge(self, later: Census) -> Census:
+    def merge(self, later: ValueCounts) -> ValueCounts:
         for text, cell in later.first.items():
             self.add(cell, later.counts[text])
         return self

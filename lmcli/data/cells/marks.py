@@ -15,7 +15,7 @@ from lmcli.data.source import Spelling
 
 
 @dataclass
-class Marks:
+class DecimalMark:
     """Of one file."""
 
     # What the file itself points to, if anything.
@@ -30,7 +30,7 @@ class Marks:
         self.shown, self.decimal, self.is_final, self.is_disputed = decimal, decimal, True, False
 
 
-def marks_in(columns: Sequence[Sequence[str]], asked_for: Collection[int], missing: tuple[str, ...]) -> Marks:
+def marks_in(columns: Sequence[Sequence[str]], asked_for: Collection[int], missing: tuple[str, ...]) -> DecimalMark:
     """From the first cells of each column. Those that the user asked for count most."""
 
     def shown(mark: str, positions: Collection[int]) -> bool:
@@ -45,11 +45,11 @@ def marks_in(columns: Sequence[Sequence[str]], asked_for: Collection[int], missi
     for positions in (asked_for, range(len(columns))):
         for mark in ".,":
             if shown(mark, positions):
-                return Marks(mark, is_final=positions is asked_for)
-    return Marks()
+                return DecimalMark(mark, is_final=positions is asked_for)
+    return DecimalMark()
 
 
-def judge_together(files: Sequence[Marks], trained: Spelling | None) -> None:
+def judge_together(files: Sequence[DecimalMark], trained: Spelling | None) -> None:
     """Sets the mark that each file is read with, until a cell of its own settles it."""
     shown = {marks.shown for marks in files if marks.shown}
     if trained and trained.decimal:

@@ -12,8 +12,8 @@ from pyarrow import csv
 from lmcli.core.types import Bools, Bytes
 from lmcli.data import arrow
 from lmcli.data.cells.looks import clean, number_in
-from lmcli.data.cells.marks import Marks, marks_in
-from lmcli.data.files import Piece, RunStart
+from lmcli.data.cells.marks import DecimalMark, marks_in
+from lmcli.data.files import ParsedChunk, RunStart
 from lmcli.data.names import folded
 from lmcli.data.source import ALIGNED, Source, Spelling
 from lmcli.data.streams.input import Input
@@ -78,13 +78,13 @@ class DelimitedFile:
                 line = chunk.first_line + chunk.lines
         self.input.omitted.check_within(self.input.name, line - 1, "line")
 
-    def read(self, chunk: Chunk, types: Mapping[int, pa.DataType]) -> Piece:
+    def read(self, chunk: Chunk, types: Mapping[int, pa.DataType]) -> ParsedChunk:
         chunk = self._delimited(chunk)
         as_text = {position: arrow.TEXT if kind == arrow.NUMBERS else kind for position, kind in types.items()}
         typed = as_text if self._spelling.thousands else types
         batch = self._parse(chunk.data, typed)
         if batch is not None and batch.num_rows == chunk.lines and not _has_empty_row(batch):
-            return Piece(batch, np.arange(chunk.first_line, chunk.first_line + chunk.lines))
+            return ParsedChunk(batch, np.arange(chunk.first_line, chunk.first_line + chunk.lines))
 
         records = Records(chunk, self._layout.delimiter)
         filled = ~records.blank(self._layout.width)
@@ -94,7 +94,7 @@ class DelimitedFile:
             batch = self._parse(data, as_text) if batch is None else batch
         if batch is None:
             raise self._misshapen(records, filled)
-        return Piece(batch, records.lines[filled], self._swallowed_rows(records))
+        return ParsedChunk(batch, records.lines[filled], self._swallowed_rows(records))
 
     def may_be_padded(self, chunk: Chunk) -> bool:
         array = np.frombuffer(chunk.data, np.uint8)
@@ -182,15 +182,15 @@ class DelimitedFile:
                     return (Notice("swallowed_rows", message),)
         return ()
 
-    def _marks(self, hints: set[str], trained: Spelling | None) -> Marks:
+    def _marks(self, hints: set[str], trained: Spelling | None) -> DecimalMark:
         if self._spelling.decimal:
-            return Marks(self._spelling.decimal, is_final=True)
+            return DecimalMark(self._spelling.decimal, is_final=True)
         commas_delimit = self._layout.delimiter == "," and self._layout.width > 1
         if commas_delimit and not (trained and trained.decimal == ","):
-            return Marks(".", is_final=True)
+            return DecimalMark(".", is_final=True)
         asked_for = [at for at, name in enumerate(self.header.names) if folded(name) in hints]
         marks = marks_in(list(map(self.sample, range(len(self.header.names)))), asked_for, self._spelling.missing)
-        return Marks(".") if commas_delimit and not marks.is_final else marks
+        return DecimalMark(".") if commas_delimit and not marks.is_final else marks
 
 
 def _has_empty_row(batch: pa.RecordBatch) -> bool:

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from lmcli.core.types import Bools, Ints
 from lmcli.data import arrow
 from lmcli.data.cells.kinds import Kind
-from lmcli.data.cells.marks import Marks
-from lmcli.data.files import Piece, RunStart
+from lmcli.data.cells.marks import DecimalMark
+from lmcli.data.files import ParsedChunk, RunStart
 from lmcli.data.names import Header
 from lmcli.data.source import Source
 from lmcli.data.streams.input import Input
@@ -38,7 +38,7 @@ class TypedFile:
 
     def __init__(self, file: Input, source: Source, header: Header, types: list[pa.DataType]) -> None:
         self.input, self.header, self.types = file, header, types
-        self.marks = Marks(source.spelling.decimal or ".", is_final=True)
+        self.marks = DecimalMark(source.spelling.decimal or ".", is_final=True)
         self.row_bytes = 8.0 * len(types)
         self._missing = list(map(float, source.spelling.missing_numbers))
 
@@ -72,9 +72,9 @@ class TypedFile:
     def run_starts(self, size: int, positions: list[int]) -> list[RunStart]:
         return [None]
 
-    def read(self, chunk: Rows, types: Mapping[int, pa.DataType]) -> Piece:
+    def read(self, chunk: Rows, types: Mapping[int, pa.DataType]) -> ParsedChunk:
         columns = [self._converted(chunk.columns[position], position, kind) for position, kind in types.items()]
-        return Piece(pa.record_batch(columns, names=list(map(str, types))), chunk.lines)
+        return ParsedChunk(pa.record_batch(columns, names=list(map(str, types))), chunk.lines)
 
     def may_be_padded(self, chunk: Rows) -> bool:
         return False

@@ -28,7 +28,7 @@ from lmcli.design.absorbed.within import Absorption, WithinBasis, WithinProducts
 from lmcli.design.basis import Basis
 from lmcli.design.cross_products import CrossProducts
 from lmcli.design.frame import ModelFrame
-from lmcli.design.level_sums import LevelSummer, LevelSums
+from lmcli.design.level_sums import LevelAccumulator, LevelSums
 from lmcli.design.recipe import Grouping
 from lmcli.design.study import Study
 from lmcli.errors import DataError, listed
@@ -76,10 +76,10 @@ def absorb(study: Study) -> AbsorbedStudy:
 
 def _level_sums(study: Study, plain: Outcomes[CrossProducts]) -> dict[Cell, LevelSums]:
     work = {group: partial(_by_level, sums.basis, study.formulas[0].absorbed) for group, sums in plain.done.items()}
-    return {group: summer.total() for group, summer in study.revisit(work).items()}
+    return {group: accumulator.total() for group, accumulator in study.revisit(work).items()}
 
 
-def _by_level(basis: Basis, terms: tuple[Grouping, ...], frame: ModelFrame) -> LevelSummer:
+def _by_level(basis: Basis, terms: tuple[Grouping, ...], frame: ModelFrame) -> LevelAccumulator:
     """The first sum counts the rows. Under weights, the basis follows it; without them, it is the basis's constant."""
     rows, weights = basis.rows(frame), frame.weights
     counted = [rows.dense[0]]
@@ -88,7 +88,7 @@ def _by_level(basis: Basis, terms: tuple[Grouping, ...], frame: ModelFrame) -> L
         counted.append(weights)
     cells = rows.sparse(len(basis)) if len(rows.places) else None
     values = dict.fromkeys(terms, (*counted, *rows.dense[1:]))
-    return LevelSummer.of(frame, values, dict.fromkeys(combinations(terms, 2), counted), cells)
+    return LevelAccumulator.of(frame, values, dict.fromkeys(combinations(terms, 2), counted), cells)
 
 
 def _tables(total: LevelSums, value: int) -> Tables:
@@ -162,14 +162,14 @@ class _ExactSums:
     """Of the rows within the levels: their cross-products, and the little that they still add up to in each level."""
 
     products: GroupedSums
-    by_level: LevelSummer
+    by_level: LevelAccumulator
 
     @staticmethod
     def of(basis: WithinBasis, frame: ModelFrame) -> _ExactSums:
         rows = basis.exact_rows(frame)
         weighted = rows if frame.weights is None else rows * DoubleDouble.of(frame.weights)
         products = GroupedSums.of_products(Cells.of([], len(frame)), weighted, rows)
-        return _ExactSums(products, LevelSummer.of(frame, dict.fromkeys(basis.absorbed, weighted.high)))
+        return _ExactSums(products, LevelAccumulator.of(frame, dict.fromkeys(basis.absorbed, weighted.high)))
 
     def merge(self, later: _ExactSums) -> _ExactSums:
         return _ExactSums(self.products.merge(later.products), self.by_level.merge(later.by_level))

@@ -60,7 +60,7 @@ def plan_reading(
     lagged: Lagged | None = None,
 ) -> tuple[Reading, Derivation]:
     """For some numeric expressions, some columns that are factors, and some factors that are computed."""
-    inputs, needs = inputs_of(*expressions), Needs(types)
+    inputs, needs = inputs_of(*expressions), NeededColumns(types)
     for node in (*inputs.values(), *(computed or {}).values()):
         needs.add(node)
     reading = Reading(types.spelling, needs.numbers, needs.labels | dict(columns), dates=needs.dates)
@@ -72,7 +72,7 @@ def plan_reading(
 
 
 @dataclass
-class Needs:
+class NeededColumns:
     types: ColumnTypes
     numbers: dict[str, Kind] = field(default_factory=dict)
     labels: dict[str, Kind] = field(default_factory=dict)

@@ -15,7 +15,7 @@ from lmcli.core.types import Floats
 from lmcli.data.dictionary import Dictionary
 from lmcli.design.basis import Basis
 from lmcli.design.frame import ModelFrame
-from lmcli.design.level_sums import LevelSummer
+from lmcli.design.level_sums import LevelAccumulator
 from lmcli.design.recipe import Grouping
 from lmcli.design.study import Study
 from lmcli.errors import DataError, listed
@@ -47,7 +47,7 @@ class ModelColumns:
         z = dict(zip(self.groupings, parts))
         by_level = {grouping: _products(its, [*its, *a]) for grouping, its in z.items()}
         by_cell = {(g, h): _products(z[g], list(z[h])) for g, h in combinations(z, 2)}
-        return ColumnSums(self, a @ a.T, LevelSummer.of(frame, by_level, by_cell))
+        return ColumnSums(self, a @ a.T, LevelAccumulator.of(frame, by_level, by_cell))
 
 
 def _products(left: Floats, right: Sequence[Floats]) -> list[Floats]:
@@ -58,18 +58,18 @@ def _products(left: Floats, right: Sequence[Floats]) -> list[Floats]:
 class ColumnSums:
     columns: ModelColumns
     total: Floats
-    summer: LevelSummer
+    accumulator: LevelAccumulator
 
     def merge(self, later: ColumnSums) -> ColumnSums:
-        return ColumnSums(self.columns, self.total + later.total, self.summer.merge(later.summer))
+        return ColumnSums(self.columns, self.total + later.total, self.accumulator.merge(later.accumulator))
 
     @property
     def levels(self) -> list[Dictionary]:
-        return list(self.summer.total().levels.values())
+        return list(self.accumulator.total().levels.values())
 
     @property
     def products(self) -> LevelProducts:
-        sums, groupings, widths = self.summer.total(), self.columns.groupings, self.columns.widths
+        sums, groupings, widths = self.accumulator.total(), self.columns.groupings, self.columns.widths
         by_level = [sums.sums[each].reshape(q, q + len(self.total), -1) for each, q in zip(groupings, widths)]
         by_cell = {}
         for g, h in combinations(range(len(groupings)), 2):
