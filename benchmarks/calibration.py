@@ -123,7 +123,7 @@ def main():
     runs = int(sys.argv[1]) if sys.argv[1:] else 1000
     print("| Sound data | Some check fails | Fails or warns | Gets a repair |\n|---|--:|--:|--:|")
     for n, design in ((30, None), (30, "skewed covariate"), (300, None), (300, "skewed covariate"), (30_000, None)):
-        shares = false_alarms(runs if n < 1000 else runs // 10, n, design)
+        shares = false_alarms(4 * runs if n < 1000 else runs // 5, n, design)
         print("| n = {:,}{} | {:.1%} | {:.1%} | {:.1%} |".format(n, f", {design}" if design else "", *shares))
     print("\n| Fault, n = 200 | Some check fails | Right cause | Right repair |\n|---|--:|--:|--:|")
     for fault in FAULTS:

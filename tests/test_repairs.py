@@ -102,6 +102,21 @@ def test_the_gain_of_a_transform_is_on_the_scale_of_the_response(response, back,
     assert first["repair"]["bic_change"] == close(change)
 
 
+@pytest.mark.parametrize(
+    ("typed", "back", "advised"),
+    [
+        ("log10(y)", np.asarray, "y"),
+        ("sqrt(y)", np.exp, "log(y)"),
+        ("I(1/y)", np.exp, "log(y)"),
+        ("I(y/10)", np.exp, "log(y/10)"),
+    ],
+)
+def test_a_response_on_one_scale_is_moved_to_another(typed, back, advised):
+    x, e = np.random.default_rng(0).uniform(size=300), np.random.default_rng(1).normal(size=300)
+    first, _ = followed(written({"y": back(0.5 + 4 * x + e / 8), "x": x}), f"-f '{typed} ~ x'")
+    assert first["repair"]["formula"] == f"{advised} ~ x"
+
+
 def test_rows_are_shown_with_their_values_and_what_the_others_lead_one_to_expect():
     data = planted("a far row that pulls the line")
     words = written(data), "-y y -x a b"

@@ -42,6 +42,8 @@ class Advice:
         least: dict[Node, float] = {
             x: value for x, value in inputs if isinstance(x, Name) and x.text not in study.roles.dates
         }
+        if fit.sample.is_whole and not study.roles.by and not isinstance(response := fit.formula.response, Name):
+            least[response] = -1 if Scale.of(response) else fit.sample.values(response).min()
         positions, has_omitted = fit.sample.rows.positions_of(notable), bool(study.data.source.omitted)
         return Stage(
             with_structure(fit), diagnosis.checks, positions, least, study.roles, diagnosis.allowed_for, has_omitted

@@ -33,7 +33,7 @@ class FarRows:
 
     @cached_property
     def named(self) -> Step | None:
-        """By a verdict. They are worth a look even if no variance of their own would pay."""
+        """By a verdict. That has allowed for choosing them, so they are not charged again."""
         stage = self.stage
         check = next((check for check in ("influence", "outliers") if check in stage.troubles), None)
         if not check or stage.has_omitted or not stage.calls_for("rows"):
@@ -42,7 +42,8 @@ class FarRows:
         if (stage.checks.measures.leverage[rows] == 1).any() or stage.notable[rows].min() < 0:
             return None
         step = set_aside(stage.fit, stage.notable[rows])
-        return step if self.are_worth_naming(step) else None
+        is_odd = check in stage.failed or step.bic_change < -LEAST_GAIN
+        return step if is_odd and self.are_worth_naming(step) else None
 
     def are_worth_naming(self, step: Step) -> bool:
         stage, count = self.stage, len(self._rows_of(step))

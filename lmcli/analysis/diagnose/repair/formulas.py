@@ -73,30 +73,52 @@ def _may_add_one(values: Floats) -> bool:
 
 
 def _responses(fit: Refit, least: Mapping[Node, float]) -> Iterator[tuple[Refit, float]]:
-    y, sample = fit.formula.response, fit.sample
-    if not isinstance(y, Name) or fit.formula.offsets or not sample.has_constant or least.get(y, -1) < 0:
+    """The other scales. A response that is transformed already may also go back to its own."""
+    current = fit.formula.response
+    y = _untransformed(current)
+    if fit.formula.offsets or not fit.sample.has_constant or least.get(y, -1) < 0:
         return
-    values = sample.values(y)
+    values = fit.sample.values(y)
     if len(np.unique(values)) < 3:
         return
+    scales = _scales(y, values, is_positive=least[y] > 0)
     # A variance function would be fitted anew on another scale.
     sds = np.ones(len(values)) if fit.formula.errors else fit.sds
-    # A zero stands for anything up to half of the next value, which keeps its Jacobian finite.
-    logs = np.log(np.maximum(values, values[values > 0].min() / 4))
-    scales: list[tuple[Node, Floats, float]] = [(Call("sqrt", (y,)), -logs / 2 - math.log(2), _UNUSUAL)]
-    reciprocal = Call("I", (Chain(Literal("1"), (("/", y),)),))
-    if least[y] > 0:
-        scales += [(Call("log", (y,)), -logs, 0), (reciprocal, -2 * logs, _UNUSUAL)]
-    elif _may_add_one(values):
-        scales.append((Call("log1p", (y,)), -np.log1p(values.clip(0)), _UNUSUAL))
-    for response, log_jacobians, charge in scales:
-        # What is not refitted is carried to the new scale by the slope there.
-        offset = fit.offset - fit.offset.mean()
-        if offset.any():
-            slopes = np.exp(np.interp(fit.fitted - offset / 2, *_sorted(values, log_jacobians)))
-            offset = offset * slopes * (-1 if response == reciprocal else 1)
-        formula = replace(fit.formula, response=response)
-        yield replace(fit, formula=formula, log_jacobians=log_jacobians, offset=offset, sds=sds), charge
+    for response, (slopes, charge) in scales.items() if current in scales else ():
+        if response != current and charge < math.inf:
+            # What is not refitted is carried to the new scale by the slope there.
+            ratios, offset = slopes / scales[current][0], fit.offset - fit.offset.mean()
+            if offset.any():
+                offset = offset * np.interp(fit.fitted - offset / 2, *_sorted(fit.sample.values(current), ratios))
+            formula, log_jacobians = replace(fit.formula, response=response), fit.log_jacobians + np.log(np.abs(ratios))
+            yield replace(fit, formula=formula, log_jacobians=log_jacobians, offset=offset, sds=sds), charge
+
+
+def _untransformed(response: Node) -> Node:
+    match response:
+        case Call("log" | "log2" | "log10" | "log1p" | "sqrt", (Name() as y,)):
+            return y
+        case Call("I", (Chain(Literal("1"), (("/", Name() as y),)),)):
+            return y
+    return response
+
+
+def _scales(y: Node, values: Floats, is_positive: bool) -> dict[Node, tuple[Floats, float]]:
+    """Each with its derivative in every row, and its charge. Other bases of the log are known, but never advised."""
+    # A zero stands for anything up to half of the next value, which keeps its derivative finite.
+    positive = np.maximum(values, values[values > 0].min() / 4)
+    inner = y.arguments[0] if isinstance(y, Call) and y.function == "I" else y
+    scales = {y: (np.ones(len(values)), 0.0), Call("sqrt", (inner,)): (positive**-0.5 / 2, _UNUSUAL)}
+    scales[Call("log1p", (inner,))] = (
+        1 / (1 + values.clip(0)),
+        _UNUSUAL if not is_positive and _may_add_one(values) else math.inf,
+    )
+    if is_positive:
+        scales[Call("log", (inner,))] = 1 / positive, 0.0
+        scales |= {Call(f"log{base}", (inner,)): (1 / positive / math.log(base), math.inf) for base in (2, 10)}
+    if is_positive and isinstance(y, Name):
+        scales[Call("I", (Chain(Literal("1"), (("/", y),)),))] = -(positive**-2), _UNUSUAL
+    return scales
 
 
 def _sorted(x: Floats, y: Floats) -> tuple[Floats, Floats]:
