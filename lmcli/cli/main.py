@@ -35,6 +35,15 @@ def lmcli() -> None:
     """Linear regression from the command line."""
 
 
+def _usage_message(error: click.UsageError) -> str:
+    """click would take another command's option for a misspelling."""
+    if isinstance(error, click.NoSuchOption) and error.ctx:
+        owners = [str(each.name) for each in commands.ALL if any(error.option_name in p.opts for p in each.params)]
+        if owners:
+            return f"{error.option_name} is an option of {', '.join(owners)}, and not of {error.ctx.info_name}"
+    return error.format_message()
+
+
 def run(arguments: Sequence[str]) -> int:
     try:
         return lmcli.main(arguments, "lmcli", standalone_mode=False) or 0
@@ -42,7 +51,7 @@ def run(arguments: Sequence[str]) -> int:
         error.show()
         return error.exit_code
     except click.UsageError as error:
-        tell("error", error.format_message(), f"See {error.ctx.command_path if error.ctx else 'lmcli'} --help")
+        tell("error", _usage_message(error), f"See {error.ctx.command_path if error.ctx else 'lmcli'} --help")
         return error.exit_code
     except LmcliError as error:
         tell("error", error.message, error.hint)

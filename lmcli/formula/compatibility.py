@@ -61,6 +61,11 @@ def _in_use(spec: ModelSpec) -> Iterator[str]:
 
 def check_compatible(spec: ModelSpec, formulas: Sequence[Formula], *options: str) -> None:
     """`options` are in use beside those that the spec holds."""
+    if (spec.command, spec.method) == ("compare", "reml"):
+        raise UsageError(
+            "compare fits by ML, as restricted likelihoods change with the fixed terms' units",
+            "Leave out --method. lmcli fit gives each model's restricted likelihood",
+        )
     kinds = list(_kinds(spec, formulas))
     for kind in kinds:
         for other in (*_in_use(spec), *options, *(each.name for each in kinds)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from lmcli.errors import UsageError
-from lmcli.formula.syntax import FUNCTIONS, Call, Name, Node
+from lmcli.formula.syntax import Call, Name, Node
 from lmcli.formula.terms import Term, expand
 
 FITTED = "fitted"
@@ -24,9 +24,14 @@ class ErrorTerms:
     def of(
         response: Node, variance: Node | None, of_fitted: bool, correlation: str | None, time: str | None
     ) -> ErrorTerms:
+        if variance == response:
+            raise UsageError(f"--variance cannot follow the response, {response}", f"Use --variance {FITTED}")
         terms = expand(response, variance, list).terms if variance else (None,)
         if len(terms) != 1 or (terms[0] and not _is_one_variable(terms[0])):
-            raise UsageError(f"--variance takes one column, not {variance}", f"Name a factor, a number, or {FITTED}")
+            raise UsageError(
+                f"--variance takes one column, not {variance}",
+                f"Name a factor, a number, or {FITTED}. Arithmetic goes inside abs(), as in 'abs(a / b)'",
+            )
         times = Term((Call("factor", (Name(time),)),)) if time and correlation == "unstructured" else None
         return ErrorTerms(terms[0], of_fitted, correlation, times)
 
@@ -45,4 +50,4 @@ class ErrorTerms:
 
 def _is_one_variable(term: Term) -> bool:
     part, *more = term.parts
-    return not more and (isinstance(part, Name) or (isinstance(part, Call) and part.function in ("factor", *FUNCTIONS)))
+    return not more and not (isinstance(part, Call) and part.function in ("I", "poly", "ns"))

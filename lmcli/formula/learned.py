@@ -13,7 +13,7 @@ from lmcli.core.splines import natural_pieces, spline_values
 from lmcli.core.types import Floats, Ints
 from lmcli.formula.arithmetic import Transform
 from lmcli.formula.checks import whole_number
-from lmcli.formula.syntax import LEARNED, Call, Literal, Node, calls_in
+from lmcli.formula.syntax import LEARNED, Call, Chain, Literal, Node, calls_in
 
 
 def spline_columns(spline: Call) -> list[Node]:
@@ -29,6 +29,11 @@ def learners_in(*nodes: Node) -> list[Call]:
 def _learner(call: Call) -> Call:
     """The columns of a spline share their knots."""
     return Call(call.function, call.arguments[:2])
+
+
+def _bracketed(left: Node, operator: str, number: float) -> Node:
+    left = Call("", (left,)) if isinstance(left, Chain) else left
+    return Call("", (Chain(left, ((operator, Literal(f"{number:.10g}")),)),))
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,19 @@ class Learned:
             return centred / constants[group, 1] if call.function == "scale" else centred
 
         return transformed
+
+    def written_out(self, node: Node) -> Node:
+        """With the first group's numbers in place of center and scale: (x - 10)/2."""
+        match node:
+            case Call("center" | "scale", (inner,)):
+                mean, *sd = self.constants[str(node)][0]
+                centred = _bracketed(self.written_out(inner), "+" if mean < 0 else "-", abs(mean))
+                return _bracketed(centred, "/", sd[0]) if node.function == "scale" else centred
+            case Call(function, arguments):
+                return Call(function, tuple(map(self.written_out, arguments)))
+            case Chain(first, rest):
+                return Chain(self.written_out(first), tuple((sign, self.written_out(each)) for sign, each in rest))
+        return node
 
     @cached_property
     def _pieces(self) -> dict[str, Floats]:

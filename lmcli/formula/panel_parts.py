@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 from lmcli.errors import UsageError
+from lmcli.formula.inputs import inputs_of
 from lmcli.formula.syntax import DOT, Call, Chain, Literal, Name, Node, columns_in, walk
 from lmcli.formula.terms import Formula, Term, expand
 
@@ -56,7 +58,19 @@ class PanelParts:
                 "An instrument must be left out of the terms. Each term that is not instrumented serves as its own",
             )
         exogenous = [term for term in formula.terms if term not in _among(formula.terms, instrumented)]
+        _check_exogenous(exogenous, instrumented)
         return replace(formula, terms=(*exogenous, *instrumented), instrumented=instrumented, instruments=instruments)
+
+
+def _check_exogenous(exogenous: list[Term], instrumented: tuple[Term, ...]) -> None:
+    """A product or function of an instrumented variable shares its bias, and cannot serve as its own instrument."""
+    variables = [term.parts[0] for term in instrumented if len(term.parts) == 1]
+    for term, variable in product(exogenous, variables):
+        if variable in (*term.parts, *inputs_of(*term.parts).values()):
+            raise UsageError(
+                f"{term} holds {variable}, which is instrumented, so it needs an instrument too",
+                f"Put {term} before the ~ of the instruments, and add one for it, as in 'x + x:g ~ z + z:g'",
+            )
 
 
 def groupings_of(node: Node, purpose: str) -> tuple[tuple[str, ...], ...]:

@@ -6,6 +6,7 @@ from lmcli.formula.scales import Scale
 from lmcli.formula.spec import Roles
 from lmcli.report.commands import Invocation
 from lmcli.report.f_tests import TEST_HEADINGS, test_fields
+from lmcli.report.fit import LEVEL
 from lmcli.report.means import interaction_notices, means_paragraphs, means_table, pairs_table
 from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
 from lmcli.report.summary import heading, summary_table
@@ -46,8 +47,9 @@ def anova_report(anova: Anova, invocation: Invocation, level: float) -> Report:
         "pairs": pairs_table(anova.means, scale, level),
         "tests": Table.of("test f df1 df2 p_value", [("welch", *test_fields(anova.welch))] if anova.welch else []),
     }
-    notices = anova.notices + (interaction_notices(anova.means, solution.design, invocation) if anova.means else [])
-    return Report(tables, "terms", lambda: _paragraphs(anova, tables, invocation.roles, level), notices)
+    chosen = ["--type", str(anova.kind)] * (anova.kind != 2) + ["--level", str(level)] * (level != LEVEL)
+    hidden = interaction_notices(anova.means, solution.design, invocation, *chosen) if anova.means else []
+    return Report(tables, "terms", lambda: _paragraphs(anova, tables, invocation.roles, level), anova.notices + hidden)
 
 
 def _paragraphs(anova: Anova, tables: dict[str, Table], roles: Roles, level: float) -> list[Paragraph]:

@@ -117,7 +117,8 @@ def _clearest(pairs: Table) -> Table:
     return Table(pairs.columns, [pairs.rows[at] for at in chosen])
 
 
-def interaction_notices(result: MeansResult, design: Design, invocation: Invocation) -> list[Notice]:
+def interaction_notices(result: MeansResult, design: Design, invocation: Invocation, *more: str) -> list[Notice]:
+    """`more` are the user's other options, which the suggested command repeats."""
     if not result.hidden:
         return []
     request, spec = result.means.request, result.spec
@@ -135,4 +136,4 @@ def interaction_notices(result: MeansResult, design: Design, invocation: Invocat
         f"the effect of {':'.join(request.compared)} depends on {listed([*factors, *columns])} ({evidence}), "
         f"so these means may mislead. Compare them {' and '.join(remedies)}:"
     )
-    return [Notice("interaction", f"{message}\n    {invocation.command('anova', design.formula, *options)}")]
+    return [Notice("interaction", f"{message}\n    {invocation.command('anova', design.formula, *options, *more)}")]

@@ -91,7 +91,9 @@ class RepairWording:
         for change in self._changes:
             match change:
                 case Variance(Name() | Call() | Chain() as follows, float(rate), centre):
-                    weights = _weights(self._advice.diagnosis.study.frames.weights, follows, rate, centre)
+                    diagnosis = self._advice.diagnosis
+                    x = diagnosis.solution.sums.learned.written_out(follows)
+                    weights = _weights(diagnosis.study.frames.weights, x, rate, centre)
                     invocation = replace(invocation, roles=replace(invocation.roles, weights=weights))
                 case MissingCodes(codes):
                     more += [word for code in codes for word in ("--na", written(code))]

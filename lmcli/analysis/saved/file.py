@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from lmcli import __version__
 from lmcli.analysis.saved import version_1
@@ -18,7 +19,7 @@ from lmcli.errors import DataError
 
 
 def dumps(model: SavedModel, descriptions: Mapping[Cell, Description]) -> bytes:
-    content = msgspec.to_builtins(to_file(model, descriptions))
+    content = msgspec.to_builtins(to_file(model, descriptions), enc_hook=np.generic.item)
     top = {"format": FORMAT, "version": VERSION, "written_by": f"lmcli {__version__}"}
     return json.dumps(top | content | {"checksum": _checksum(content)}, allow_nan=False).encode() + b"\n"
 

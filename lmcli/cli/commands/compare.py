@@ -5,7 +5,7 @@ from functools import partial
 import click
 
 from lmcli.cli.command import Command
-from lmcli.cli.options.model import error_options, model_options, variance_options
+from lmcli.cli.options.model import error_options, method_option, model_options, variance_options
 from lmcli.cli.options.output import output_options
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
@@ -24,6 +24,7 @@ from lmcli.formula.spec import ModelSpec
 @model_options(several=True)
 @error_options
 @variance_options
+@method_option
 @output_options("models tests coefficients summary")
 @source_options()
 def compare(source: Source, model: ModelSpec, output: Output) -> None:

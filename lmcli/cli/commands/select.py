@@ -6,7 +6,13 @@ import click
 
 from lmcli.cli.command import Command
 from lmcli.cli.commands.predict import saving
-from lmcli.cli.options.model import error_options, model_options, refused_variance_options, search_options
+from lmcli.cli.options.model import (
+    error_options,
+    method_option,
+    model_options,
+    refused_variance_options,
+    search_options,
+)
 from lmcli.cli.options.output import level_option, output_options, save_option
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
@@ -26,6 +32,7 @@ from lmcli.formula.spec import ModelSpec, SearchSpec
 @search_options
 @error_options
 @refused_variance_options
+@method_option
 @level_option
 @save_option
 @output_options("steps subsets selected coefficients summary factors percents validation inclusion")
@@ -43,7 +50,10 @@ def select(
         output.count_rows(study)
         results = selection.select(study, search)
         report = partial(
-            select_report, invocation=Invocation(source, study.roles, model.covariance), spec=search, level=level
+            select_report,
+            invocation=Invocation(source, study.roles, model.covariance, model.method),
+            spec=search,
+            level=level,
         )
         output.report(
             results, report, saving(save, study, {group: each.result for group, each in results.done.items()})
