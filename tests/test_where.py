@@ -131,3 +131,11 @@ def test_an_id_too_long_for_a_double_must_be_compared_as_text():
     assert refused.status == 1
     kept = answer("fit -y y -x 1 --where", [refused.err.partition("in quotes: ")[2].strip()], stdin=data)
     assert column(kept["coefficients"], "estimate") == close([2])
+
+
+def test_two_columns_of_long_ids_must_be_compared_as_text():
+    data = table(y=[1, 3, 10, 20], a=[2**60] * 4, b=[2**60, 2**60, 2**60 + 1, 2**60 + 2])
+    refused = lmcli("fit -y y -x 1 --where 'a == b'", stdin=data)
+    assert (refused.status, "line 2" in refused.err) == (1, True)
+    kept = answer("fit -y y -x 1 --where 'a == b'", refused.err.partition("add ")[2], stdin=data)
+    assert column(kept["coefficients"], "estimate") == close([2])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,14 +14,17 @@ from lmcli.core.types import Floats
 from lmcli.data.blocks import Block
 from lmcli.data.cells.levels import numeral
 from lmcli.data.cells.looks import clean
+from lmcli.errors import DataError
 from lmcli.formula.arithmetic import operate
-from lmcli.formula.inputs import is_lagged_column, operands
-from lmcli.formula.syntax import Literal, Name, Node, Text, operator_of
+from lmcli.formula.inputs import is_lagged_column, may_compare_labels, operands
+from lmcli.formula.syntax import Literal, Name, Node, Text, columns_in, operator_of
 
 # Gives the value of a lagged column in each row of a block.
 Lagged = Callable[[Node, Block], Floats]
 # Whole numbers within so narrow a range are told apart by counting, which is quicker than a sort.
 _COUNTED_RANGE = 10_000
+# From here on, neighbouring whole numbers round to one double, and so would be equal.
+LONG_ID = 2**53
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,10 @@ class Derivation:
             return self.lagged(node, block)
         if node in self.comparisons:
             return self._compared(node, block)
-        return operate(node, [self.value(operand, block) for operand in operands(node)])
+        values = [self.value(operand, block) for operand in operands(node)]
+        if may_compare_labels(node):
+            _check_long_ids(node, values[0], values[1], block)
+        return operate(node, values)
 
     @cached_property
     def texts(self) -> list[tuple[str, str]]:
@@ -94,6 +101,15 @@ def _texts(comparison: Node) -> Iterator[tuple[str, str]]:
     parts = operands(comparison)
     name = next(part.text for part in parts if isinstance(part, Name))
     return ((name, part.text) for part in parts if isinstance(part, Text | Literal))
+
+
+def _check_long_ids(comparison: Node, left: Floats, right: Floats, block: Block) -> None:
+    if (doubtful := (left == right) & (np.abs(left) >= LONG_ID)).any():
+        raise DataError(
+            f"{block.file.place(block.lines[doubtful.argmax()])}: {comparison} compares numbers with too many digits "
+            "to tell from their neighbours",
+            f"If they are IDs, add --text {shlex.join(columns_in(comparison))}",
+        )
 
 
 def _as_levels(values: Floats) -> Levels:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
 
@@ -12,7 +12,7 @@ from lmcli.data.cells.kinds import Kind
 from lmcli.data.dataset import Dataset
 from lmcli.data.date_columns import date_format_of
 from lmcli.data.source import Spelling
-from lmcli.design.inputs.derivation import Derivation, Lagged
+from lmcli.design.inputs.derivation import LONG_ID, Derivation, Lagged
 from lmcli.errors import DataError, quoted
 from lmcli.formula.inputs import inputs_of, is_lagged_column, may_compare_labels, operands
 from lmcli.formula.syntax import (
@@ -38,9 +38,10 @@ class ColumnTypes:
     holds_text: Callable[[str], bool]
 
     @staticmethod
-    def of(data: Dataset) -> ColumnTypes:
+    def of(data: Dataset, texts: Collection[str]) -> ColumnTypes:
+        """`texts` are the columns of --text."""
         formats = cache(partial(date_format_of, data))
-        return ColumnTypes(data.source.spelling, formats, lambda name: not data.kind(name).is_numeric)
+        return ColumnTypes(data.source.spelling, formats, lambda name: name in texts or not data.kind(name).is_numeric)
 
     def is_date(self, node: Node) -> bool:
         """A date with days added is one. A difference of two, or a part of one, is not."""
@@ -142,11 +143,10 @@ def _check_comparison(node: Node, types: ColumnTypes) -> None:
 
 
 def _check_long_ids(comparison: Node) -> None:
-    """From 2^53 on, neighbouring whole numbers round to one double, and so would be equal."""
     parts = operands(comparison)
     columns = [part for part in parts if isinstance(part, Name)]
     digits = (part.text for part in parts if isinstance(part, Literal) and part.text.isdigit())
-    long = next((text for text in digits if float(text) >= 2**53), None)
+    long = next((text for text in digits if float(text) >= LONG_ID), None)
     if long and columns and operator_of(comparison) in ("==", "!=", "in"):
         raise DataError(
             f"{long} has too many digits to tell from its neighbours as a number, in {comparison}",

@@ -33,7 +33,7 @@ def plan(data: Dataset, formulas: Sequence[Formula], roles: Roles) -> tuple[Term
 
     if data.source.date_format:
         data.samples.read([*columns_in(*parts, *with_where), *filter(None, [roles.time])], None)
-    kinds = _Kinds(data, roles, ColumnTypes.of(data))
+    kinds = _Kinds(data, roles, ColumnTypes.of(data, roles.texts))
     clock, lags = kinds.clock(), None
     if where:
         from lmcli.design.time.lags import find_lags
