@@ -1,6 +1,5 @@
 """The entry point: the one place where errors and signals become exit statuses."""
 
-import gc
 import os
 import signal
 import sys
@@ -76,7 +75,6 @@ def _stop(number: int, frame: object) -> None:
 def main() -> NoReturn:
     # Threads work on whole blocks. One BLAS thread in each is faster, and gives the same bits on any machine size.
     os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
-    gc.set_threshold(200_000)
     # Freeing a large buffer teaches glibc to keep memory between blocks, and not to fault it in afresh.
     bytes(30 * 2**20)
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
