@@ -1,6 +1,7 @@
 """Options that take several values, which click lacks, and no silent choice between two uses of one that does not."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,7 @@ class Command(click.Command):
                 formatter.write_dl([record for option in options if (record := option.get_help_record(ctx))])
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Examples"):
-            formatter.write("".join(f"  {example}\n" for example in self.examples))
+        write_examples(formatter, self.examples)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = {flag: each for each in self.params if isinstance(each, click.Option) for flag in each.opts}
@@ -62,6 +62,11 @@ class Command(click.Command):
         ctx.meta["order"] = order
         ctx.meta["words"], ctx.meta["open option"] = rewritten + rest, still_open
         return super().parse_args(ctx, rewritten + rest)
+
+
+def write_examples(formatter: click.HelpFormatter, examples: Iterable[str]) -> None:
+    with formatter.section("Examples"):
+        formatter.write("".join(f"  {example}\n" for example in examples))
 
 
 def _is_value(word: str, option: click.Option) -> bool:

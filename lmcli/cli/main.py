@@ -11,6 +11,7 @@ import click
 
 from lmcli import __version__
 from lmcli.cli import commands
+from lmcli.cli.command import write_examples
 from lmcli.cli.files import Files
 from lmcli.cli.output import tell
 from lmcli.cli.progress import ProgressBar
@@ -24,8 +25,7 @@ class _Group(click.Group):
         return list(self.commands)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Examples"):
-            formatter.write("".join(f"  {command.examples[0]}\n" for command in commands.ALL))
+        write_examples(formatter, (command.examples[0] for command in commands.ALL))
 
 
 @click.group(cls=_Group, commands=commands.ALL, context_settings={"help_option_names": ["-h", "--help"]})

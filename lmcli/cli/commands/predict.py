@@ -1,10 +1,7 @@
-"""lmcli predict, and the --save that other commands offer for it."""
-
-from __future__ import annotations
+"""lmcli predict"""
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import click
 
@@ -13,12 +10,8 @@ from lmcli.cli.gates import RowCounts
 from lmcli.cli.options.common import column_option, given
 from lmcli.cli.options.output import level_option, output_options
 from lmcli.cli.options.source import source_options
-from lmcli.cli.output import Output, Save
+from lmcli.cli.output import Output
 from lmcli.data.source import Source, missing_spellings
-
-if TYPE_CHECKING:
-    from lmcli.analysis.fit import FitResult
-    from lmcli.design.study import Study
 
 
 @click.command(
@@ -62,21 +55,3 @@ def predict(
     if not output.files.reader_left:
         output.rows = RowCounts(stream.label_counts["missing"], stream.label_counts.total())
     output.finish([] if output.files.reader_left else notices())
-
-
-def saving(path: str | None, study: Study, results: dict[tuple[str, ...], FitResult]) -> Save | None:
-    def content() -> bytes:
-        from lmcli.analysis.saved.conversion import Description
-        from lmcli.analysis.saved.file import dumps
-        from lmcli.analysis.saved.model import saved_model
-        from lmcli.render.machine import json_value
-        from lmcli.report.fit import LEVEL, fit_tables
-
-        tables = {group: fit_tables(result, LEVEL) for group, result in results.items()}
-        described = {
-            group: Description(*(json_value(its[name]) for name in Description._fields))
-            for group, its in tables.items()
-        }
-        return dumps(saved_model(study, {group: result.model for group, result in results.items()}), described)
-
-    return (path, content) if path else None

@@ -5,17 +5,12 @@ from functools import partial
 import click
 
 from lmcli.cli.command import Command
-from lmcli.cli.commands.predict import saving
-from lmcli.cli.options.model import (
-    error_options,
-    method_option,
-    model_options,
-    refused_variance_options,
-    search_options,
-)
+from lmcli.cli.options.model import error_options, method_option, model_options, refused_variance_options
 from lmcli.cli.options.output import level_option, output_options, save_option
+from lmcli.cli.options.search import search_options
 from lmcli.cli.options.source import source_options
 from lmcli.cli.output import Output
+from lmcli.cli.saving import saving
 from lmcli.data.source import Source
 from lmcli.formula.spec import ModelSpec, SearchSpec
 
