@@ -17,8 +17,8 @@ from lmcli.analysis.diagnose.repair.change import (
     Variance,
 )
 from lmcli.analysis.diagnose.repair.plan import Repair
-from lmcli.data.missing_codes import written
 from lmcli.data.omitted import LineRange
+from lmcli.data.screening.missing_codes import written
 from lmcli.design.time.steps import date_text
 from lmcli.errors import counted
 from lmcli.formula.spec import CovarianceSpec

@@ -9,8 +9,8 @@ import numpy as np
 from lmcli.core.types import Ints, Keyed
 from lmcli.data.blocks import Block, Reading
 from lmcli.data.dataset import Dataset
-from lmcli.data.missing_codes import Extremes
 from lmcli.data.screening.excerpt import Excerpt, screened
+from lmcli.data.screening.missing_codes import Extremes
 from lmcli.data.screening.totals import check_totals
 from lmcli.errors import Notice
 

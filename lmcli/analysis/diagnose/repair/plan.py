@@ -14,7 +14,7 @@ from lmcli.analysis.diagnose.repair.random_effects import random_effects, varies
 from lmcli.analysis.diagnose.repair.search import best_step
 from lmcli.analysis.diagnose.repair.stage import Stage
 from lmcli.analysis.diagnose.repair.suspect_rows import set_aside
-from lmcli.data.missing_codes import is_telltale
+from lmcli.data.screening.missing_codes import is_telltale
 from lmcli.formula.syntax import Name
 
 _MOST_STEPS = 3
