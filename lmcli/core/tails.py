@@ -20,7 +20,7 @@ SMALLEST_P = 1e-300
 def loading_meanwhile() -> Iterator[None]:
     """scipy.special takes a tenth of a second to load, which can pass while the data is read."""
     # It takes every name that numpy has. These would be a third of its time, and it uses none of them.
-    for name in ("f2py", "testing", "polynomial", "fft"):
+    for name in ("f2py", "testing", "random", "polynomial", "fft"):
         _load_on_first_use(name)
     loader = Thread(target=import_module, args=("scipy.special",), daemon=True)
     loader.start()
