@@ -13,14 +13,24 @@ from lmcli.cli.main import lmcli
 from lmcli.cli.sections import sections as option_sections
 
 HERE = Path(__file__).parent
-DATE = "2027-01-02"
+DATE = "2027-01-03"
 FILES = {
     "`.lmcli-*.tmp`": "An output while it is being written, in the output's folder",
-    "`$TMPDIR`": "Holds piped input, in a file with no name, while a second pass may be needed",
+    "`$TMPDIR`": "Holds piped input and parsed columns for later passes, in files with no name",
 }
 ENVIRONMENT = {"`NO_COLOR`": "Turns colour off", "`COLUMNS`": "The width of the terminal, if not the one found"}
 TOPICS = {
-    "lmcli-formula": (7, "formulas.md", "the syntax of models"),
+    "lmcli-formula": (7, "formulas.md", "terms, splines, factors and coefficient names"),
+    "lmcli-rows": (7, "rows-and-time.md", "conditions, dates and lags"),
+    "lmcli-mixed": (7, "mixed-models.md", "random effects and generalized least squares"),
+    "lmcli-panels": (7, "panels.md", "absorbed effects, multi-way clusters and instruments"),
+    "lmcli-results": (7, "results.md", "contrasts, figures and tables"),
+    "lmcli-diagnostics": (7, "diagnostics.md", "the checks and repairs of diagnose"),
+    "lmcli-statistics": (7, "statistics.md", "the formula of each statistic"),
+    "lmcli-input": (7, "input.md", "how files are read, and the limits"),
+    "lmcli-formats": (7, "formats.md", "workbooks, Stata, SPSS, SAS and Parquet"),
+    "lmcli-output": (7, "output.md", "output formats, JSON keys and warnings"),
+    "lmcli-automation": (7, "automation.md", "gates, cron, groups and Dask"),
     "lmcli-model": (5, "model-file.md", "saved models"),
 }
 
@@ -42,14 +52,23 @@ def escaped(text):
         "σ": "sigma",
     }.items():
         text = text.replace(plain, roff)
-    return text
+    return re.sub(r"[^\0-~]", lambda sign: rf"\[u{ord(sign[0]):04X}]", text)
+
+
+def reference(link):
+    """A link's text, and then the man page that stands for its target."""
+    names = (
+        f" (`lmcli man {name.removeprefix('lmcli-')}`)" for name, (_, source, _) in TOPICS.items() if source == link[2]
+    )
+    return link[1] + next(names, "")
 
 
 def lines_of(text):
     """One sentence on a line, as roff likes it, with code in bold."""
-    parts = " ".join(text.split()).split("`")
+    text = re.sub(r"\[([^][]+)\]\(([\w.-]*)#?[\w-]*\)", reference, " ".join(text.split()))
+    parts = re.sub(r"\*\*(.+?)\*\*", r"`\1`", text).split("`")
     text = "".join(
-        rf"\fB{escaped(part).replace(' ', chr(0) if len(part) < 50 else ' ')}\fR" if at % 2 else escaped(part)
+        rf"\fB{escaped(part).replace(' ', chr(0) if len(part) < 40 else ' ')}\fR" if at % 2 else escaped(part)
         for at, part in enumerate(parts)
     )
     lines = []
@@ -66,16 +85,42 @@ def verbatim(lines):
     return [".nf", *map(escaped, lines), ".fi"]
 
 
+def table(block):
+    """Each row is a paragraph under its first cell. An empty first cell repeats the one above."""
+    (_, *headings), _, *rows = (
+        [cell.strip().replace(r"\|", "|") for cell in re.split(r"(?<!\\)\|", row)[1:-1]] for row in block.splitlines()
+    )
+    lines, tag = [], ""
+    for first, *cells in rows:
+        tag = first or tag
+        if len(cells) > 1:
+            cells = [f"{heading}: {cell}" for heading, cell in zip(headings, cells) if cell]
+        lines += tagged([(tag, cells[0])]) + [line for cell in cells[1:] for line in (".br", *lines_of(cell))]
+    return lines
+
+
+def bullets(block):
+    _, *items = re.split(r"^(-|\d\.) ", block, flags=re.MULTILINE)
+    marks = (r"\(bu" if mark == "-" else mark for mark in items[::2])
+    return [line for mark, text in zip(marks, items[1::2]) for line in (f".IP {mark} 3", *lines_of(text))]
+
+
 def prose(markdown):
     lines = []
-    for block in filter(None, map(str.strip, markdown.split("\n\n"))):
+    for block in re.findall(r"^```.*?^```|\S.*?(?=\n\n|\n?\Z)", markdown, re.MULTILINE | re.DOTALL):
         if block.startswith("|"):
-            lines += tagged(row.strip("| ").split(" | ") for row in block.splitlines()[2:])
+            lines += table(block)
+        elif block.startswith(("- ", "1. ")):
+            lines += bullets(block)
         else:
             lines += [".PP"] * bool(lines) + (
                 verbatim(block.splitlines()[1:-1]) if block.startswith("```") else lines_of(block)
             )
     return lines
+
+
+def summary_of(command):
+    return command.help.partition("\n")[0]
 
 
 def page(name, section, summary, parts):
@@ -106,12 +151,16 @@ def command_page(command, context, examples, more=None):
         "EXIT STATUS": prose(sections("output.md")["Exit status"]),
         "EXAMPLES": verbatim(examples),
     }
-    return page(name.replace(" ", "-"), 1, command.help[0].lower() + command.help[1:-1], parts)
+    summary = summary_of(command)
+    return page(name.replace(" ", "-"), 1, summary[0].lower() + summary[1:-1], parts)
 
 
 def pages():
     top, commands = click.Context(lmcli, info_name="lmcli", **lmcli.context_settings), lmcli.commands.values()
-    listing = {"COMMANDS": tagged((f"`{each.name}`", each.help) for each in commands)}
+    listing = {
+        "COMMANDS": tagged((f"`{each.name}`", summary_of(each)) for each in commands),
+        "TOPICS": tagged((f"`lmcli man {name.removeprefix('lmcli-')}`", text) for name, (*_, text) in TOPICS.items()),
+    }
     yield command_page(lmcli, top, [each.examples[0] for each in commands], listing)
     for command in commands:
         yield command_page(command, click.Context(command, top, command.name), command.examples)

@@ -142,6 +142,15 @@ def test_man_pages_are_current():
     assert written == dict(generate.pages()), "run python man/generate.py"
 
 
+def test_lmcli_man_offers_every_page():
+    offered = {f"lmcli-{name}" for name in lmcli.commands["man"].params[0].type.choices}
+    assert {Path(path).stem for path, _ in generate.pages()} == {"lmcli", *offered}
+
+
+def test_man_pages_hold_no_markdown():
+    assert [path for path, text in generate.pages() if re.search(r"\.md\b|\*\*|\\e\||^\| .* \|$", text, re.M)] == []
+
+
 def test_man_pages_are_clean():
     needs("mandoc")
     assert shell(f"mandoc -T lint '{ROOT}'/man/man?/*") == ""

@@ -10,13 +10,16 @@ from lmcli.cli.command import Command
 from lmcli.errors import OutputError
 
 _COMMANDS = ("fit", "compare", "anova", "select", "diagnose", "predict", "table", "man", "completion")
-_TOPICS = (*_COMMANDS, "formula", "model")
+_TOPICS = "formula rows mixed panels results diagnostics statistics input formats output automation model"
 
 
-@click.command(cls=Command, examples=("lmcli man formula", "lmcli man fit"))
-@click.argument("topic", type=click.Choice(_TOPICS), required=False, metavar="[COMMAND|formula|model]")
+@click.command(
+    cls=Command,
+    help=f"Show a manual page.\n\nPAGE is a command, or one of these topics: {_TOPICS.replace(' ', ', ')}.",
+    examples=("lmcli man formula", "lmcli man fit"),
+)
+@click.argument("topic", type=click.Choice([*_COMMANDS, *_TOPICS.split()]), required=False, metavar="[PAGE]")
 def man(topic: str | None) -> None:
-    """Show a manual page."""
     from importlib.metadata import files
 
     name = f"lmcli-{topic}" if topic else "lmcli"
