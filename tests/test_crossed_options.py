@@ -173,6 +173,18 @@ def test_a_figure_draws_each_term_and_leaves_the_fit_alone(estimator):
     assert Path("figure.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.parametrize("absorbed", ["u", "u t"])
+@pytest.mark.parametrize("spanned", ["arm", "k", "size", "both"])
+def test_a_column_that_absorbed_terms_span_leaves_the_other_tests_alone(absorbed, spanned):
+    sizes = {row["u"]: 50 + row["o"] for row in panel("B")}
+    saved([row | {"size": sizes[row["u"]], "both": sizes[row["u"]] + row["v"]} for row in panel("B")])
+    dummies = answer("anova data.csv -y y -x x g v --factor", absorbed, "-x", absorbed)["terms"]
+    for kind in (2, 3):
+        terms = answer(f"anova data.csv -y y -x x g v {spanned} --absorb {absorbed} --type {kind}")["terms"]
+        assert column(terms, "df")[:2] == [1, 2]
+        assert column(terms, "f")[:2] == close(column(dummies, "f")[:2])
+
+
 FAULTS = {
     "spread along x": lambda row: {"y": row["y"] + row["o"] * np.exp(1.5 * row["x"])},
     "spread by month": lambda row: {"y": row["y"] + row["o"] * (40 if row["t"] == 2 else 0)},

@@ -67,8 +67,10 @@ def _lost_without(solution: Solution, columns: Ints) -> Floats:
     rows, staying_aliases = cov_factor[dropped & kept], null_space[:, ~dropped[~kept]]
     if staying_aliases.size and len(rows):
         # An aliased column that stays takes the place of a dropped one that it depends on.
-        lengths = np.linalg.norm(solution.r, axis=0).clip(1e-300)
-        shares = (staying_aliases * lengths[:, None] / lengths[~kept & ~dropped])[dropped & kept]
+        lengths, noise = np.linalg.norm(solution.r, axis=0).clip(1e-300), solution.alias_residuals.noise
+        # Of a column that absorbed terms span only rounding is left, which seems to depend on every other.
+        own = np.where(lengths[~kept] > noise, np.maximum(lengths[~kept], noise / NEGLIGIBLE), np.inf)
+        shares = (staying_aliases * lengths[:, None] / own[~dropped[~kept]])[dropped & kept]
         left, singular, _ = np.linalg.svd(shares)
         rows = left[:, (singular > NEGLIGIBLE).sum() :].T @ (rows * lengths[dropped & kept, None])
     directions = np.zeros(rows.T.shape)
