@@ -211,6 +211,13 @@ COMMANDS = [
         first_row("cooks_distance"),
     ),
     Workload(
+        "diagnose, searching for a repair",
+        "tall.csv",
+        f"lmcli diagnose {{data}} {JSON} -y 'I(y + x1^2 / 50)'",
+        answer=None,
+        baseline="diagnose 2M x 20",
+    ),
+    Workload(
         "diagnose --plot",
         "tall.csv",
         f"{DIAGNOSE} --plot {{scratch}}/plot.png",

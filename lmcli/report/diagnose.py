@@ -99,7 +99,7 @@ def _overall(diagnosis: Diagnosis, cause: str) -> Text:
     if diagnosis.obstacle:
         return Text(f"The residuals cannot be checked: {diagnosis.obstacle}.", "warn")
     if warned:
-        return Text(f"No check fails, but see {in_words(warned)}{f': {cause}' * bool(cause)}.", "warn")
+        return Text(f"No check fails, but see {in_words(warned)}{f'. It may be that {cause}' * bool(cause)}.", "warn")
     return Text("No check fails.", "pass")
 
 
@@ -113,11 +113,7 @@ def _next_steps(advice: Advice, findings: dict[str, Finding]) -> Paragraph:
     for remedy in filter(None, (findings[check].remedy for check in checks)):
         remedies.setdefault(remedy.command, remedy)
     is_in_vain = not advice.repair and set(failed) - {"collinearity"} and advice.is_needed
-    lines = (
-        [Text("No repair helps: no transform, curve, interaction or model of the errors, and no few rows.")]
-        if is_in_vain
-        else []
-    )
+    lines = [Text("No repair helps: none that was tried both fits better and mends a check.")] if is_in_vain else []
     return lines + [
         line for each in remedies.values() for line in (Text(f"{each.advice}:"), Text(each.command, "command"))
     ]

@@ -26,7 +26,7 @@ from lmcli.formula.syntax import Call, Chain, Name, Node, columns_in, label
 from lmcli.report.commands import Invocation
 from lmcli.report.findings import Remedy, changed_conclusions, in_words, moved
 from lmcli.report.model import Paragraph, Table, Text, View
-from lmcli.report.numbers import significant, two_decimals
+from lmcli.report.numbers import significant
 
 _KEYS = "kind formula lines bic_change still_failing command advice"
 _MOST_ROWS, _MOST_COLUMNS = 10, 5
@@ -53,7 +53,7 @@ class RepairWording:
             case Transform(response, covariates):
                 new = [*filter(None, [response]), *covariates]
                 scale = f"{in_words(columns_in(*new))} {'is' if len(new) == 1 else 'are'} on the wrong scale"
-                return scale, f"use {in_words(list(map(str, new)))}"
+                return scale, f"use {in_words([f'{x} itself' if isinstance(x, Name) else str(x) for x in new])}"
             case Curve(covariate, "factor"):
                 return f"the effect of {label(covariate)} follows no line", f"treat {label(covariate)} as a factor"
             case Curve(covariate, form):
@@ -64,8 +64,8 @@ class RepairWording:
                 return f"the effect of {first} depends on {second}", f"add the interaction {term.label}"
             case Variance(str(factor)):
                 return f"the spread differs between levels of {factor}", f"give each level of {factor} its own spread"
-            case Variance(follows, rate):
-                name = "the fitted values" if follows is None else label(follows)  # type: ignore[arg-type]
+            case Variance(None | Name() | Call() | Chain() as follows, rate):
+                name = "the fitted values" if follows is None else label(follows)
                 action = (
                     f"let the spread follow {name}" if rate is None else f"weight the rows by their spread along {name}"
                 )
@@ -73,7 +73,7 @@ class RepairWording:
             case SuspectRows():
                 count = len(self._repair.rows)
                 fault = "one row does not" if count == 1 else f"{count} rows do not"
-                return f"{fault} fit with the rest", f"check {'that row' if count == 1 else 'those rows'}"
+                return f"{fault} fit with the rest", f"check {'this row' if count == 1 else 'these rows'}"
             case MissingCodes(codes, columns):
                 values = " or ".join(map(written, codes))
                 return (
@@ -81,10 +81,11 @@ class RepairWording:
                     f"read {values} as missing",
                 )
             case RandomEffects(group, slope):
-                effects = f"level and slope on {label(slope)}" if slope else "level"
+                effects = f"intercept and slope on {label(slope)}" if slope else "intercept"
                 return f"rows of one {group} are alike", f"give each {group} a random {effects}"
             case Autoregression(rho):
-                return "neighbouring rows are alike", f"let the errors be AR(1), with ρ near {two_decimals(rho)}"
+                return f"neighbouring rows are {'alike' if rho > 0 else 'opposed'}", "let the errors follow AR(1)"
+        raise AssertionError(change)
 
     def _command(self) -> str:
         invocation, formula, more = self._invocation, self._last.formula, []
@@ -97,7 +98,7 @@ class RepairWording:
                     invocation = replace(invocation, roles=replace(invocation.roles, weights=weights))
                 case MissingCodes(codes):
                     more += [word for code in codes for word in ("--na", written(code))]
-        more += [word for lines in self._omitted for word in ("--omit-lines", *map(str, lines))]
+        more += ["--omit-lines", *map(str, self._omitted)] if self._omitted else []
         if self._advice.diagnosis.verdicts["autocorrelation"].statistic and not invocation.roles.time:
             more.append("--ordered")
         if formula.has_variances:
@@ -108,14 +109,14 @@ class RepairWording:
         return invocation.command("diagnose", formula, *more)
 
     @property
-    def _omitted(self) -> list[list[LineRange]]:
+    def _omitted(self) -> list[LineRange]:
         suspect = sorted(row for each in self._changes if isinstance(each, SuspectRows) for row in each.rows)
         ranges: list[LineRange] = []
         for file, line in sorted(map(self._last.sample.rows.places.__getitem__, suspect)):
             path = file if len(self._invocation.source.paths) > 1 else None
             joins = ranges and ranges[-1][1:] == (line - 1, path)
             ranges.append(LineRange(ranges.pop().first if joins else line, line, path))
-        return [ranges] if ranges else []
+        return ranges
 
     @property
     def table(self) -> Table:
@@ -125,20 +126,14 @@ class RepairWording:
             str(self._last.formula),
             lines,
             repair.bic_change,
-            self._still_failing,
+            self._advice.still_failing,
             remedy.command,
             remedy.advice,
         )
         return Table(tuple(_KEYS.split()), [row], "record")
 
-    @property
-    def _still_failing(self) -> list[str]:
-        return self._repair.still_failing + ["collinearity"] * ("collinearity" in self._advice.diagnosis.failed)
-
     def paragraphs(self) -> list[Paragraph]:
-        remedy, failing, warning = self.remedy, self._still_failing, self._repair.still_warning
-        left = "no check fails" + f", though {in_words(warning)} may warn" * bool(warning)
-        left = f"{in_words(failing)} would still fail" if failing else left
+        remedy, failing, left = self.remedy, self._advice.still_failing, self._what_is_left
         command = Text(remedy.command, "command")
         if self._repair.kind == "rows":
             them = "it" if len(self._repair.rows) == 1 else "them"
@@ -155,9 +150,21 @@ class RepairWording:
         return [[Text(f"{remedy.advice}.", "title"), *rows, Text(f"Then {gain}{where}, {joiner} {left}:"), command]]
 
     @property
+    def _what_is_left(self) -> str:
+        failing, warning, fit = self._advice.still_failing, self._repair.still_warning, self._last
+        if failing:
+            return f"{in_words(failing)} would {'still ' * (set(failing) <= set(self._advice.diagnosis.failed))}fail"
+        is_exact = fit.sample.is_whole and not (fit.formula.has_variances or fit.formula.absorbed)
+        passes = "no check fails" if is_exact else "no check should fail"
+        return passes + f", though {in_words(warning)} may warn" * bool(warning)
+
+    @property
     def _effects(self) -> list[str]:
         comparison, names = self._advice.without_rows, self._advice.diagnosis.solution.design.names
-        return [moved(comparison, names), *changed_conclusions(comparison, names)] if comparison and names else []
+        if not comparison or not names:
+            return []
+        joint = self._advice.diagnosis.verdicts["influence"].joint
+        return [moved(comparison, names, joint.coefficient if joint else None), *changed_conclusions(comparison, names)]
 
     def _rows(self) -> Paragraph:
         """With their own values, and the response that the other rows would lead one to expect."""

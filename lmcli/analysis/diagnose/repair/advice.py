@@ -16,6 +16,7 @@ from lmcli.analysis.diagnose.repair.structure import with_structure
 from lmcli.analysis.diagnose.row_set import RowSet
 from lmcli.core.types import Floats
 from lmcli.formula.scales import Scale
+from lmcli.formula.spec import LEVEL_CHECKS
 from lmcli.formula.syntax import Name, Node, columns_in, label
 
 # A row is far out among the covariates at this multiple of the mean leverage.
@@ -63,8 +64,15 @@ class Advice:
     @property
     def answered(self) -> list[str]:
         """The checks whose remedy is the repair."""
-        left = self.repair.still_failing if self.repair else self._stage.troubles
-        return [check for check in self._stage.troubles if check not in left or check == self.cause]
+        return [check for check in self._stage.troubles if check not in self.still_failing or check == self.cause]
+
+    @property
+    def still_failing(self) -> list[str]:
+        """With the checks that a refit does not make. Of those, a new scale may mend the ones on levels."""
+        if not self.repair:
+            return self.diagnosis.failed
+        unseen = ("collinearity", *LEVEL_CHECKS * (self.repair.kind != "transform"))
+        return self.repair.still_failing + [check for check in self.diagnosis.failed if check in unseen]
 
     @property
     def rows(self) -> RowSet:
