@@ -161,7 +161,7 @@ def pages():
         "COMMANDS": tagged((f"`{each.name}`", summary_of(each)) for each in commands),
         "TOPICS": tagged((f"`lmcli man {name.removeprefix('lmcli-')}`", text) for name, (*_, text) in TOPICS.items()),
     }
-    yield command_page(lmcli, top, [each.examples[0] for each in commands], listing)
+    yield command_page(lmcli, top, [line for each in commands for line in each.first_example], listing)
     for command in commands:
         yield command_page(command, click.Context(command, top, command.name), command.examples)
     for name, (section, source, summary) in TOPICS.items():

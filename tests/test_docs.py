@@ -163,6 +163,8 @@ def test_man_pages_are_clean():
         ("lmcli fit sample_data/penguins.csv -y mass -x flipper s", ["species", "sex"]),
         ("lmcli diagnose sample_data/data.csv --fail-on normality a", ["autocorrelation", "any"]),
         ("lmcli select --sea", ["--search"]),
+        ("lmcli fit sample_data/counties.csv --iv pr", ["price"]),
+        ("lmcli fit --allow aliased few", ["few_clusters", "few_values"]),
     ],
 )
 def test_completion_in_bash(line, offered):

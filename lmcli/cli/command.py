@@ -29,6 +29,12 @@ class Command(click.Command):
         super().__init__(*args, **kwargs)
         self.examples = examples
 
+    @property
+    def first_example(self) -> tuple[str, ...]:
+        """With the commands before it, which write the files that it reads."""
+        at = next(at for at, line in enumerate(self.examples) if f"lmcli {self.name} " in line)
+        return self.examples[: at + 1]
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, options in sections(self.get_params(ctx)).items():
             with formatter.section(heading):

@@ -25,13 +25,13 @@ class _Group(click.Group):
         return list(self.commands)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        write_examples(formatter, (command.examples[0] for command in commands.ALL))
+        write_examples(formatter, (line for command in commands.ALL for line in command.first_example))
 
 
 @click.group(cls=_Group, commands=commands.ALL, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="lmcli", message="%(prog)s %(version)s")
 def lmcli() -> None:
-    """Linear regression from the command line."""
+    """Linear models from the command line."""
 
 
 def _usage_message(error: click.UsageError) -> str:

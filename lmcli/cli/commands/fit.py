@@ -27,7 +27,7 @@ from lmcli.formula.spec import ModelSpec
         "lmcli fit sample_data/counties.csv -y sales -x income --absorb county year --iv 'price ~ tax'",
     ),
 )
-@model_options()
+@model_options(iv=True)
 @error_options
 @variance_options
 @method_option

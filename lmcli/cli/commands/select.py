@@ -23,7 +23,7 @@ from lmcli.formula.spec import ModelSpec, SearchSpec
         "lmcli select sample_data/data.csv -f 'y ~ (a + b + c)^2' --keep a --cv 10",
     ),
 )
-@model_options()
+@model_options(absorb=False)
 @search_options
 @error_options
 @refused_variance_options

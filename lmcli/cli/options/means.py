@@ -22,7 +22,9 @@ def _means(values: dict[str, Any]) -> MeansSpec:
 means_options = bundle(
     "means",
     _means,
-    column_option("--means", metavar="FACTORS", help="Means and pairs of a, of cells a:b, or of 'a | b' within b."),
+    column_option(
+        "--means", metavar="FACTORS", help="Means and pairs: of a, of the cells a:b, or of a within b, written 'a | b'."
+    ),
     column_option("--at", cls=Several, metavar="COLUMN=VALUE", help="Take the means there, not at the column's mean."),
     click.option("--against", metavar="LEVEL", help="Compare only with this level, by Dunnett's method."),
     click.option(

@@ -70,7 +70,8 @@ def _model(values: dict[str, Any]) -> ModelSpec:
     return replace(spec, **variances, command=str(click.get_current_context().command.name))
 
 
-def model_options(several: bool = False) -> Decorator:
+def model_options(several: bool = False, absorb: bool = True, iv: bool = False) -> Decorator:
+    """A command that cannot use --absorb or --iv hides it, and takes it only to say what to run in its place."""
     terms = column_option("-x", "terms", cls=Several, metavar="TERM...", help="Terms. By default, all other columns.")
     models = column_option(
         "-m", "models", cls=Several, joined=True, metavar="TERM...", help="One model's terms; 1 is the mean alone."
@@ -78,7 +79,7 @@ def model_options(several: bool = False) -> Decorator:
     return bundle(
         "model",
         _model,
-        column_option("-y", "response", help="The response, or a function of it."),
+        column_option("-y", "response", help="The response: a column, arithmetic or a condition."),
         models if several else terms,
         click.option(
             "-f", "--formula", "formulas", multiple=True, metavar="FORMULA", help="A whole model, such as 'y ~ a*g'."
@@ -100,13 +101,19 @@ def model_options(several: bool = False) -> Decorator:
             "--levels", cls=Several, metavar="COLUMN=A,B,C", callback=_levels, help="A factor's levels, in order."
         ),
         column_option(
-            "--absorb", cls=Several, metavar="TERM...", help="Fixed effects to take out, such as firm or firm:year."
+            "--absorb",
+            cls=Several,
+            metavar="TERM...",
+            help="Fixed effects to take out, such as firm or firm:year.",
+            hidden=not absorb,
         ),
-        click.option("--iv", metavar="FORMULA", help="Terms and their instruments, as 'educ ~ near2 + near4'."),
+        column_option(
+            "--iv", metavar="FORMULA", help="Terms and their instruments, such as 'price ~ tax'.", hidden=not iv
+        ),
         column_option("--by", cls=Several, metavar="COLUMN...", help="Analyse each group of rows on its own."),
         column_option("--where", metavar="CONDITION", help="Use only the rows where this holds, such as 'age >= 18'."),
         column_option("--time", help="The column that orders rows in time, if not the file's order."),
-        column_option("--unit", help="Whose series each row belongs to."),
+        column_option("--unit", help="The column of subjects, firms or other units that are followed over time."),
     )
 
 
@@ -137,7 +144,7 @@ error_options = together(
 
 def _variance_options(hidden: bool) -> Decorator:
     random = "Random intercepts, as (1 | GROUPING) gives."
-    variance = "An SD for each level of a factor, or as a power of a number or of fitted."
+    variance = "Unequal error SDs: one for each level of a factor, or a power of a numeric column or of 'fitted'."
     return together(
         column_option("--random", cls=Several, metavar="GROUPING...", help=random, hidden=hidden),
         column_option("--variance", help=variance, hidden=hidden),
@@ -145,7 +152,7 @@ def _variance_options(hidden: bool) -> Decorator:
             "--correlation",
             type=click.Choice(["ar1", "exchangeable", "unstructured"], case_sensitive=False),
             metavar="KIND",
-            help="Of the errors within a unit: ar1, exchangeable or unstructured.",
+            help="How a unit's errors correlate: ar1, exchangeable or unstructured.",
             hidden=hidden,
         ),
     )
@@ -157,5 +164,5 @@ refused_variance_options = _variance_options(hidden=True)
 method_option = click.option(
     "--method",
     type=click.Choice(["ols", "ml", "reml"], case_sensitive=False),
-    help="How variances are estimated: by default ols, or reml if there are several.",
+    help="How variances are estimated. The default is ols, or reml for mixed models and GLS.",
 )

@@ -22,7 +22,7 @@ FORMATS = ("table", "json", "csv", "tsv", "markdown", "latex")
 level_option = click.option(
     "--level", type=Share(), default=0.95, show_default=True, metavar="SHARE", help="Confidence level."
 )
-save_option = click.option("--save", type=FILE, metavar="FILE", help="Save the model for lmcli predict.")
+save_option = click.option("--save", type=FILE, metavar="FILE", help="Save the model for predict and table.")
 
 
 def figure_format(path: str) -> str:
