@@ -13,7 +13,7 @@ FIGURE = re.compile(r"(?<![\w.])(?<!, )-?\d+(?:\.\d+)?(?:e-?\d+)?")
 NOT_NUMBERS = {
     *("formula", "errors", "reference", "hypothesis", "contrast", "conclusion", "command", "terms", "finding"),
     *("remedy", "advice", "file", "id", "status", "estimable", "p_values_optimistic", "within"),
-    *("kind", "lines", "still_failing"),
+    *("kind", "lines", "still_failing", "omitted_lines"),
 }
 
 
