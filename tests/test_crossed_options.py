@@ -157,7 +157,7 @@ def test_a_saved_model_gives_the_fit_back(estimator):
     assert numbers([predicted[row["u"], row["t"]] for row in rows], "fitted") == close(numbers(rows, "fitted"), 7)
 
 
-@pytest.mark.parametrize("estimator", ["--cluster u", *MODELLED[1::4], ABSORBED[1], INSTRUMENTED[1]])
+@pytest.mark.parametrize("estimator", ["--cluster u", *MODELLED[::4], ABSORBED[1], INSTRUMENTED[1]])
 def test_each_output_holds_the_same_estimates(estimator):
     words = f"fit {saved(panel('B'))} -y y -x x g {estimator}"
     estimates = column(answer(words)["coefficients"], "estimate")
@@ -243,6 +243,8 @@ def test_the_spread_may_follow_a_derived_term():
         ("fit -x d:x --iv 'd ~ z'", "Put d:x before the ~"),
         ("fit -x 'I(d^2)' --iv 'd ~ z'", "Put I(d^2) before the ~"),
         ("fit -x 'log(x):g' --iv 'log(x) ~ z'", "Put log(x):g before the ~"),
+        ("fit -x x --where ''", "or leave --where out"),
+        ("fit -x x --absorb 'month(day)'", "goes among the terms"),
         ("fit -x x --variance y", "Use --variance fitted"),
         ("fit -x g --means g", "--means is an option of anova"),
         ("compare -m x -m x g --random u --method reml", "Leave out --method"),
@@ -251,6 +253,11 @@ def test_the_spread_may_follow_a_derived_term():
 def test_mistaken_mixes_get_their_remedy(words, remedy):
     result = lmcli(words, "-y y", saved(panel("B")))
     assert (result.status, remedy in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("option", ["--by 'month(day)'", "--unit k:u --se hac"])
+def test_an_expression_in_place_of_a_column_is_not_blamed_on_the_file(option):
+    assert "Only a column's name" in lmcli("fit", saved(panel("B")), "-y y -x x", option).err
 
 
 def test_an_earlier_value_of_an_instrumented_column_needs_no_instrument():

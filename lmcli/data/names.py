@@ -9,6 +9,7 @@ from lmcli.data.cells.looks import clean, is_number_text, is_utf8, not_utf8
 from lmcli.errors import DataError, listed, quoted
 
 # What R, readr and pandas call a column of row names.
+_EXPRESSION = re.compile(r"\w+(\(\w+\)|(:\w+)+)")
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+")
 
 
@@ -65,6 +66,8 @@ class Header:
             self._check_encoding()
         problem = f"{self._file} has no column {quoted(name)}"
         numbers = [cell for cell in self.names if is_number_text(clean(cell))]
+        if _EXPRESSION.fullmatch(name) and not self.nearest(name, 0.8):
+            return DataError(problem, "Only a column's name can stand here, and no function or interaction")
         if near := self.nearest(name):
             return DataError(problem, f"Did you mean {' or '.join(map(quoted, near))}?")
         if self._line and 2 * len(numbers) >= len(self.names):

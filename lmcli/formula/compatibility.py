@@ -70,7 +70,8 @@ def check_compatible(spec: ModelSpec, formulas: Sequence[Formula], *options: str
     for kind in kinds:
         for other in (*_in_use(spec), *options, *(each.name for each in kinds)):
             if other in kind.refuses:
-                raise UsageError(f"{other} does not work with {kind.name}", kind.refuses[other])
+                subject = "a random effect" if other == "random effects" else other
+                raise UsageError(f"{subject} does not work with {kind.name}", kind.refuses[other])
     if len({frozenset(map(frozenset, formula.absorbed)) for formula in formulas}) > 1:
         raise UsageError(
             "the models absorb different terms",

@@ -82,7 +82,10 @@ def groupings_of(node: Node, purpose: str) -> tuple[tuple[str, ...], ...]:
     for term in terms:
         names = tuple(columns_in(*term.parts))
         if not set(term.parts) <= {part for name in names for part in (Name(name), Call("factor", (Name(name),)))}:
-            raise UsageError(f"{term} cannot be {purpose}", "Name columns, or their interactions, such as firm:year")
+            otherwise = ". Any other factor goes among the terms" * (purpose == "absorbed")
+            raise UsageError(
+                f"{term} cannot be {purpose}", f"Name columns, or their interactions, such as firm:year{otherwise}"
+            )
         found.setdefault(frozenset(names), names)
     return tuple(found.values())
 

@@ -167,6 +167,8 @@ def _arithmetic(text: str, data: Dataset, row_by_row_for: str = "") -> str:
 
 
 def _condition(text: str, data: Dataset) -> str:
+    if not text.strip():
+        raise UsageError("--where is empty", "Give a condition, as in 'x > 0', or leave --where out")
     if text not in data.header:
         parser = Parser(text)
         parser.expression()
