@@ -213,7 +213,7 @@ COMMANDS = [
     Workload(
         "diagnose, searching for a repair",
         "tall.csv",
-        f"lmcli diagnose {{data}} {JSON} -y 'I(y + x1^2 / 50)'",
+        f"lmcli diagnose {{data}} {JSON} -y 'I(y + x1^2 / 50)' -x {X20}",
         answer=None,
         baseline="diagnose 2M x 20",
     ),
