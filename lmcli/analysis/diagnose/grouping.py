@@ -45,7 +45,7 @@ def slope_terms(terms: Sequence[CurvatureTerm]) -> Sequence[CurvatureTerm]:
     return [term for term in terms if term.covariate == term.variable][:_MOST_SLOPES]
 
 
-def group_columns(root_weights: Floats, slopes: Sequence[CurvatureTerm], values: Floats) -> Floats:
+def _group_columns(root_weights: Floats, slopes: Sequence[CurvatureTerm], values: Floats) -> Floats:
     """Z: √w times the constant and each standardized covariate."""
     return np.array(
         [root_weights, *((values[each.position] - each.shift) / each.spread * root_weights for each in slopes)]
@@ -69,7 +69,7 @@ class GroupSums:
         rows = np.flatnonzero((keys != NO_GROUP) & (keys <= distinct.max(initial=NO_GROUP)))
         weights = np.ones(len(rows)) if root_weights is None else root_weights[rows]
         columns = np.vstack(
-            [group_columns(weights, slopes, values[:, rows]), np.nan_to_num(measures.standardized[rows])]
+            [_group_columns(weights, slopes, values[:, rows]), np.nan_to_num(measures.standardized[rows])]
         )
         return GroupSums(slopes, keys[rows], np.ones(len(rows)), columns[:, None] * columns)._by_key()
 
