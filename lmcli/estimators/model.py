@@ -17,7 +17,7 @@ from lmcli.estimators.sums_of_squares import SumsOfSquares
 if TYPE_CHECKING:
     from lmcli.estimators.mixed.columns import ModelColumns
     from lmcli.estimators.mixed.conditional import ConditionalRows
-    from lmcli.estimators.mixed.held_rows import CollectedRows
+    from lmcli.estimators.mixed.held_rows import Holding, Part, RowCollector
     from lmcli.estimators.mixed.level_effects import LevelEffects
     from lmcli.estimators.mixed.level_predictor import LevelPredictor
     from lmcli.estimators.mixed.spread import Spread
@@ -97,7 +97,11 @@ class HasVariances(HasLikelihood, Protocol):
     @property
     def columns(self) -> ModelColumns: ...
 
-    def conditional_rows(self, collected: CollectedRows) -> ConditionalRows:
+    @property
+    def holding(self) -> Holding | None:
+        """How its rows are held, if its errors need that."""
+
+    def conditional_rows(self, collector: RowCollector, parts: list[Part], holding: Holding) -> ConditionalRows:
         """Each row's residual and leverage given the random effects, from a pass that collects `columns`."""
 
     def level_effects(self) -> list[LevelEffects]: ...

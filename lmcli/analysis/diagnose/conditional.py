@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -20,11 +20,11 @@ from lmcli.analysis.diagnose.residual_sums import CurvatureSums, MomentSums, Res
 from lmcli.analysis.diagnose.statistics import Statistic
 from lmcli.analysis.diagnose.verdicts import Verdict
 from lmcli.analysis.fit import summarize
-from lmcli.core.types import Cell
+from lmcli.core.types import Cell, Floats
+from lmcli.data.passes.scratch import Scratch
 from lmcli.design.study import Study
-from lmcli.design.time.clock import Clock
 from lmcli.estimators.mixed.conditional import ConditionalRows
-from lmcli.estimators.mixed.held_rows import RowCollector
+from lmcli.estimators.mixed.held_rows import Holding, RowCollector, Stretch, mean_and_sd
 from lmcli.estimators.model import HasVariances
 from lmcli.estimators.projection import ProjectedRows
 from lmcli.inference.contrasts import coefficients
@@ -34,17 +34,24 @@ def conditional_diagnoses(
     study: Study, models: Mapping[Cell, HasVariances], top: int, ordered: bool
 ) -> dict[Cell, Diagnosis]:
     """A row's residual depends on other rows, so all are gathered first. The pass for evidence then looks them up."""
-    files, clock = [file.input.name for file in study.data.files], study.clock if ordered else None
+    files, scratch = [file.input.name for file in study.data.files], Scratch()
     variables = list(range(len(study.schema.recipe.variables)))
-    collected = study.revisit(
-        {group: RowCollector(model.columns, files, [], variables) for group, model in models.items()}
-    )
-    rows = {group: model.conditional_rows(collected.pop(group)) for group, model in models.items()}
-    lookups = {group: each.row_model() for group, each in rows.items()}
+    collectors = {
+        group: RowCollector(scratch, model.columns, files, model.columns.groupings, variables)
+        for group, model in models.items()
+    }
+    width = max(model.columns.matrix.shape[1] for model in models.values())
+    by_clock = ordered and bool(study.roles.time or study.roles.unit)
+    holding = next(iter(models.values())).holding or Holding(width, by_clock)
+    parts = holding.revisit(study, collectors)
+    rows = {
+        group: model.conditional_rows(collectors[group], parts.pop(group), holding) for group, model in models.items()
+    }
+    lookups = {group: each.row_model(files) for group, each in rows.items()}
     work = {group: lookups[group].then(EvidencePass(study, model.solution, top)) for group, model in models.items()}
     return {
         group: ConditionalDiagnosis(
-            study, summarize(models[group]), evidence, lookups[group], models[group], rows[group], clock
+            study, summarize(models[group]), evidence, lookups[group], models[group], rows[group], ordered
         )
         for group, evidence in study.revisit(work, copies=4).items()
     }
@@ -54,39 +61,43 @@ def conditional_diagnoses(
 class ConditionalDiagnosis(Diagnosis):
     model: HasVariances
     rows: ConditionalRows
-    clock: Clock | None
+    is_ordered: bool
 
     @property
     def follows_clock(self) -> bool:
         errors = self.solution.design.formula.errors
-        return bool(self.clock or (errors and errors.correlation == "ar1"))
+        return bool(self.is_ordered or (errors and errors.correlation == "ar1"))
 
-    @cached_property
-    def _measures_of_all(self) -> Measures:
-        return Measures(self.evidence.scale, self.rows.whitened_residuals, self.rows.leverage)
+    def _fitted(self, stretch: Stretch) -> Floats:
+        """By the fixed terms."""
+        design, values = self.solution.design, stretch.variables
+        return design.response_in(values) - design.offset_in(values) - self.rows.marginal_residuals(stretch)
 
     @cached_property
     def _sums(self) -> ResidualSums:
         """Curves are tested under V⁻¹. Moments are of studentized residuals, since leverage is large and uneven."""
-        design, rows, terms = self.solution.design, self.rows, self.evidence.sums.curvature.terms
-        values = rows.held.variables
-        fitted = design.response_in(values) - design.offset_in(values) - rows.marginal_residuals
-        fitted = (fitted - fitted.mean()) / (fitted.std() if self.solution.df_model else np.inf)
-        by_q, by_e, own = rows.products(added_columns(terms, values, fitted))
-        curvature = CurvatureSums(terms, by_q, by_e / self.evidence.scale.sigma, own.diagonal(), own[-2, -1])
-        e = np.nan_to_num(self._measures_of_all.studentized_internal)
-        moments = MomentSums.of_columns(ProjectedRows(rows.plain_q), e, fitted, is_orthonormal=False)
+        rows, scale, terms = self.rows, self.evidence.scale, self.evidence.sums.curvature.terms
+        mean, sd = mean_and_sd(map(self._fitted, stretches := rows.held.stretches))
+
+        def fitted(stretch: Stretch) -> Floats:
+            return (self._fitted(stretch) - mean) / (sd if self.solution.df_model else np.inf)
+
+        def moments_of(stretch: Stretch, own: Floats) -> MomentSums:
+            e = np.nan_to_num(Measures(scale, *own).studentized_internal)
+            return MomentSums.of_columns(ProjectedRows(rows.plain_q(stretch)), e, fitted(stretch), is_orthonormal=False)
+
+        by_q, by_e, own = rows.products(added_columns(terms, each.variables, fitted(each)) for each in stretches)
+        curvature = CurvatureSums(terms, by_q, by_e / scale.sigma, own.diagonal(), own[-2, -1])
+        moments = reduce(MomentSums.merge, map(moments_of, stretches, rows.residuals_and_leverage))
         return replace(self.evidence.sums, curvature=curvature, moments=moments)
 
     @property
     def _autocorrelation(self) -> list[Statistic]:
-        if self.clock is None:
-            return []
-        units, times = self.rows.held.units_and_times(self.clock)
-        order = np.lexsort((times, units))
-        earlier, later = (each[np.diff(units[order]) == 0] for each in (order[:-1], order[1:]))
-        e, shared = self._measures_of_all.standardized, self.rows.hat(earlier, later)
-        return lag_1_test(lag_1_sums(e, self.rows.leverage, earlier, later, shared))
+        sums = np.zeros(3)
+        for earlier, later, shared in self.rows.neighbours() if self.is_ordered else ():
+            (e, leverage), (firsts, seconds) = np.hstack([earlier, later]), np.split(np.arange(2 * len(shared)), 2)
+            sums += lag_1_sums(e / self.evidence.scale.sigma, leverage, firsts, seconds, shared)
+        return lag_1_test(sums)
 
     @cached_property
     def _levels(self) -> list[LevelChecks]:

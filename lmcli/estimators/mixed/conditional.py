@@ -6,7 +6,7 @@ and the leverage h = q'q + z'Σz. Deleting it lowers the effects by q e/(1 - h),
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -14,90 +14,127 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lmcli.core.types import Floats, Ints
-from lmcli.data.dictionary import Dictionary
+from lmcli.data.passes.scratch import Kept
 from lmcli.design.frame import ModelFrame
-from lmcli.estimators.mixed.held_rows import HeldRows
+from lmcli.estimators.mixed.held_rows import HeldRows, Stretch, places_of, with_previous
 from lmcli.estimators.projection import ProjectedRows, RowProjector
 from lmcli.estimators.rows import RowModel, Rows, rounded_to_one
 
 if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
     from lmcli.estimators.mixed.model import MixedModel
+
+# The rows of a stretch's table. Those of q follow.
+_RESIDUAL, _WHITENED, _LEVERAGE, _Q = range(4)
 
 
 class ConditionalRows:
     def __init__(self, model: MixedModel, held: HeldRows) -> None:
-        self._model, self.held, values = model, held, held.columns.values
-        # Another pass may have met the levels in another order.
-        codes = [
-            Dictionary.union([own, found])[1][1][its]
-            for own, found, its in zip(model.levels, held.levels, held.columns.codes)
-        ]
-        self.residuals = model.conditional(values, codes)[0][-1] / held.root_weights
-        columns, self._z = model.conditional(self._whitened(values), codes)
-        self.q, self.whitened_residuals = columns[:-1], columns[-1]
-        self.leverage = rounded_to_one(self.hat(slice(None)))
+        self._model, self.held = model, held
+        whitened = self._whitened(held.values)
+        self._tables = held.scratch.spool(map(self._table, held.stretches, whitened, held.random_codes))
 
-    def _whitened(self, values: Floats) -> Floats:
+    def _table(self, stretch: Stretch, whitened: Floats, codes: list[Ints]) -> Floats:
+        columns, z = self._model.conditional(whitened, codes)
+        plain = self._model.conditional(stretch.values, codes)[0] if self._model.deviance.errors else columns
+        leverage = rounded_to_one(self._hat(columns[:-1], z))
+        return np.vstack([plain[-1] / stretch.root_weights, columns[-1], leverage, columns[:-1]])
+
+    def _whitened(self, stretches: Iterable[Floats]) -> Iterable[Floats]:
         errors, theta = self._model.deviance.errors, self._model.deviance.split(self._model.point.theta)[0]
-        return errors.whitened(theta, values)[0] if errors else values
+        return (values for values, _ in errors.whitened(theta, stretches)) if errors else stretches
 
-    def hat(self, rows: Ints | slice, others: Ints | None = None) -> Floats:
+    def _z(self, whitened: Floats, codes: Iterable[Ints]) -> csr_array | None:
+        *z, _ = self._model.columns.parts(whitened)
+        return self._model.random_effects.rows(z, list(codes)) if z else None
+
+    def _hat(
+        self, q: Floats, z: csr_array | None, other_q: Floats | None = None, other_z: csr_array | None = None
+    ) -> Floats:
         """Entries of the hat matrix: on its diagonal, or between pairs of rows."""
-        entries = np.einsum("ij,ij->j", self.q[:, rows], self.q[:, rows if others is None else others])
-        if self._z is None:
-            return entries
-        return entries + self._model.random_effects.covariances(
-            self._z[rows], None if others is None else self._z[others]
-        )
+        entries = np.einsum("ij,ij->j", q, q if other_q is None else other_q)
+        return entries if z is None else entries + self._model.random_effects.covariances(z, other_z)
 
     @property
-    def plain_q(self) -> Floats:
+    def residuals_and_leverage(self) -> Iterator[Floats]:
+        """Two rows for each stretch. The residuals are whitened."""
+        return (table[_WHITENED:_Q] for table in self._tables)
+
+    def neighbours(self) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """Of consecutive rows of one unit: the earlier's residuals and leverage, the later's, and their h[i, j]."""
+        held = self.held
+        for (unit, last_unit), (table, last_table), (values, last_values), (codes, last_codes) in zip(
+            with_previous((stretch.units for stretch in held.stretches), first=-1),
+            with_previous(self._tables),
+            with_previous(self._whitened(held.values)),
+            with_previous(np.array(its, dtype=int).reshape(-1, n) for its, n in zip(held.random_codes, held.sizes)),
+        ):
+            shared = self._hat(last_table[_Q:], self._z(last_values, last_codes), table[_Q:], self._z(values, codes))
+            follows = unit == last_unit
+            yield last_table[_WHITENED:_Q, follows], table[_WHITENED:_Q, follows], shared[follows]
+
+    def plain_q(self, stretch: Stretch) -> Floats:
         """The columns of X, made orthonormal under the weights, but without them."""
-        return self._model.columns.parts(self.held.columns.values)[-1][:-1] / self.held.root_weights
+        return self._model.columns.parts(stretch.values)[-1][:-1] / stretch.root_weights
 
-    @property
-    def marginal_residuals(self) -> Floats:
-        return (
-            self._model.from_ols[:, -1]
-            @ self._model.columns.parts(self.held.columns.values)[-1]
-            / self.held.root_weights
-        )
+    def marginal_residuals(self, stretch: Stretch) -> Floats:
+        return self._model.from_ols[:, -1] @ self._model.columns.parts(stretch.values)[-1] / stretch.root_weights
 
-    def products(self, columns: Floats) -> tuple[Floats, Floats, Floats]:
+    def products(self, columns: Iterable[Floats]) -> tuple[Floats, Floats, Floats]:
         """Under V⁻¹, of some more columns: with Q, with the residuals, and with themselves."""
-        columns = self._whitened(columns * self.held.root_weights)
-        own = columns @ columns.T
-        if self._z is not None:
-            by_level = self._z.T @ columns.T
-            own -= by_level.T @ self._model.random_effects.modes_of(by_level)
-        return self.q @ columns.T, columns @ self.whitened_residuals, own
+        held, totals = self.held, None
+        weighted = self._whitened(its * stretch.root_weights for its, stretch in zip(columns, held.stretches))
+        for its, table, values, codes in zip(weighted, self._tables, self._whitened(held.values), held.random_codes):
+            z = self._z(values, codes)
+            sums = [table[_Q:] @ its.T, its @ table[_WHITENED], its @ its.T, *([] if z is None else [z.T @ its.T])]
+            totals = [np.add(total, more, out=total) for total, more in zip(totals, sums)] if totals else sums
+        assert totals
+        by_q, by_e, own, *by_level = totals
+        return by_q, by_e, own - sum(each.T @ self._model.random_effects.modes_of(each) for each in by_level)
 
-    def row_model(self) -> RowModel:
-        solution, held = self._model.solution, self.held
-        # A file may be named twice.
-        places, firsts = np.unique(held.places, return_index=True)
-        table = np.vstack([self.residuals, self.whitened_residuals, self.leverage, self.q])[:, held.positions[firsts]]
+    def row_model(self, files: list[str]) -> RowModel:
+        solution, sorted_tables = self._model.solution, []
+        for stretch, table in zip(self.held.stretches, self._tables.pieces):
+            places = stretch.places[order := stretch.places.argsort(kind="stable")]
+            sorted_tables.append(_Sorted(places[0], places[-1], self.held.scratch.keep((places, order)), table))
         projector = RowProjector(solution.sums.basis, solution.q_in_basis, sparse=False)
-        return _Lookup(projector, solution.residual_in_basis, held.collector.places, places, table)
+        return _Lookup(projector, solution.residual_in_basis, files, len(table()), sorted_tables)
+
+
+@dataclass(frozen=True)
+class _Sorted:
+    """A stretch's first and last places; all of them, rising, with each one's position; and its table."""
+
+    first: int
+    last: int
+    index: Kept[tuple[Ints, Ints]]
+    table: Kept[Floats]
 
 
 @dataclass(frozen=True)
 class _Lookup(RowModel):
-    places_of: Callable[[ModelFrame], Ints]
-    places: Ints
-    table: Floats
+    files: list[str]
+    height: int
+    stretches: list[_Sorted]
 
     def rows(self, frame: ModelFrame) -> Rows:
-        return _FoundRows(self, frame)
+        wanted = places_of(self.files, frame)
+        found = np.full((self.height, len(wanted)), np.nan)
+        for stretch in self.stretches:
+            if len(wanted) and stretch.first <= wanted[-1] and wanted[0] <= stretch.last:
+                places, positions = stretch.index()
+                own = slice(*places.searchsorted([wanted[0], wanted[-1] + 1]))
+                found[:, wanted.searchsorted(places[own])] = stretch.table()[:, positions[own]]
+        return _FoundRows(self, frame, found)
 
 
 class _FoundRows(Rows):
-    def __init__(self, model: _Lookup, frame: ModelFrame) -> None:
+    def __init__(self, model: RowModel, frame: ModelFrame, table: Floats) -> None:
         super().__init__(model, frame)
-        found = model.table[:, model.places.searchsorted(model.places_of(frame))]
-        self.level_effects = self.residuals - found[0]
-        self.residuals, self.weighted_residuals, self.leverage = found[:3]
-        self.q = ProjectedRows(found[3:])
+        self.level_effects = self.residuals - table[_RESIDUAL]
+        self.residuals, self.weighted_residuals, self.leverage = table[:_Q]
+        self.q = ProjectedRows(table[_Q:])
 
     @cached_property
     def coefficient_leverage(self) -> Floats:

@@ -1,47 +1,30 @@
 """Correlations R among the errors of one unit's rows.
 
-Each can whiten columns, (c, n): multiply them by a matrix P with P'P = R⁻¹. Each can also sum the rows once, so that
-A'R⁻¹A is a weighted total of a few (k, k) matrices, whatever its parameter.
+Each can whiten columns, a (c, n) array for each stretch of the held rows: multiply them by a matrix P with P'P = R⁻¹.
+Each can also sum the rows once, so that A'R⁻¹A is a weighted total of a few (k, k) matrices, whatever its parameter.
+Only AR(1) lets a unit run on from one stretch into the next.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from itertools import repeat
 
 import numpy as np
 
 from lmcli.core.factors import Cells
-from lmcli.core.types import Floats, Ints
-from lmcli.estimators.mixed.parameters import Definite, Free, Parameter
+from lmcli.core.types import Bools, Floats, Ints
+from lmcli.estimators.mixed.held_rows import HeldRows, with_previous
+from lmcli.estimators.mixed.parameters import Free, Parameter
 
 # From a parameter's value to A'R⁻¹A and log|R|.
 Summary = Callable[[Floats], tuple[Floats, float]]
 
-_ROWS_AT_ONCE = 2**14
+# Sums by gap may take the memory of this many rows.
+_MOST_SUMS = 2**18
 # Of a parameter. Much further, and its correlation would round to an end of its range.
 _FURTHEST = 15
-
-
-@dataclass(frozen=True)
-class Series:
-    """The units and times of n rows, which are in that order. Units are numbered from 0."""
-
-    units: Ints
-    times: Floats
-
-    @cached_property
-    def sizes(self) -> Ints:
-        return np.bincount(self.units)
-
-    @cached_property
-    def gaps(self) -> tuple[Floats, Ints]:
-        """The distinct times since the row before, rising, and each row's among them. A unit's first row has inf."""
-        gaps = np.where(np.diff(self.units, prepend=-1), np.inf, np.diff(self.times, prepend=0))
-        distinct = np.unique(gaps)
-        return distinct, distinct.searchsorted(gaps)
 
 
 class Correlation(ABC):
@@ -49,11 +32,11 @@ class Correlation(ABC):
     label: str
 
     @abstractmethod
-    def whitened(self, value: Floats, columns: Floats) -> tuple[Floats, float]:
-        """And log|R|."""
+    def whitened(self, value: Floats, stretches: Iterable[Floats]) -> Iterator[tuple[Floats, float]]:
+        """Each with its part of log|R|."""
 
     @abstractmethod
-    def summary(self, columns: Floats) -> Summary | None:
+    def summary(self) -> Summary | None:
         """None where the sums would be larger than the rows."""
 
     def linked(self, value: Floats) -> dict[str, float]:
@@ -68,9 +51,9 @@ class Correlation(ABC):
         """Where each time has its own: the column of times, with each one's over σ."""
         return {}
 
-    def variances(self, value: Floats) -> Floats | float:
+    def variances(self, value: Floats) -> Iterator[Floats]:
         """Each row's, over σ²."""
-        return 1.0
+        return repeat(np.ones(1))
 
 
 class AR1(Correlation):
@@ -78,14 +61,20 @@ class AR1(Correlation):
 
     label = "AR(1) correlation"
 
-    def __init__(self, series: Series, residuals: Floats) -> None:
-        self._gaps, self._index = series.gaps
-        self._counts = np.bincount(self._index)
-        self._may_alternate = self._gaps[0] % 2 == 1 and bool((self._gaps == np.floor(self._gaps)).all())
-        follows = self._index[1:] < len(self._gaps) - 1
-        neighbours = residuals[1:] @ (residuals[:-1] * follows) / follows.mean() / (residuals @ residuals)
-        typical = self._gaps[self._counts.cumsum().searchsorted(follows.sum() / 2)]
-        nearest = np.clip(neighbours, 0.1, 0.95) ** (self._gaps[0] / typical)
+    def __init__(self, rows: HeldRows) -> None:
+        # For each stretch: the distinct times since the row before, rising; each row's among them; and their counts.
+        self._gaps, self._rows = rows.scratch.spool(_gaps(rows)), rows
+        self._shortest = min(gaps[0] for gaps, _, _ in self._gaps)
+        self._may_alternate = self._shortest % 2 == 1 and all(
+            (gaps == np.floor(gaps)).all() for gaps, _, _ in self._gaps
+        )
+        sums, medians = np.zeros(3), []
+        for (gaps, index, counts), (now, before) in zip(self._gaps, with_previous(rows.residuals)):
+            follows = np.isfinite(gaps)[index]
+            sums += now @ (before * follows), now @ now, follows.sum()
+            medians += [gaps[counts.cumsum().searchsorted(follows.sum() / 2)]] if follows.any() else []
+        neighbours = sums[0] / sums[1] * (sum(rows.sizes) - 1) / sums[2]
+        nearest = np.clip(neighbours, 0.1, 0.95) ** (self._shortest / np.median(medians))
         self.start = Free(np.arctanh([nearest if self._may_alternate else nearest**0.5]))
 
     def _at(self, value: Floats, gaps: Floats) -> Floats:
@@ -93,32 +82,35 @@ class AR1(Correlation):
         nearest = float(np.tanh(value[0])) ** (1 if self._may_alternate else 2)
         if abs(nearest) == 1:
             raise np.linalg.LinAlgError
-        sizes = abs(nearest) ** (gaps / self._gaps[0])
+        sizes = abs(nearest) ** (gaps / self._shortest)
         return np.where(np.nan_to_num(gaps, posinf=0) % 2, -sizes, sizes) if nearest < 0 else sizes
 
-    def whitened(self, value: Floats, columns: Floats) -> tuple[Floats, float]:
-        carried = self._at(value, self._gaps)
-        variances, innovations = 1 - carried**2, columns.copy()
-        innovations[:, 1:] -= carried[self._index[1:]] * columns[:, :-1]
-        innovations *= (variances**-0.5)[self._index]
-        return innovations, float(self._counts @ np.log(variances))
+    def whitened(self, value: Floats, stretches: Iterable[Floats]) -> Iterator[tuple[Floats, float]]:
+        for (gaps, index, counts), (now, innovations) in zip(self._gaps, with_previous(stretches)):
+            carried = self._at(value, gaps)
+            variances = 1 - carried**2
+            innovations *= -carried.take(index)
+            innovations += now
+            innovations *= (variances**-0.5).take(index)
+            yield innovations, float(counts @ np.log(variances))
 
-    def summary(self, columns: Floats) -> Summary | None:
-        if 4 * len(self._gaps) * len(columns) > len(self._index):
-            return None
-        # Changes and not levels, so that nothing cancels where ρ is near 1.
-        sums = np.zeros((len(self._gaps), 2, len(columns), 2, len(columns)))
-        for start in range(0, len(self._index), step := max(_ROWS_AT_ONCE, 10 * len(self._gaps))):
-            now = columns[:, start : start + step]
-            before = np.hstack([columns[:, [start - 1]], now[:, :-1]])
-            both, cells = np.vstack([now - before, before]), Cells(list(self._gaps), self._index[start : start + step])
-            sums += cells.products(both, both).reshape(sums.shape)
+    def summary(self) -> Summary | None:
+        n, k, gaps = sum(self._rows.sizes), self._rows.columns.matrix.shape[1], np.zeros(0)
+        for own, _, _ in self._gaps:
+            if 4 * k * len(gaps := np.union1d(gaps, own)) > min(n, max(_MOST_SUMS, 40 * k)):
+                return None
+        sums, counts = np.zeros((len(gaps), 2, k, 2, k)), np.zeros(len(gaps))
+        for (own, index, its_counts), (now, before) in zip(self._gaps, with_previous(self._rows.values)):
+            # Changes and not levels, so that nothing cancels where ρ is near 1.
+            both, places = np.vstack([now - before, before]), gaps.searchsorted(own)
+            sums[places] += Cells(list(own), index).products(both, both).reshape(-1, 2, k, 2, k)
+            counts[places] += its_counts
 
         def products(value: Floats) -> tuple[Floats, float]:
-            carried = self._at(value, self._gaps)
+            carried = self._at(value, gaps)
             variances = 1 - carried**2
             weights = np.array([np.ones(len(carried)), 1 - carried]) / np.sqrt(variances)
-            return np.einsum("ag,bg,gaibj->ij", weights, weights, sums), float(self._counts @ np.log(variances))
+            return np.einsum("ag,bg,gaibj->ij", weights, weights, sums), float(counts @ np.log(variances))
 
         return products
 
@@ -134,36 +126,43 @@ class Exchangeable(Correlation):
     label = "exchangeable correlation"
     start = Free(np.array([0.5]))
 
-    def __init__(self, series: Series) -> None:
-        self._units, self._sizes = series.units, series.sizes
-        self._distinct, self._index, self._counts = np.unique(series.sizes, return_inverse=True, return_counts=True)
+    def __init__(self, rows: HeldRows) -> None:
+        self._units, self._rows = rows.scratch.spool(units_of(rows)), rows
+        sizes = np.concatenate([np.bincount(units) for units in self._units])
+        self._sizes, self._counts = np.unique(sizes, return_counts=True)
 
-    def _eigenvalues(self, value: Floats) -> tuple[Floats, float, float]:
-        """Along the mean for each size, and across it; and log|R|. The parameter sets their ratio in the largest."""
-        ratio, largest = float(np.exp(2 * value[0])), self._distinct[-1]
+    def _eigenvalues(self, value: Floats) -> tuple[Floats, float, Floats]:
+        """Along the mean for each size, and across it; and a unit's log|R|. The parameter sets their largest ratio."""
+        ratio, largest = float(np.exp(2 * value[0])), self._sizes[-1]
         across = largest / (ratio + largest - 1)
-        along = across * (1 + (ratio - 1) * self._distinct / largest)
+        along = across * (1 + (ratio - 1) * self._sizes / largest)
         if not along.min() > 0:
             raise np.linalg.LinAlgError
-        return along, across, float(self._counts @ (np.log(along) + (self._distinct - 1) * np.log(across)))
+        return along, across, np.log(along) + (self._sizes - 1) * np.log(across)
 
-    def _means(self, columns: Floats) -> Floats:
-        return np.array([np.bincount(self._units, column) for column in columns]) / self._sizes
+    def _means(self, units: Ints, columns: Floats) -> tuple[Floats, Ints]:
+        """Each unit's, and its size's place among all the sizes."""
+        sizes = np.bincount(units)
+        return np.add.reduceat(columns, sizes.cumsum() - sizes, axis=1) / sizes, self._sizes.searchsorted(sizes)
 
-    def whitened(self, value: Floats, columns: Floats) -> tuple[Floats, float]:
-        along, across, log_det = self._eigenvalues(value)
-        changes = self._means(columns) * (along**-0.5 - across**-0.5)[self._index]
-        return columns * across**-0.5 + changes[:, self._units], log_det
+    def whitened(self, value: Floats, stretches: Iterable[Floats]) -> Iterator[tuple[Floats, float]]:
+        along, across, log_dets = self._eigenvalues(value)
+        for units, columns in zip(self._units, stretches):
+            means, index = self._means(units, columns)
+            changes = means * (along**-0.5 - across**-0.5)[index]
+            yield columns * across**-0.5 + changes.take(units, axis=1), float(log_dets[index].sum())
 
-    def summary(self, columns: Floats) -> Summary:
-        means = self._means(columns)
-        deviations = columns - means[:, self._units]
-        within = deviations @ deviations.T
-        between = Cells(list(self._distinct), self._index).products(means, means)
+    def summary(self) -> Summary:
+        within = between = np.zeros(())
+        for units, columns in zip(self._units, self._rows.values):
+            means, index = self._means(units, columns)
+            deviations = columns - means.take(units, axis=1)
+            within = within + deviations @ deviations.T
+            between = between + Cells(list(self._sizes), index).products(means, means)
 
         def products(value: Floats) -> tuple[Floats, float]:
-            along, across, log_det = self._eigenvalues(value)
-            return within / across + np.tensordot(self._distinct / along, between, 1), log_det
+            along, across, log_dets = self._eigenvalues(value)
+            return within / across + np.tensordot(self._sizes / along, between, 1), float(self._counts @ log_dets)
 
         return products
 
@@ -171,73 +170,19 @@ class Exchangeable(Correlation):
         return 1 - self._eigenvalues(np.clip([linked], -_FURTHEST, _FURTHEST))[1]
 
 
-class Unstructured(Correlation):
-    """Any covariance among T times. Units that have the same times share a pattern, and with it their P."""
+def units_of(rows: HeldRows) -> Iterator[Ints]:
+    """Numbered from 0 in each stretch."""
+    return (np.cumsum(np.diff(stretch.units, prepend=stretch.units[0]) != 0) for stretch in rows.stretches)
 
-    label = "unstructured covariance"
 
-    def __init__(self, column: str, names: list[str], series: Series, residuals: Floats) -> None:
-        self._column, self._names, self._units = column, names, series.units
-        self._times = np.unique(series.times).searchsorted(series.times)
-        masks = np.bincount(series.units, 2.0**self._times).astype(np.int64)
-        masks, self._index, self._counts = np.unique(masks, return_inverse=True, return_counts=True)
-        present = (masks[:, None] >> np.arange(len(names))) % 2 == 1
-        self._both_present = present[:, :, None] & present[:, None, :]
-        # (T, T): how many units have each pair of times.
-        self.together = np.tensordot(self._counts, self._both_present, 1)
-        wide = self._wide(residuals[None])[:, :, 0]
-        values, vectors = np.linalg.eigh(wide.T @ wide / np.maximum(self.together, 1))
-        self.start = Definite.of(vectors * np.sqrt(np.maximum(values, 1e-3 * values.mean())))
+def follows_in(rows: HeldRows) -> Iterator[Bools]:
+    """Whether each row is of the same unit as the row before."""
+    return (now == before for now, before in with_previous((stretch.units for stretch in rows.stretches), first=-1))
 
-    def _wide(self, columns: Floats) -> Floats:
-        """(units, T, c), with zeros for the times that a unit lacks."""
-        wide = np.zeros((len(self._index), len(self._names), len(columns)))
-        wide[self._units, self._times] = columns.T
-        return wide
 
-    def _whiteners(self, value: Floats) -> tuple[Floats, float]:
-        lower = np.linalg.cholesky(np.where(self._both_present, value @ value.T, np.eye(len(value))))
-        log_dets = 2 * np.log(np.einsum("ptt->pt", lower)).sum(axis=1)
-        return np.linalg.inv(lower) * self._both_present, float(self._counts @ log_dets)
-
-    def gradient(self, value: Floats, columns: Floats) -> Floats:
-        """Of log|R| + tr(A'R⁻¹A), in the steps of `Definite`, for these columns A."""
-        whiteners, _ = self._whiteners(value)
-        carried = whiteners @ value
-        scores = (carried.swapaxes(1, 2) @ whiteners)[self._index] @ self._wide(columns)
-        slopes = np.einsum("p,pst,psu->tu", self._counts, carried, carried) - np.tensordot(
-            scores, scores, ([0, 2], [0, 2])
-        )
-        return Definite.along_steps(slopes)
-
-    def whitened(self, value: Floats, columns: Floats) -> tuple[Floats, float]:
-        whiteners, log_det = self._whiteners(value)
-        return (whiteners[self._index] @ self._wide(columns))[self._units, self._times].T, log_det
-
-    def summary(self, columns: Floats) -> Summary | None:
-        k, times = len(columns), len(self._names)
-        if len(self._counts) * times * k > 4 * max(len(self._index), 1000):
-            return None
-        wide = self._wide(columns).reshape(-1, times * k).T
-        sums = Cells(list(self._counts), self._index).products(wide, wide).reshape(-1, times, k, times, k)
-        sums = sums.swapaxes(2, 3)[self._both_present].reshape(-1, k * k)
-
-        def products(value: Floats) -> tuple[Floats, float]:
-            whiteners, log_det = self._whiteners(value)
-            return ((whiteners.swapaxes(1, 2) @ whiteners)[self._both_present] @ sums).reshape(k, k), log_det
-
-        return products
-
-    def linked(self, value: Floats) -> dict[str, float]:
-        rows, names = value / np.linalg.norm(value, axis=1, keepdims=True), self._names
-        pairs = zip(*np.triu_indices(len(names), 1))
-        return {f"rho[{names[s]},{names[t]}]": np.arctanh(rows[s] @ rows[t]) for s, t in pairs}
-
-    def unlinked(self, value: Floats, linked: float) -> float:
-        return float(np.tanh(linked))
-
-    def sds(self, value: Floats) -> dict[str, dict[str, float]]:
-        return {self._column: dict(zip(self._names, np.linalg.norm(value, axis=1).tolist()))}
-
-    def variances(self, value: Floats) -> Floats:
-        return (value**2).sum(axis=1)[self._times]
+def _gaps(rows: HeldRows) -> Iterator[tuple[Floats, Ints, Ints]]:
+    """A unit's first row has inf."""
+    for follows, (now, before) in zip(follows_in(rows), with_previous(stretch.times for stretch in rows.stretches)):
+        gaps = np.where(follows, now - before, np.inf)
+        distinct = np.unique(gaps)
+        yield distinct, (index := distinct.searchsorted(gaps)).astype(np.int32), np.bincount(index)

@@ -8,13 +8,13 @@ from collections.abc import Callable
 import numpy as np
 
 from lmcli.core.types import Floats
-from lmcli.estimators.mixed.correlation import Unstructured
 from lmcli.estimators.mixed.elimination import Elimination, LevelProducts
 from lmcli.estimators.mixed.errors import ErrorStructure
 from lmcli.estimators.mixed.newton import Point
 from lmcli.estimators.mixed.parameters import Theta
 from lmcli.estimators.mixed.profile import Profile
 from lmcli.estimators.mixed.random_structure import RandomStructure
+from lmcli.estimators.mixed.unstructured import Unstructured
 
 
 class Deviance:
@@ -49,8 +49,8 @@ class Deviance:
         errors = self.errors
         if not errors or errors.variance or self.random.blocks or not isinstance(errors.correlation, Unstructured):
             return None
-        correlation, columns = errors.correlation, errors.columns.values
-        return lambda point: correlation.gradient(point.theta[0].value, point.profile.slope_factor.T @ columns)
+        correlation = errors.correlation
+        return lambda point: correlation.gradient(point.theta[0].value, point.profile.slope_factor)
 
     def split(self, theta: Theta) -> tuple[Theta, Theta]:
         return theta[: len(self._error_start)], theta[len(self._error_start) :]

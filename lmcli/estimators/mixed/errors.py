@@ -1,4 +1,4 @@
-"""The errors' own covariance σ²R = σ² S P S, for standard deviations S and a correlation P; and the rows that it needs.
+"""The errors' own covariance σ²R = σ² S P S, for standard deviations S and a correlation P.
 
 Whitening the columns of Z and A by R leaves an ordinary mixed model, provided that each unit lies within one level of
 every grouping.
@@ -6,61 +6,28 @@ every grouping.
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, repeat
 
 import numpy as np
 
 from lmcli.core.types import Floats, Ints
+from lmcli.design.recipe import Grouping
 from lmcli.estimators.mixed.correlation import Correlation, Summary
 from lmcli.estimators.mixed.elimination import CellProducts, LevelProducts
+from lmcli.estimators.mixed.held_rows import HeldRows
 from lmcli.estimators.mixed.parameters import Theta
 from lmcli.estimators.mixed.spread import Spread
 from lmcli.estimators.mixed.variance_functions import VarianceFunction
 
 
 @dataclass(frozen=True)
-class HeldColumns:
-    """All n rows, times the roots of their weights: each grouping's columns of Z, and then A."""
-
-    values: Floats
-    # For each grouping: its q, and each row's level.
-    widths: list[int]
-    codes: list[Ints]
-
-    def parts(self, values: Floats) -> list[Floats]:
-        return np.split(values, np.cumsum(self.widths, dtype=int))
-
-    def products(self, values: Floats) -> LevelProducts:
-        """Of other values in the same rows."""
-        *z, a = self.parts(values)
-        by_level = [_sums(codes, its, [*its, *a]) for its, codes in zip(z, self.codes)]
-        by_cell = {
-            (g, h): CellProducts(self.codes[g][examples], self.codes[h][examples], _sums(cells, z[g], list(z[h])))
-            for (g, h), (cells, examples) in self._cells.items()
-        }
-        return LevelProducts(a @ a.T, by_level, by_cell)
-
-    @cached_property
-    def _cells(self) -> dict[tuple[int, int], tuple[Ints, Ints]]:
-        """For each pair of groupings: each row's cell, and a row of each cell."""
-        found: dict[tuple[int, int], tuple[Ints, Ints]] = {}
-        for (g, first), (h, second) in combinations(enumerate(self.codes), 2):
-            _, examples, cells = np.unique(first * (second.max() + 1) + second, return_index=True, return_inverse=True)
-            found[g, h] = cells, examples
-        return found
-
-
-def _sums(codes: Ints, left: Floats, right: list[Floats]) -> Floats:
-    return np.array([[np.bincount(codes, one * other) for other in right] for one in left])
-
-
-@dataclass(frozen=True)
 class ErrorStructure:
     """Its blocks of θ are the variance function's and then the correlation's, where it has them."""
 
-    columns: HeldColumns
+    rows: HeldRows
     variance: VarianceFunction | None
     correlation: Correlation | None
 
@@ -77,30 +44,62 @@ class ErrorStructure:
         by_time = self.correlation.sds(theta[-1].value) if self.correlation else {}
         return replace(spread, by_level=spread.by_level | by_time)
 
-    def whitened(self, theta: Theta, values: Floats) -> tuple[Floats, float]:
-        """And log|R|."""
-        log_det = 0.0
+    def whitened(self, theta: Theta, stretches: Iterable[Floats]) -> Iterator[tuple[Floats, float]]:
+        """Each with its part of log|P|."""
         if self.variance:
-            logs = self.variance.log_sds(theta[0].value)
-            values, log_det = values * np.exp(-logs), 2 * float(logs.sum())
-        if self.correlation:
-            values, more = self.correlation.whitened(theta[-1].value, values)
-            log_det += more
-        return values, log_det
+            stretches = map(np.divide, stretches, self.variance.sds(theta[0].value))
+        return self.correlation.whitened(theta[-1].value, stretches) if self.correlation else zip(stretches, repeat(0))
 
     def mean_variance(self, theta: Theta) -> float:
         """Of R's diagonal."""
-        variances = np.exp(2 * self.variance.log_sds(theta[0].value)) if self.variance else 1.0
-        return float(np.mean(variances * (self.correlation.variances(theta[-1].value) if self.correlation else 1)))
+        sds = self.variance.sds(theta[0].value) if self.variance else repeat(np.ones(1))
+        variances = self.correlation.variances(theta[-1].value) if self.correlation else repeat(np.ones(1))
+        means = [np.mean(sd**2 * variance) for _, sd, variance in zip(self.rows.sizes, sds, variances)]
+        return float(np.average(means, weights=self.rows.sizes))
 
     def products(self, theta: Theta) -> tuple[LevelProducts, float]:
+        """Of the whitened columns; and log|R|."""
         if self._summary:
             total, log_det = self._summary(theta[0].value)
             return LevelProducts(total, [], {}), log_det
-        values, log_det = self.whitened(theta, self.columns.values)
-        return self.columns.products(values), log_det
+        columns, sums = self.rows.columns, self._zeros()
+        log_det = self.variance.log_det(theta[0].value) if self.variance else 0.0
+        cells = [self.rows.codes[cell_of(*pair)] for pair in combinations(columns.groupings, 2)]
+        for (values, its_log_det), codes, *its_cells in zip(
+            self.whitened(theta, self.rows.values), self.rows.random_codes, *cells
+        ):
+            *z, a = columns.parts(values)
+            log_det += its_log_det
+            sums.total[:] += a @ a.T
+            for by_level, levels, own in zip(sums.by_level, codes, z):
+                _add(by_level, levels, own, [*own, *a])
+            for ((g, h), by_cell), cell in zip(sums.by_cell.items(), its_cells):
+                _add(by_cell.sums, cell, z[g], list(z[h]))
+                by_cell.first[cell], by_cell.second[cell] = codes[g], codes[h]
+        return sums, log_det
+
+    def _zeros(self) -> LevelProducts:
+        levels, groupings, widths = self.rows.levels, self.rows.columns.groupings, self.rows.columns.widths
+        k, by_cell = self.rows.columns.matrix.shape[1] - sum(widths), {}
+        for g, h in combinations(range(len(widths)), 2):
+            first, second = np.zeros((2, len(levels[cell_of(groupings[g], groupings[h])])), dtype=int)
+            by_cell[g, h] = CellProducts(first, second, np.zeros((widths[g], widths[h], len(first))))
+        by_level = [np.zeros((q, q + k, len(levels[grouping]))) for grouping, q in zip(groupings, widths)]
+        return LevelProducts(np.zeros((k, k)), by_level, by_cell)
 
     @cached_property
     def _summary(self) -> Summary | None:
         """One structure alone needs the rows only once."""
-        return None if self.parts[1:] or self.columns.codes else self.parts[0].summary(self.columns.values)
+        return None if self.parts[1:] or self.rows.columns.groupings else self.parts[0].summary()
+
+
+def cell_of(first: Grouping, second: Grouping) -> Grouping:
+    """The grouping whose levels are their cells."""
+    return tuple(dict.fromkeys(first + second))
+
+
+def _add(sums: Floats, codes: Ints, left: Floats, right: list[Floats]) -> None:
+    # `at` is ten times slower on an array whose type has been through a pickle.
+    codes, product = codes.astype(np.intp), np.empty(len(codes))
+    for a, b in np.ndindex(sums.shape[:2]):
+        np.add.at(sums[a, b], codes, np.multiply(left[a], right[b], out=product))

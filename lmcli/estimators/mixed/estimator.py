@@ -10,8 +10,9 @@ import numpy as np
 
 from lmcli import limits
 from lmcli.core.outcomes import Outcomes
-from lmcli.core.types import Cell
+from lmcli.core.types import Cell, Listed
 from lmcli.data.dictionary import Dictionary
+from lmcli.data.passes.scratch import Scratch
 from lmcli.design.frame import ModelFrame
 from lmcli.design.study import Study, Together
 from lmcli.errors import DataError
@@ -20,7 +21,7 @@ from lmcli.estimators.mixed.deviance import Deviance
 from lmcli.estimators.mixed.elimination import LevelProducts
 from lmcli.estimators.mixed.error_setup import ErrorSetup
 from lmcli.estimators.mixed.errors import ErrorStructure
-from lmcli.estimators.mixed.held_rows import CollectedRows, HeldRows
+from lmcli.estimators.mixed.held_rows import Holding, Part, mean_and_sd
 from lmcli.estimators.mixed.identification import check_groupings
 from lmcli.estimators.mixed.model import MixedModel
 from lmcli.estimators.mixed.optimum import optimum
@@ -44,11 +45,12 @@ def mixed(study: Study, solutions: Outcomes[Sequence[Solution]], method: str) ->
         for group, its in mixed_designs.done.items()
     }
     width = max(each.columns.matrix.shape[1] for its in mixed_designs.done.values() for each in its.values())
-    found = study.revisit(work, width=width)
+    holding = fitter.holding(width)
+    found = holding.revisit(study, work)
 
     def fitted(group: Cell, its: dict[int, MixedDesign]) -> list[FittedModel]:
         return [
-            fitter.fit(its[at], found[group].pop(at)) if at in its else OLS.of(solution, method)
+            fitter.fit(its[at], found[group].pop(at), holding) if at in its else OLS.of(solution, method)
             for at, solution in enumerate(solutions.done[group])
         ]
 
@@ -65,29 +67,42 @@ class _Fitter:
         terms = self.study.formulas[0].errors
         return ErrorSetup(self.study, terms) if terms else None
 
-    def work(self, mixed_design: MixedDesign) -> Callable[[ModelFrame], ColumnSums | CollectedRows]:
+    def holding(self, width: int) -> Holding:
+        return self._setup.holding(width) if self._setup else Holding(width, by_clock=False)
+
+    def work(self, mixed_design: MixedDesign) -> Callable[[ModelFrame], ColumnSums | Listed[Part]]:
         """Independent errors of one variance need only sums. Others need the rows."""
         response = mixed_design.solution.design.formula.response
         return self._setup.collector(mixed_design.columns, response) if self._setup else mixed_design.columns.sums
 
-    def fit(self, mixed_design: MixedDesign, found: ColumnSums | CollectedRows) -> MixedModel:
+    def fit(self, mixed_design: MixedDesign, found: ColumnSums | Listed[Part], holding: Holding) -> MixedModel:
         if isinstance(found, ColumnSums):
             return self._searched(mixed_design, found.levels, found.products)
         assert self._setup
-        rows = self._setup.rows(found)
-        model = self._searched(mixed_design, rows.levels, self._setup.structure(rows, mixed_design), rows)
+        columns, response = mixed_design.columns, mixed_design.solution.design.formula.response
+        rows = self._setup.collector(columns, response).held(found, holding)
+        levels = [rows.levels[grouping] for grouping in columns.groupings]
+        model = self._searched(mixed_design, levels, self._setup.structure(rows, mixed_design))
         return self._reweighted(mixed_design, model, self._setup) if self._setup.terms.of_fitted else model
 
     def _reweighted(self, mixed_design: MixedDesign, model: MixedModel, setup: ErrorSetup) -> MixedModel:
         """Each fit's values are the covariate of the next one's power."""
-        rows, errors, before = model.rows, model.deviance.errors, None
-        assert rows and errors
+        errors, before = model.deviance.errors, None
+        assert errors
+        rows = errors.rows
         for _ in range(_MOST_REWEIGHTINGS):
-            residuals = model.conditional(rows.columns.values, rows.columns.codes)[0][-1] / rows.root_weights
-            if before is not None and np.abs(residuals - before).max() <= 1e-7 * residuals.std():
+            # One of its own, so that the disk holds only the last two rounds.
+            scratch = Scratch()
+            residuals = scratch.spool(
+                model.conditional(stretch.values, codes)[0][-1] / stretch.root_weights
+                for stretch, codes in zip(rows.stretches, rows.random_codes)
+            )
+            change = max(np.abs(now - last).max() for now, last in zip(residuals, before)) if before else np.inf
+            if change <= 1e-7 * mean_and_sd(residuals)[1]:
                 return model
-            errors, before = replace(errors, variance=setup.power(rows, rows.variables[0] - residuals)), residuals
-            model = self._searched(mixed_design, rows.levels, errors, rows, model.point.theta)
+            fitted = (stretch.variables[0] - its for stretch, its in zip(rows.stretches, residuals))
+            errors, before = replace(errors, variance=setup.power(rows, fitted, scratch)), residuals
+            model = self._searched(mixed_design, model.levels, errors, model.point.theta)
         raise DataError(
             "--variance fitted does not settle: the fitted values and their weights keep changing each other",
             "That is common where fitted values lie near 0. Give --variance a column, or transform the response",
@@ -98,7 +113,6 @@ class _Fitter:
         mixed_design: MixedDesign,
         levels: list[Dictionary],
         source: LevelProducts | ErrorStructure,
-        rows: HeldRows | None = None,
         start: Theta | None = None,
     ) -> MixedModel:
         solution, random = mixed_design.solution, mixed_design.structure(levels)
@@ -116,4 +130,4 @@ class _Fitter:
         subjects = [part.label for part in deviance.errors.parts] if deviance.errors else []
         subjects += [str(block.term) for block in random.blocks for _ in range(block.parameters)]
         best = optimum(deviance, starts, subjects)
-        return MixedModel(solution, self.method, mixed_design.columns, levels, rows, deviance, *best)
+        return MixedModel(solution, self.method, mixed_design.columns, levels, deviance, *best)

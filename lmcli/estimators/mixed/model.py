@@ -13,7 +13,7 @@ from lmcli.data.dictionary import Dictionary
 from lmcli.estimators.likelihood import Likelihood
 from lmcli.estimators.mixed.columns import ModelColumns
 from lmcli.estimators.mixed.deviance import Deviance
-from lmcli.estimators.mixed.held_rows import CollectedRows, HeldRows
+from lmcli.estimators.mixed.held_rows import Holding, Part, RowCollector
 from lmcli.estimators.mixed.level_effects import LevelEffects
 from lmcli.estimators.mixed.level_predictor import LevelPredictor, RandomPart
 from lmcli.estimators.mixed.newton import Derivatives, Point
@@ -36,8 +36,6 @@ class MixedModel:
     method: str
     columns: ModelColumns
     levels: list[Dictionary]
-    # Only where the errors have a structure.
-    rows: HeldRows | None
     deviance: Deviance
     point: Point
     derivatives: Derivatives
@@ -91,10 +89,14 @@ class MixedModel:
         rows = self.random_effects.rows(z, codes)
         return self.from_ols.T @ a - (rows @ self.random_effects.modes).T, rows
 
-    def conditional_rows(self, collected: CollectedRows) -> ConditionalRows:
+    @property
+    def holding(self) -> Holding | None:
+        return self.deviance.errors.rows.holding if self.deviance.errors else None
+
+    def conditional_rows(self, collector: RowCollector, parts: list[Part], holding: Holding) -> ConditionalRows:
         from lmcli.estimators.mixed.conditional import ConditionalRows
 
-        return ConditionalRows(self, collected.joined(self.rows.positions if self.rows else np.arange(self.solution.n)))
+        return ConditionalRows(self, collector.held(parts, holding, self.levels))
 
     def level_effects(self) -> list[LevelEffects]:
         sigma = self.covariance.residual_variance**0.5

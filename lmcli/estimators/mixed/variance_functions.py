@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
 
 from lmcli.core.factors import Cells
 from lmcli.core.types import Floats, Ints
+from lmcli.data.passes.scratch import Spool
 from lmcli.estimators.mixed.correlation import Summary
+from lmcli.estimators.mixed.held_rows import HeldRows, mean_and_sd
 from lmcli.estimators.mixed.parameters import Free, Parameter
 from lmcli.estimators.mixed.spread import Spread
 from lmcli.formula.syntax import Node
@@ -21,10 +24,13 @@ class VarianceFunction(Protocol):
     @property
     def label(self) -> str: ...
 
-    def log_sds(self, value: Floats) -> Floats:
-        """Each row's, over σ."""
+    def sds(self, value: Floats) -> Iterator[Floats]:
+        """Each row's, over σ, a stretch at a time."""
 
-    def summary(self, columns: Floats) -> Summary | None: ...
+    def log_det(self, value: Floats) -> float:
+        """The sum of the logs of their squares."""
+
+    def summary(self) -> Summary | None: ...
 
     def spread(self, value: Floats) -> Spread: ...
 
@@ -32,32 +38,40 @@ class VarianceFunction(Protocol):
 class ByLevel:
     """The parameters are the logs of the levels' SDs, over that of the level with the most rows."""
 
-    def __init__(self, factor: str, names: list[str], codes: Ints, residuals: Floats) -> None:
-        self.label, self._factor = f"an SD for each {factor}", factor
-        self._cells, self._counts = Cells(names, codes), np.bincount(codes)
-        self._anchor = int(self._counts.argmax())
-        variances = np.bincount(codes, residuals**2) / self._counts
+    def __init__(self, factor: str, names: list[str], codes: Spool[Ints], rows: HeldRows) -> None:
+        self.label, self._factor, self._names, self._codes = f"an SD for each {factor}", factor, names, codes
+        self._rows = rows
+        # Of each level: its rows, and its squared residuals.
+        self.counts, self.squares = np.zeros((2, len(names)))
+        for its, residuals in zip(codes, rows.residuals):
+            self.counts += np.bincount(its, minlength=len(names))
+            self.squares += np.bincount(its, residuals**2, len(names))
+        self._anchor, variances = int(self.counts.argmax()), self.squares / self.counts
         logs = np.log(np.maximum(variances, 1e-6 * variances.max())) / 2
         self.start = Free(np.delete(logs - logs[self._anchor], self._anchor))
 
     def _logs(self, value: Floats) -> Floats:
         return np.concatenate([value[: self._anchor], [0], value[self._anchor :]])
 
-    def log_sds(self, value: Floats) -> Floats:
-        return self._logs(value)[self._cells.index]
+    def sds(self, value: Floats) -> Iterator[Floats]:
+        return map(np.exp(self._logs(value)).take, self._codes)
 
-    def summary(self, columns: Floats) -> Summary:
-        sums = self._cells.products(columns, columns)
+    def log_det(self, value: Floats) -> float:
+        return 2 * float(self.counts @ self._logs(value))
+
+    def summary(self) -> Summary:
+        sums = sum(
+            Cells(self._names, codes).products(each, each) for codes, each in zip(self._codes, self._rows.values)
+        )
 
         def products(value: Floats) -> tuple[Floats, float]:
-            logs = 2 * self._logs(value)
-            return np.tensordot(np.exp(-logs), sums, 1), float(self._counts @ logs)
+            return np.tensordot(np.exp(-2 * self._logs(value)), sums, 1), self.log_det(value)
 
         return products
 
     def spread(self, value: Floats) -> Spread:
         sds = np.exp(self._logs(value))
-        return Spread(float(sds[0]), {self._factor: dict(zip(self._cells.keys, (sds / sds[0]).tolist()))})
+        return Spread(float(sds[0]), {self._factor: dict(zip(self._names, (sds / sds[0]).tolist()))})
 
 
 class Power:
@@ -65,16 +79,18 @@ class Power:
 
     start = Free(np.zeros(1))
 
-    def __init__(self, covariate: Floats, variable: Node | None) -> None:
+    def __init__(self, logs: Spool[Floats], variable: Node | None) -> None:
+        """`logs` has log|v|."""
         self.label, self._variable = f"SD as a power of {variable or 'the fitted value'}", variable
-        logs = np.log(np.abs(covariate))
-        self._mean, self._sd = float(logs.mean()), float(logs.std())
-        self._standardized = (logs - self._mean) / self._sd
+        self._logs, (self._mean, self._sd) = logs, mean_and_sd(logs)
 
-    def log_sds(self, value: Floats) -> Floats:
-        return value[0] * self._standardized
+    def sds(self, value: Floats) -> Iterator[Floats]:
+        return (np.exp(value[0] / self._sd * (logs - self._mean)) for logs in self._logs)
 
-    def summary(self, columns: Floats) -> None:
+    def log_det(self, value: Floats) -> float:
+        return 0.0
+
+    def summary(self) -> None:
         return None
 
     def spread(self, value: Floats) -> Spread:
