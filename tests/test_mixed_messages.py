@@ -143,3 +143,11 @@ def test_a_model_with_no_fixed_terms_has_intervals():
     (row,) = answer("predict m.json", stdin=b"g\n99\n")["rows"]
     variance = result["summary"]["sigma"] ** 2 + result["variance_components"][0]["variance"]
     assert_same([row["fitted"], row["pred_high"]], [0.0, stats.t.ppf(0.975, 60) * variance**0.5])
+
+
+def test_a_wandering_series_is_told_what_fits():
+    walk = table(y=np.random.default_rng(0).normal(size=100).cumsum().cumsum(), t=np.arange(100))
+    model = "fit -x t --time t --correlation ar1"
+    assert "diff() or add --method ml" in lmcli(model, "-y y", stdin=walk).err
+    assert lmcli(model, "-y y --method ml", stdin=walk).status == 0
+    assert lmcli(model, "-y diff(diff(y))", stdin=walk).status == 0

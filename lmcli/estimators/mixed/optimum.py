@@ -87,7 +87,7 @@ def _no_optimum(search: Search, subjects: Sequence[str]) -> DataError:
     if others:
         problem = f"the data cannot tell {', '.join(others)} from {last}"
         return DataError(f"{problem}: the likelihood has no single maximum", "Leave out one of them")
-    return DataError(
-        f"the data cannot identify {last}: the likelihood has no single maximum",
-        "The fixed terms or the residuals account for the same variation, or the rows are too few. Use a simpler form",
-    )
+    hint = "The fixed terms or the residuals account for the same variation, or the rows are too few. Simplify it"
+    if last.startswith("AR(1)"):
+        hint = "For a series that wanders like a random walk, model its diff() or add --method ml. Else add rows"
+    return DataError(f"the data cannot identify {last}: the likelihood has no single maximum", hint)
