@@ -108,21 +108,23 @@ def test_a_saved_model_does_not_grow_with_the_rows():
     assert Path("m.json").stat().st_size < 2500
 
 
-def test_version_1_still_opens():
-    """The fixture is the model of the first case in reference/predict.R, as format 1 first wrote it."""
+@pytest.mark.parametrize("fixture", ["model-v1.json", "model-v2.json"])
+def test_each_version_still_opens(fixture):
+    """The fixture is the model of the first case in reference/predict.R, as its format first wrote it."""
     cases = json.loads((FIXTURES / "reference.json").read_text())
     expected = next(case["rows"] for name, case in cases.items() if name.startswith("predict"))
-    result = answer("predict", FIXTURES / "model-v1.json", DATA, "--weights w")
+    result = answer("predict", FIXTURES / fixture, DATA, "--weights w")
     assert {key: column(result["rows"][:8], key) for key in expected} == {
         key: close(values) for key, values in expected.items()
     }
     assert codes(result) == []
 
 
-def test_version_1_with_groups_aliases_and_robust_errors_still_opens():
+@pytest.mark.parametrize("fixture", ["model-v1-groups.json", "model-v2-groups.json"])
+def test_groups_aliases_and_robust_errors_still_open(fixture):
     model = "-f 'log(mass) ~ flipper + I(2*flipper) + island + factor(year)' --by species --se hc3"
     fresh = predict(PENGUINS, model, PENGUINS.read_bytes()).rows
-    kept = lmcli("predict", FIXTURES / "model-v1-groups.json", PENGUINS).rows
+    kept = lmcli("predict", FIXTURES / fixture, PENGUINS).rows
     assert column(kept, "status") == column(fresh, "status")
     assert numbers(kept, "conf_low_original") == close(numbers(fresh, "conf_low_original"))
 
@@ -144,3 +146,11 @@ def test_a_bad_model_file(change, words):
     result = lmcli("predict m.json", DATA)
     assert (result.status, result.out) == (1, "")
     assert words in result.err
+
+
+def test_saved_splines_scales_and_conditions_still_open():
+    fresh = predict(
+        PENGUINS, "-f 'mass ~ ns(flipper, 3) + scale(bill_depth) + I(sex == \"male\")'", PENGUINS.read_bytes()
+    ).rows
+    kept = lmcli("predict", FIXTURES / "model-v2-derived.json", PENGUINS).rows
+    assert numbers(kept, "pred_low") == close(numbers(fresh, "pred_low"))
