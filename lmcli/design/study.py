@@ -18,6 +18,7 @@ from lmcli.data.blocks import Block
 from lmcli.data.cells.levels import cell_order
 from lmcli.data.dataset import Dataset
 from lmcli.data.passes.jobs import Cut
+from lmcli.data.passes.scratch import Scratch, Spool
 from lmcli.data.source import Source
 from lmcli.design.basis import Basis
 from lmcli.design.centring import Centring
@@ -100,8 +101,8 @@ class Study:
         if isinstance(frames.derivation.lagged, Lags):
             return frames.derivation.lagged.clock
         if frames.clock not in self._clocks:
-            stamps = self.rescan(partial(stamps_of, frames.clock, frames.derivation), 1)
-            self._clocks[frames.clock] = Clock.of(frames.clock, stamps or [], self.data.files)
+            stamps = self.rescan(partial(stamps_of, frames.clock, frames.derivation, Scratch()), 1)
+            self._clocks[frames.clock] = Clock.of(frames.clock, Spool(stamps or []), self.data.files)
         return self._clocks[frames.clock]
 
     def design(self, formula: Formula, basis: Basis, coding: Coding = Coding.TREATMENT) -> Design:

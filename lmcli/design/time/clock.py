@@ -6,10 +6,12 @@ Rows may come in any order, so the clock holds a few numbers for every row, and 
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lmcli.core.factors import Levels
 from lmcli.core.types import Bools, Floats, Ints
@@ -23,6 +25,8 @@ from lmcli.errors import DataError, UsageError, listed, quoted
 
 LINES_IN_A_FILE = 2**40
 _ROWS_AT_ONCE = 2**16
+
+Number = TypeVar("Number", bound=np.number)
 
 
 @dataclass(frozen=True)
@@ -63,22 +67,26 @@ class Clock:
     order: Ints
 
     @staticmethod
-    def of(spec: ClockSpec, stamps: Sequence[Stamps], files: Sequence[DataFile]) -> Clock:
+    def of(spec: ClockSpec, stamps: Iterable[Stamps], files: Sequence[DataFile]) -> Clock:
+        """The stamps are read several times, one by one, and none is empty."""
         numbers = {file.input.name: at for at, file in enumerate(files)}
         if len(numbers) < len(files):
             raise UsageError("a file is named twice, so its rows have no one place in time", "Name each file once")
-        if not (stamps := [each for each in stamps if len(each.lines)]):
+        if not (n := sum(len(each.lines) for each in stamps)):
             none = np.zeros(0, dtype=np.intp)
             return Clock(spec, numbers, none, none, np.zeros(0), none)
-        places = np.concatenate([numbers[each.file] * LINES_IN_A_FILE + each.lines for each in stamps])
-        labels, units = _units(stamps)
-        times, levels = _times(spec, stamps) if spec.time else (np.arange(len(places), dtype=float), ())
-        clock = Clock(replace(spec, levels=levels), numbers, places, units, times, _sorted(units, times))
-        follows = np.diff(units[clock.order]) == 0
+        labels, units = _units(stamps, n)
+        times, levels = _times(spec, stamps, n) if spec.time else (np.arange(n, dtype=float), ())
+        order = _sorted(units, times)
+        follows = _repeats(units, order)
         if not spec.time:
-            position = np.arange(len(times))
-            times[clock.order] = 1 + position - np.maximum.accumulate(np.where(np.r_[False, follows], 0, position))
-        elif spec.is_date and not spec.is_factor:
+            # Each unit counts from 1.
+            counts, starts = np.ones(n, dtype=np.min_scalar_type(-n - 1)), np.flatnonzero(~follows) + 1
+            counts[starts] = 1 - np.diff(starts, prepend=0)
+            times[order] = counts.cumsum(dtype=counts.dtype)
+        places = _joined((numbers[each.file] * LINES_IN_A_FILE + each.lines for each in stamps), n, np.int64)
+        clock = Clock(replace(spec, levels=levels), numbers, places, units, times, order)
+        if spec.time and spec.is_date and not spec.is_factor:
             clock._check_distinct(follows, labels, files)
             step = spec.step or DateStep.commonest(times[clock.order], follows)
             clock = replace(clock, spec=replace(spec, step=step), ticks=step.ticks_of(times))
@@ -150,7 +158,7 @@ class Clock:
         return gaps
 
     def _check_distinct(self, follows: Bools, labels: Dictionary | None, files: Sequence[DataFile]) -> None:
-        if not len(repeats := np.flatnonzero(follows & (np.diff(self.ticks[self.order]) == 0))):
+        if not len(repeats := np.flatnonzero(follows & _repeats(self.ticks, self.order))):
             return
         at, spec = repeats[self.order[repeats + 1].argmin()], self.spec
         rows = self.order[at : at + 2]
@@ -164,33 +172,50 @@ class Clock:
         )
 
 
-def _units(stamps: Sequence[Stamps]) -> tuple[Dictionary | None, Ints]:
+def _joined(parts: Iterable[Ints | Floats], n: int, dtype: type[Number]) -> NDArray[Number]:
+    """End to end, with one in memory at a time."""
+    whole, end = np.empty(n, dtype), 0
+    for part in parts:
+        whole[end : (end := end + len(part))] = part
+    return whole
+
+
+def _repeats(values: Ints | Floats, order: Ints) -> Bools:
+    """For each row in order but the first, whether it has the value of the row before."""
+    some = (values[order[start : start + _ROWS_AT_ONCE + 1]] for start in range(0, len(order), _ROWS_AT_ONCE))
+    return np.concatenate([each[1:] == each[:-1] for each in some])
+
+
+def _units(stamps: Iterable[Stamps], n: int) -> tuple[Dictionary | None, Ints]:
     if not (parts := [each.labels for each in stamps if each.labels]):
-        return None, np.concatenate([each.units for each in stamps])
+        return None, np.zeros(n, dtype=np.int32)
     labels, codes = Dictionary.union(parts)
-    return labels, np.concatenate([new[each.units] for new, each in zip(codes, stamps)])
+    return labels, _joined((new[each.units] for new, each in zip(codes, stamps)), n, np.int32)
 
 
-def _times(spec: ClockSpec, stamps: Sequence[Stamps]) -> tuple[Floats, tuple[str, ...]]:
+def _times(spec: ClockSpec, stamps: Iterable[Stamps], n: int) -> tuple[Floats, tuple[str, ...]]:
     """Their values; or their ranks, and the levels."""
-    if factors := [each.times for each in stamps if isinstance(each.times, Levels)]:
-        present = {label for each in factors for label, count in each.counts().items() if count}
+
+    def factors() -> Iterable[Levels]:
+        return (each.times for each in stamps if isinstance(each.times, Levels))
+
+    if present := {label for each in factors() for label, count in each.counts().items() if count}:
         levels = (*spec.levels, *in_order(present.difference(spec.levels)))
         ranks = {level: float(at) for at, level in enumerate(levels)}
-        tables = (np.array([ranks.get(label, np.nan) for label in each.labels]) for each in factors)
-        return np.concatenate([table[each.codes] for table, each in zip(tables, factors)]), levels
-    times = np.concatenate([each.times for each in stamps if isinstance(each.times, np.ndarray)])
+        parts = (np.array([ranks.get(label, np.nan) for label in each.labels])[each.codes] for each in factors())
+        return _joined(parts, n, np.float64), levels
+    times = _joined((each.times for each in stamps if isinstance(each.times, np.ndarray)), n, np.float64)
     if not spec.is_factor:
         return times, ()
-    days, index = np.unique(times, return_inverse=True)
-    return index.astype(float), tuple(map(date_text, days.tolist()))
+    days = np.unique(times)
+    return days.searchsorted(times).astype(float), tuple(map(date_text, days.tolist()))
 
 
 def _sorted(units: Ints, times: Floats) -> Ints:
     """By one key, whose sort is quick where the rows are nearly in order."""
-    ranks = times - times.min()
-    if ranks.max() >= 2**31 or (times != np.floor(times)).any():
-        ranks = np.unique(times, return_inverse=True)[1].astype(float)
-    keys = ranks.astype(np.int64)
+    if np.ptp(times) >= 2**31 or (times != np.floor(times)).any():
+        order = times.argsort(kind="stable")
+        return order[units[order].argsort(kind="stable")]
+    keys = (times - times.min()).astype(np.int64)
     keys += np.multiply(units, keys.max() + 1, dtype=np.int64)
     return keys.argsort(kind="stable")

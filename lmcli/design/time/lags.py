@@ -16,6 +16,7 @@ from lmcli.data.cells.kinds import Kind
 from lmcli.data.cells.looks import number_in
 from lmcli.data.dataset import Dataset
 from lmcli.data.passes.jobs import Cut
+from lmcli.data.passes.scratch import Kept, Scratch
 from lmcli.design.frame import FrameBuilder
 from lmcli.design.inputs.derivation import Derivation
 from lmcli.design.inputs.level_orders import check_named
@@ -29,8 +30,9 @@ from lmcli.formula.spec import levels_text
 from lmcli.formula.syntax import Call, Node
 
 
-def stamps_of(spec: ClockSpec, derivation: Derivation, block: Block) -> Listed[Stamps]:
-    return Listed([Stamps.of(spec, block, _times(spec, derivation, block))[0]])
+def stamps_of(spec: ClockSpec, derivation: Derivation, scratch: Scratch, block: Block) -> Listed[Kept[Stamps]]:
+    stamps, rows = Stamps.of(spec, block, _times(spec, derivation, block))
+    return Listed([scratch.keep(stamps)] if len(rows) else [])
 
 
 def _times(spec: ClockSpec, derivation: Derivation, block: Block) -> Floats | Levels | None:
@@ -74,7 +76,7 @@ def _read(
 ) -> Lags:
     columns = list(dict.fromkeys(lag.arguments[0] for lag in lags))
     parts = data.scan(reading, partial(_part, spec, derivation, columns), kept or Cut(), bool(kept)) or Listed()
-    clock = Clock.of(spec, [stamps for stamps, _ in parts], data.files)
+    clock = Clock.of(spec, [stamps for stamps, _ in parts if len(stamps.lines)], data.files)
     values = np.hstack([*(values for _, values in parts), np.full((len(columns), 1), np.nan)])
     del parts
     found: dict[Node, Floats] = {}
