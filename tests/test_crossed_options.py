@@ -260,6 +260,12 @@ def test_an_expression_in_place_of_a_column_is_not_blamed_on_the_file(option):
     assert "Only a column's name" in lmcli("fit", saved(panel("B")), "-y y -x x", option).err
 
 
+def test_absorbed_terms_alone_are_diagnosed_though_no_coefficient_can_move():
+    saved([panel("B")[0] | {"y": 900}, *panel("B")[1:]])
+    checks = answer("diagnose data.csv -y y -x 1 --absorb u")["checks"]
+    assert {"variance", "influence"} <= {each["check"] for each in checks if each["verdict"] in ("warn", "fail")}
+
+
 def test_an_earlier_value_of_an_instrumented_column_needs_no_instrument():
     result = answer("fit", saved(panel("B")), "-y y -x 'lag(d)' --iv 'd ~ z'", CLOCK)
     assert column(result["first_stage"], "term") == ["d"]

@@ -88,12 +88,14 @@ class Findings:
     def _variance(self, verdict: Verdict) -> Finding:
         if verdict.grade == "pass":
             return passed(verdict, "no sign of unequal spread", "the spread is not quite equal")
-        hc3 = self._diagnosis.under_hc3
+        found, hc3 = f"{self._unequal_spread} ({p_is(verdict.p_value)})", self._diagnosis.under_hc3
+        if not self._names:
+            return Finding(found)
         most, share = hc3.error_change
         change = f"{'raises' if share > 0 else 'lowers'} the error of {self._names[most]} by {percent(abs(share))}"
         change = f"{self._diagnosis.evidence.hc3.kind.upper()} {change}"
         consequence = "; ".join([change, *changed_conclusions(hc3, self._names)])
-        return Finding(f"{self._unequal_spread} ({p_is(verdict.p_value)})", consequence, self._robust())
+        return Finding(found, consequence, self._robust())
 
     @property
     def _unequal_spread(self) -> str:
@@ -134,6 +136,8 @@ class Findings:
             return Finding(f"no row sways the fit (Cook's distance at most {cook})")
         without = diagnosis.without(verdict.rows)
         found, them, most = f"{name} has Cook's distance {cook} and leverage {leverage:.2f}", "it", None
+        if not self._names:
+            return Finding(found, remedy=self._listing("Check the row for an error of entry"))
         if joint := verdict.joint:
             rows, them, most = self._row_names(joint.rows), "them", joint.coefficient
             found = f"{rows} together move {self._names[most]} by {joint.standard_errors:.1f} standard errors"
