@@ -82,6 +82,23 @@ def test_too_many_crossed_levels_are_refused():
     assert "5,001 effects of 'b' are crossed with 'a', past the limit of 5,000" in result.err
 
 
+def test_they_are_refused_before_the_rest_is_read(monkeypatch):
+    monkeypatch.setattr("lmcli.limits.CROSSED_EFFECTS", 20)
+    rows = np.arange(3000)
+    data = table(y=np.sin(rows), a=rows // 2, b=rows // 3) + b"oops,1,1\n"
+    result = lmcli("fit -y y --random a b", stdin=data, block_bytes=1000)
+    assert "effects of 'b' are crossed with as many of 'a', past the limit of 20" in result.err
+
+
+@pytest.mark.parametrize("options", ["--random a outer", "--random a few", "--random a b --by part"])
+def test_many_levels_that_are_within_the_limit_are_not(options, monkeypatch):
+    monkeypatch.setattr("lmcli.limits.CROSSED_EFFECTS", 20)
+    rows, e = np.arange(120), np.random.default_rng(1).normal(size=120)
+    data = table(y=e, a=rows // 2, b=rows // 3, outer=rows // 4, few=rows % 20, part=rows // 60)
+    assert "limit" not in (result := lmcli("fit -y y", options, stdin=data, block_bytes=300)).err
+    assert result.status == 0
+
+
 @pytest.mark.parametrize(
     ("formula", "simpler"),
     [("y ~ x + (1 | g) + (1 | t)", "y ~ x + (1 | g)"), ("y ~ (x | g)", "y ~ (1 | g)"), ("y ~ (x || g)", "y ~ (1 | g)")],

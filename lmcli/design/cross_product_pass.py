@@ -18,6 +18,7 @@ from lmcli.core.types import Cell, Floats, Keyed
 from lmcli.data.blocks import Block, LeftOut
 from lmcli.data.screening.evidence import Screening
 from lmcli.design.centring import Centring
+from lmcli.design.crossing import Crossings, Effects
 from lmcli.design.extras import Extras, FewValues
 from lmcli.design.frame import FrameBuilder, ModelFrame
 from lmcli.design.inputs.where import groups_of
@@ -46,6 +47,7 @@ class Sums:
     left_out: LeftOut | None = None
     # Each column with each quoted text of the terms that some row has.
     matched: set[tuple[str, str]] = field(default_factory=set)
+    crossings: Crossings | None = None
 
     def merge(self, later: Sums) -> Sums:
         self.products.merge(later.products)
@@ -58,6 +60,8 @@ class Sums:
         if later.left_out:
             self.left_out = self.left_out.merge(later.left_out) if self.left_out else later.left_out
         self.matched |= later.matched
+        if later.crossings:
+            self.crossings = self.crossings.merge(later.crossings) if self.crossings else later.crossings
         if self.summing and "used" in self.counts:
             strata = len(self.counts["used"].keys)
             for pair, grouped in self.products.items():
@@ -77,6 +81,8 @@ class CrossProductPass:
     totals: tuple[Node, ...] = ()
     # Whether to look for rows of totals and for missing codes, which need be done only once.
     screens: bool = False
+    # Random groupings to watch, so that too many crossed levels are refused at once.
+    may_cross: tuple[tuple[Effects, Effects], ...] = ()
 
     @cached_property
     def pairs(self) -> list[tuple[Grouping, Grouping]]:
@@ -93,6 +99,8 @@ class CrossProductPass:
             sums.counts["dropped"] = self._dropped(frame.block)
         if not len(frame):
             return sums
+        if self.may_cross:
+            sums.crossings = Crossings.of(self.may_cross, frame)
 
         strata = [frame.factors[name] for name in self.frames.by] + (
             [self.extras.folds.of(frame)] if self.extras.folds else []

@@ -25,6 +25,7 @@ from lmcli.design.centring import Centring
 from lmcli.design.coding import Coding
 from lmcli.design.cross_product_pass import CrossProductPass, Sums
 from lmcli.design.cross_products import CrossProducts, CrossProductsByGroup, out_of_range
+from lmcli.design.crossing import pairs_that_may_cross
 from lmcli.design.design import Design
 from lmcli.design.dropped import no_usable_rows
 from lmcli.design.extras import Extras
@@ -157,7 +158,11 @@ def _first_pass(data: Dataset, spec: ModelSpec, formulas: list[Formula], extras:
     centring, looks_collinear = _centring(data, formulas, schema, frames)
     first_pass = CrossProductPass(frames, schema.recipe, centring, None, extras, extras.totals(formulas, frames))
     keep = looks_collinear or _revisits(spec, formulas, schema, frames, extras)
-    sums = data.scan(frames.reading, replace(first_pass, screens=True), cut, keep) or Sums(first_pass)
+    # One group's fault does not stop the others.
+    may_cross = () if frames.by else pairs_that_may_cross(formulas)
+    sums = data.scan(frames.reading, replace(first_pass, screens=True, may_cross=may_cross), cut, keep) or Sums(
+        first_pass
+    )
     if isinstance(data.where, Where) and sums.left_out:
         check_matched(data, data.where.derivation.texts, sums.left_out.matched)
     check_matched(data, frames.derivation.texts, sums.matched)

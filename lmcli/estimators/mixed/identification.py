@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from lmcli import limits
+from lmcli.design.crossing import too_many_crossed
 from lmcli.design.recipe import Grouping
 from lmcli.errors import DataError, listed, quoted
 from lmcli.estimators.mixed.elimination import LevelProducts
@@ -58,8 +59,4 @@ def check_groupings(groupings: Sequence[Grouping], products: LevelProducts, n: i
             )
     nested, crossed = products.order
     if (effects := sum(map(products.effects, crossed))) > limits.CROSSED_EFFECTS:
-        raise DataError(
-            f"{effects:,} effects of {listed(names[at] for at in crossed)} are crossed with {names[nested[0]]}, "
-            f"past the limit of {limits.CROSSED_EFFECTS:,}",
-            "If the groupings are nested, write (1 | a/b). Otherwise use coarser ones, or fewer slopes",
-        )
+        raise too_many_crossed(f"{effects:,}", listed(names[at] for at in crossed), names[nested[0]])
