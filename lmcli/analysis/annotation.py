@@ -29,7 +29,7 @@ class RowStream:
     added: list[str]
     annotate: Callable[[Block], list[Floats | Levels]]
     width: int
-    roomy: bool
+    large_blocks: bool
     # Filled as the rows go by.
     label_counts: Counter[str] = field(default_factory=Counter)
     notices: dict[str, Notice] = field(default_factory=dict)
@@ -68,7 +68,9 @@ class RowStream:
             return encode([*inputs, *added], len(block.lines)), counts, block.notices
 
         width = self.width + 2 * (len(self._inputs) + len(self.added))
-        for batch, counts, notices in self.data.stream(replace(self.reading, texts=None), work, width, self.roomy):
+        for batch, counts, notices in self.data.stream(
+            replace(self.reading, texts=None), work, width, self.large_blocks
+        ):
             self.label_counts += counts
             self.notices = {notice.code: notice for notice in notices} | self.notices
             yield batch

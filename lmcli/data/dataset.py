@@ -23,7 +23,7 @@ from lmcli.data.cells.kinds import (
 )
 from lmcli.data.cells.marks import judge_together, mark_shown_by
 from lmcli.data.files import DataFile, RawChunk
-from lmcli.data.passes.jobs import CHUNK_BYTES, Cut
+from lmcli.data.passes.jobs import CHUNK_BYTES, BlockSize
 from lmcli.data.passes.runner import Passes
 from lmcli.data.samples import Samples, first_block
 from lmcli.data.screening.whole_column import WholeColumns
@@ -113,24 +113,26 @@ class Dataset:
     def first_block(self, reading: Reading, rows: int) -> Block | None:
         return first_block(self.files, reading, rows)
 
-    def scan(self, reading: Reading, work: Callable[[Block], M], cut: Cut, keep: bool = False) -> M | None:
-        """Merges the work on every block. `keep` caches the blocks, for later scans of this reading and cut."""
+    def scan(self, reading: Reading, work: Callable[[Block], M], size: BlockSize, keep: bool = False) -> M | None:
+        """Merges the work on every block. `keep` caches the blocks, for later scans of this reading and block size."""
         if not reading.checks_guesses:
-            return self._passes.merged(reading, work, cut, keep)
-        if (found := self._passes.merged(reading, partial(_with_evidence, reading, work), cut, keep)) is None:
+            return self._passes.merged(reading, work, size, keep)
+        if (found := self._passes.merged(reading, partial(_with_evidence, reading, work), size, keep)) is None:
             return None
         columns = found["columns"]
         columns.check()
         if wanted := columns.disguised_whole_numbers():
             as_typed = Reading(reading.spelling, factors=dict.fromkeys(wanted, Kind.LABELS), checks_guesses=False)
             as_typed = replace(as_typed, where=reading.where)
-            columns.merge(self._passes.merged(as_typed, partial(WholeColumns.of_labels, wanted), Cut()))
+            columns.merge(self._passes.merged(as_typed, partial(WholeColumns.of_labels, wanted), BlockSize()))
             columns.check()
         return found["work"]
 
-    def stream(self, reading: Reading, work: Callable[[Block], T], width: int, roomy: bool = False) -> Iterator[T]:
+    def stream(
+        self, reading: Reading, work: Callable[[Block], T], width: int, large_blocks: bool = False
+    ) -> Iterator[T]:
         """The work on each block, in order. This is the last pass that a pipe allows."""
-        return self._passes.stream(reading, work, Cut(width, roomy))
+        return self._passes.stream(reading, work, BlockSize(width, large_blocks))
 
     def _declared(self, column: str) -> Kind | None:
         kinds = (file.declared_kind(file.header.position(column)) for file in self.files)

@@ -15,7 +15,7 @@ from lmcli.data.cells.date_formats import ISO, USUAL_FORMATS
 from lmcli.data.cells.kinds import GUESS_FROM
 from lmcli.data.cells.looks import Look, look_of
 from lmcli.data.dataset import Dataset
-from lmcli.data.passes.jobs import Cut
+from lmcli.data.passes.jobs import BlockSize
 from lmcli.errors import DataError, quoted
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def date_format_of(data: Dataset, column: str, trained: str | None = None) -> st
     formats = _Matches.of(list(USUAL_FORMATS), sample).best
     if len(formats) > 1:
         reading = Reading(data.source.spelling, texts=(column,), checks_guesses=False, where=data.where)
-        whole = data.scan(reading, partial(_matches, formats), Cut()) or _Matches.of(formats, sample)
+        whole = data.scan(reading, partial(_matches, formats), BlockSize()) or _Matches.of(formats, sample)
         if len(formats := whole.best) > 1 and whole.doubtful:
             options = " or ".join(f"--date-format {each!r}" for each in formats)
             raise DataError(

@@ -17,7 +17,7 @@ from lmcli.core.types import Cell, K, Keyed, M
 from lmcli.data.blocks import Block
 from lmcli.data.cells.levels import cell_order
 from lmcli.data.dataset import Dataset
-from lmcli.data.passes.jobs import Cut
+from lmcli.data.passes.jobs import BlockSize
 from lmcli.data.passes.scratch import Scratch, Spool
 from lmcli.data.source import Source
 from lmcli.design.basis import Basis
@@ -137,8 +137,8 @@ class Study:
 
     def rescan(self, work: Callable[[Block], M], width: int) -> M | None:
         """Over the first pass's own blocks, so that a cache of them changes no result."""
-        cut = _cut(self.schema.recipe, self.first_pass.frames)
-        return self.data.scan(self.frames.reading, partial(replace(cut, width=width).in_slices, work), cut)
+        size = _block_size(self.schema.recipe, self.first_pass.frames)
+        return self.data.scan(self.frames.reading, partial(replace(size, width=width).in_slices, work), size)
 
 
 @dataclass(frozen=True)
@@ -153,14 +153,14 @@ class Together(Generic[K, M]):
 
 def _first_pass(data: Dataset, spec: ModelSpec, formulas: list[Formula], extras: Extras) -> Study:
     schema, frames = plan(data, formulas, spec.roles)
-    cut = _cut(schema.recipe, frames)
-    frames = _with_earlier_passes(data, frames, cut)
+    size = _block_size(schema.recipe, frames)
+    frames = _with_earlier_passes(data, frames, size)
     centring, looks_collinear = _centring(data, formulas, schema, frames)
     first_pass = CrossProductPass(frames, schema.recipe, centring, None, extras, extras.totals(formulas, frames))
     keep = looks_collinear or _revisits(spec, formulas, schema, frames, extras)
     # One group's fault does not stop the others.
     may_cross = () if frames.by else pairs_that_may_cross(formulas)
-    sums = data.scan(frames.reading, replace(first_pass, screens=True, may_cross=may_cross), cut, keep) or Sums(
+    sums = data.scan(frames.reading, replace(first_pass, screens=True, may_cross=may_cross), size, keep) or Sums(
         first_pass
     )
     if isinstance(data.where, Where) and sums.left_out:
@@ -189,16 +189,16 @@ def _revisits(
     return bool(extras.revisits or spec.revisits or has_groupings or makes_welch_test or frames.clock.time)
 
 
-def _with_earlier_passes(data: Dataset, frames: FrameBuilder, cut: Cut) -> FrameBuilder:
+def _with_earlier_passes(data: Dataset, frames: FrameBuilder, size: BlockSize) -> FrameBuilder:
     """Lags, and constants such as knots, must be known before anything is summed."""
     if calls_in(SERIES, *frames.derivation.inputs.values(), *frames.derivation.factors.values()):
         from lmcli.design.time.lags import with_lags
 
-        frames = with_lags(data, frames, cut)
+        frames = with_lags(data, frames, size)
     if calls_in(LEARNED, *frames.variables):
         from lmcli.design.inputs.learning import with_learned
 
-        frames = with_learned(data, frames, cut)
+        frames = with_learned(data, frames, size)
     return frames
 
 
@@ -210,8 +210,8 @@ def _check_levels(roles: Roles, recipe: Recipe, sums: Sums, groups: set[Cell]) -
         check_named(name, recipe.orders[name], present[name])
 
 
-def _cut(recipe: Recipe, frames: FrameBuilder) -> Cut:
-    return Cut(recipe.width, roomy=bool(frames.by))
+def _block_size(recipe: Recipe, frames: FrameBuilder) -> BlockSize:
+    return BlockSize(recipe.width, large_blocks=bool(frames.by))
 
 
 def _centring(

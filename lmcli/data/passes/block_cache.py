@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from lmcli.data.blocks import Block, Reading
 from lmcli.data.files import DataFile
-from lmcli.data.passes.jobs import Cut
+from lmcli.data.passes.jobs import BlockSize
 from lmcli.data.passes.scratch import Kept, Scratch
 from lmcli.data.source import Progress
 
@@ -26,13 +26,13 @@ class BlockCache:
     def __init__(self) -> None:
         self._scratch: Scratch | None = None
         self._blocks: list[tuple[Run, Kept[Block]]] = []
-        self._pass: tuple[Reading, Cut] | None = None
+        self._pass: tuple[Reading, BlockSize] | None = None
 
-    def holds(self, reading: Reading, cut: Cut) -> bool:
-        return self._scratch is not None and self._pass == (reading, cut)
+    def holds(self, reading: Reading, size: BlockSize) -> bool:
+        return self._scratch is not None and self._pass == (reading, size)
 
     def filled(
-        self, reading: Reading, cut: Cut, results: Iterable[tuple[Run, tuple[Kept[Block] | None, T]]]
+        self, reading: Reading, size: BlockSize, results: Iterable[tuple[Run, tuple[Kept[Block] | None, T]]]
     ) -> Iterator[tuple[Run, T]]:
         """The results of a pass whose work goes through `store`."""
         self._scratch, self._blocks, self._pass = Scratch(), [], None
@@ -42,7 +42,7 @@ class BlockCache:
             else:
                 self.close()
             yield run, result
-        self._pass = replace(reading, checks_guesses=False), cut
+        self._pass = replace(reading, checks_guesses=False), size
         # The parser is not needed again.
         pa.default_memory_pool().release_unused()
 

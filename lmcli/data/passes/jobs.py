@@ -25,13 +25,13 @@ _VALUES_IN_A_BLOCK = 2**20
 
 
 @dataclass(frozen=True)
-class Cut:
+class BlockSize:
     """How large a pass's blocks are. Passes that cut a file alike can share its parsed blocks."""
 
     # How many values the work makes of a row.
     width: int = 1
     # Asks for large blocks, where much of the work's cost is for each block.
-    roomy: bool = False
+    large_blocks: bool = False
 
     @property
     def rows(self) -> int:
@@ -42,7 +42,7 @@ class Cut:
 
     @property
     def _scale(self) -> int:
-        return 2 if self.roomy else 1
+        return 2 if self.large_blocks else 1
 
     def in_slices(self, work: Callable[[Block], M], block: Block) -> M:
         """For work that is wider than the block was cut for."""

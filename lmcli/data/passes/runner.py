@@ -12,7 +12,7 @@ from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block, Reading
 from lmcli.data.files import DataFile, RawChunk
 from lmcli.data.passes.block_cache import BlockCache, Run
-from lmcli.data.passes.jobs import Cut, Job, merged, merged_runs, on_threads
+from lmcli.data.passes.jobs import BlockSize, Job, merged, merged_runs, on_threads
 from lmcli.data.selection import reader_of
 from lmcli.data.source import Source
 from lmcli.errors import UsageError
@@ -36,37 +36,37 @@ class Passes:
         if self._cluster:
             self._cluster.close()
 
-    def merged(self, reading: Reading, work: Callable[[Block], M], cut: Cut, keep: bool = False) -> M | None:
+    def merged(self, reading: Reading, work: Callable[[Block], M], size: BlockSize, keep: bool = False) -> M | None:
         """`keep` caches the blocks, for later passes of this reading and block size."""
 
         def jobs(work: Callable[[Block], T]) -> list[Job]:
-            return self._jobs(reading, partial(_on_block, work), cut)
+            return self._jobs(reading, partial(_on_block, work), size)
 
         with self.unchanged():
             if self._cluster:
                 return merged(self._cluster.run_sums(jobs(work), self._source.progress))
-            if self._cache.holds(reading, cut):
+            if self._cache.holds(reading, size):
                 results = on_threads(self._cache.tasks(work, self._source.progress), self._source.jobs)
             elif keep:
-                results = self._cache.filled(reading, cut, self._results(jobs(partial(self._cache.store, work))))
+                results = self._cache.filled(reading, size, self._results(jobs(partial(self._cache.store, work))))
             else:
                 results = self._results(jobs(work))
             return merged(merged_runs(results))
 
     def parts(self, reading: Reading, work: Callable[[BlockReader, RawChunk], M]) -> Iterator[M]:
         """What `merged` would merge, for a pass that may stop early. Its work is on chunks not yet parsed."""
-        jobs = self._jobs(reading, work, Cut())
+        jobs = self._jobs(reading, work, BlockSize())
         if self._cluster:
             return self._cluster.run_sums(jobs, self._source.progress)
         return (part for _, part in self._results(jobs))
 
-    def stream(self, reading: Reading, work: Callable[[Block], T], cut: Cut) -> Iterator[T]:
+    def stream(self, reading: Reading, work: Callable[[Block], T], size: BlockSize) -> Iterator[T]:
         from lmcli.data.passes.one_pass import attempt, in_one_pass
 
         for file in self._files:
             file.input.last_pass()
         with self.unchanged():
-            jobs = self._jobs(reading, partial(attempt, work), cut)
+            jobs = self._jobs(reading, partial(attempt, work), size)
             yield from in_one_pass(result for _, result in self._results(jobs))
 
     @contextmanager
@@ -83,9 +83,9 @@ class Passes:
         for file in self._files:
             file.input.check_unchanged()
 
-    def _jobs(self, reading: Reading, work: Callable[[BlockReader, RawChunk], object], cut: Cut) -> list[Job]:
+    def _jobs(self, reading: Reading, work: Callable[[BlockReader, RawChunk], object], size: BlockSize) -> list[Job]:
         return [
-            Job(reader_of(file, reading), work, self._source.block_bytes or cut.chunk_bytes(file.row_bytes))
+            Job(reader_of(file, reading), work, self._source.block_bytes or size.chunk_bytes(file.row_bytes))
             for file in self._files
         ]
 

@@ -11,19 +11,19 @@ from lmcli.core.splines import quantile_knots
 from lmcli.core.types import Cell, Floats, Keyed
 from lmcli.data.blocks import Block
 from lmcli.data.dataset import Dataset
-from lmcli.data.passes.jobs import Cut
+from lmcli.data.passes.jobs import BlockSize
 from lmcli.design.frame import FrameBuilder
 from lmcli.formula.learned import Learned, learners_in, spline_columns
 from lmcli.formula.syntax import Call
 
 
-def with_learned(data: Dataset, frames: FrameBuilder, cut: Cut) -> FrameBuilder:
+def with_learned(data: Dataset, frames: FrameBuilder, size: BlockSize) -> FrameBuilder:
     """Inner calls are learned before those that hold them. The parsed blocks are kept for the next pass."""
     waiting = learners_in(*frames.variables)
     while waiting:
         ready = [call for call in waiting if not set(learners_in(call.arguments[0])).intersection(waiting)]
         arguments = replace(frames, variables=tuple(call.arguments[0] for call in ready))
-        found = data.scan(frames.reading, partial(_summaries, arguments, ready), cut, keep=True) or Keyed()
+        found = data.scan(frames.reading, partial(_summaries, arguments, ready), size, keep=True) or Keyed()
         groups = frames.group_numbers or {group: at for at, group in enumerate(found)}
         constants = {str(call): np.array([found[group][call].constants(call) for group in groups]) for call in ready}
         frames = replace(

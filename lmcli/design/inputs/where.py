@@ -17,7 +17,7 @@ from lmcli.data.blocks import Block, LeftOut, Reading
 from lmcli.data.cells.kinds import Kind
 from lmcli.data.cells.levels import in_order
 from lmcli.data.dataset import Dataset
-from lmcli.data.passes.jobs import Cut
+from lmcli.data.passes.jobs import BlockSize
 from lmcli.design.inputs.derivation import Derivation, Lagged
 from lmcli.design.inputs.needs import ColumnTypes, plan_reading
 from lmcli.errors import DataError, listed, quoted
@@ -54,7 +54,7 @@ def check_matched(data: Dataset, texts: Collection[tuple[str, str]], matched: se
     """A misspelt level would make a condition false in every row. One that only left-out rows have is no such fault."""
     for column, text in (pair for pair in texts if pair not in matched):
         reading = Reading(data.source.spelling, factors={column: Kind.LABELS}, checks_guesses=False)
-        labels = data.scan(reading, partial(_labels, column, text), Cut()) or _Labels()
+        labels = data.scan(reading, partial(_labels, column, text), BlockSize()) or _Labels()
         if text in labels:
             continue
         folded = {label.casefold(): label for label in sorted(labels)}

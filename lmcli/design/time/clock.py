@@ -30,7 +30,7 @@ Number = TypeVar("Number", bound=np.number)
 
 
 @dataclass(frozen=True)
-class Stamps:
+class BlockTimes:
     """What a block tells the clock, of its rows that have a unit and a time."""
 
     file: str
@@ -40,7 +40,7 @@ class Stamps:
     times: Floats | Levels | None
 
     @staticmethod
-    def of(spec: ClockSpec, block: Block, times: Floats | Levels | None) -> tuple[Stamps, Ints]:
+    def of(spec: ClockSpec, block: Block, times: Floats | Levels | None) -> tuple[BlockTimes, Ints]:
         """With the positions of those rows."""
         factors = [block.factors[name] for name in spec.series]
         known = np.ones(len(block.lines), dtype=bool)
@@ -52,7 +52,7 @@ class Stamps:
         if factors and len(rows):
             labels, units = Dictionary.of([levels[rows] for levels in factors])
         times = None if times is None else times[rows]
-        return Stamps(block.file.input.name, block.lines[rows], labels, units.astype(np.int32), times), rows
+        return BlockTimes(block.file.input.name, block.lines[rows], labels, units.astype(np.int32), times), rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ class Clock:
     order: Ints
 
     @staticmethod
-    def of(spec: ClockSpec, stamps: Iterable[Stamps], files: Sequence[DataFile]) -> Clock:
+    def of(spec: ClockSpec, stamps: Iterable[BlockTimes], files: Sequence[DataFile]) -> Clock:
         """The stamps are read several times, one by one, and none is empty."""
         numbers = {file.input.name: at for at, file in enumerate(files)}
         if len(numbers) < len(files):
@@ -186,14 +186,14 @@ def _repeats(values: Ints | Floats, order: Ints) -> Bools:
     return np.concatenate([each[1:] == each[:-1] for each in some])
 
 
-def _units(stamps: Iterable[Stamps], n: int) -> tuple[Dictionary | None, Ints]:
+def _units(stamps: Iterable[BlockTimes], n: int) -> tuple[Dictionary | None, Ints]:
     if not (parts := [each.labels for each in stamps if each.labels]):
         return None, np.zeros(n, dtype=np.int32)
     labels, codes = Dictionary.union(parts)
     return labels, _joined((new[each.units] for new, each in zip(codes, stamps)), n, np.int32)
 
 
-def _times(spec: ClockSpec, stamps: Iterable[Stamps], n: int) -> tuple[Floats, tuple[str, ...]]:
+def _times(spec: ClockSpec, stamps: Iterable[BlockTimes], n: int) -> tuple[Floats, tuple[str, ...]]:
     """Their values; or their ranks, and the levels."""
 
     def factors() -> Iterable[Levels]:

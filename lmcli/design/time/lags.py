@@ -15,13 +15,13 @@ from lmcli.data.blocks import Block, Reading
 from lmcli.data.cells.kinds import Kind
 from lmcli.data.cells.looks import number_in
 from lmcli.data.dataset import Dataset
-from lmcli.data.passes.jobs import Cut
+from lmcli.data.passes.jobs import BlockSize
 from lmcli.data.passes.scratch import Kept, Scratch
 from lmcli.design.frame import FrameBuilder
 from lmcli.design.inputs.derivation import Derivation
 from lmcli.design.inputs.level_orders import check_named
 from lmcli.design.inputs.needs import ColumnTypes, plan_reading
-from lmcli.design.time.clock import Clock, Stamps
+from lmcli.design.time.clock import BlockTimes, Clock
 from lmcli.design.time.spec import ClockSpec, clock_columns
 from lmcli.design.time.steps import likely_order
 from lmcli.errors import Notice, listed, quoted
@@ -30,8 +30,8 @@ from lmcli.formula.spec import levels_text
 from lmcli.formula.syntax import Call, Node
 
 
-def stamps_of(spec: ClockSpec, derivation: Derivation, scratch: Scratch, block: Block) -> Listed[Kept[Stamps]]:
-    stamps, rows = Stamps.of(spec, block, _times(spec, derivation, block))
+def stamps_of(spec: ClockSpec, derivation: Derivation, scratch: Scratch, block: Block) -> Listed[Kept[BlockTimes]]:
+    stamps, rows = BlockTimes.of(spec, block, _times(spec, derivation, block))
     return Listed([scratch.keep(stamps)] if len(rows) else [])
 
 
@@ -62,20 +62,20 @@ def find_lags(
     return _read(data, lags, spec, replace(reading, checks_guesses=not data.source.trained), derivation, None)
 
 
-def with_lags(data: Dataset, frames: FrameBuilder, cut: Cut) -> FrameBuilder:
+def with_lags(data: Dataset, frames: FrameBuilder, size: BlockSize) -> FrameBuilder:
     """Without --where that pass can parse the model's own blocks, and keep them for the next."""
     derivation = frames.derivation
     if derivation.lagged or not (lags := _lags_in([*derivation.inputs.values(), *derivation.factors.values()])):
         return frames
-    derivation = replace(derivation, lagged=_read(data, lags, frames.clock, frames.reading, derivation, cut))
+    derivation = replace(derivation, lagged=_read(data, lags, frames.clock, frames.reading, derivation, size))
     return replace(frames, derivation=derivation, reading=replace(frames.reading, checks_guesses=False))
 
 
 def _read(
-    data: Dataset, lags: list[Call], spec: ClockSpec, reading: Reading, derivation: Derivation, kept: Cut | None
+    data: Dataset, lags: list[Call], spec: ClockSpec, reading: Reading, derivation: Derivation, kept: BlockSize | None
 ) -> Lags:
     columns = list(dict.fromkeys(lag.arguments[0] for lag in lags))
-    parts = data.scan(reading, partial(_part, spec, derivation, columns), kept or Cut(), bool(kept)) or Listed()
+    parts = data.scan(reading, partial(_part, spec, derivation, columns), kept or BlockSize(), bool(kept)) or Listed()
     clock = Clock.of(spec, [stamps for stamps, _ in parts if len(stamps.lines)], data.files)
     values = np.hstack([*(values for _, values in parts), np.full((len(columns), 1), np.nan)])
     del parts
@@ -100,8 +100,10 @@ def _lagged_columns(node: Node) -> Iterator[Call]:
             yield from _lagged_columns(operand)
 
 
-def _part(spec: ClockSpec, derivation: Derivation, columns: list[Node], block: Block) -> Listed[tuple[Stamps, Floats]]:
-    stamps, rows = Stamps.of(spec, block, _times(spec, derivation, block))
+def _part(
+    spec: ClockSpec, derivation: Derivation, columns: list[Node], block: Block
+) -> Listed[tuple[BlockTimes, Floats]]:
+    stamps, rows = BlockTimes.of(spec, block, _times(spec, derivation, block))
     values = np.array([derivation.value(column, block)[rows] for column in columns])
     return Listed([(stamps, values)])
 

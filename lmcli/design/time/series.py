@@ -17,7 +17,7 @@ from lmcli.core.types import Cell, Floats, Ints, Keyed, Listed, M
 from lmcli.data.blocks import Block
 from lmcli.data.dictionary import ArrowLabels, Dictionary
 from lmcli.data.files import DataFile
-from lmcli.data.passes.jobs import Cut, merged, on_threads
+from lmcli.data.passes.jobs import BlockSize, merged, on_threads
 from lmcli.data.passes.scratch import Kept, Scratch
 from lmcli.design.frame import FrameBuilder, ModelFrame
 from lmcli.design.study import Study
@@ -100,7 +100,7 @@ def revisit_by_unit(
 
 
 def _rows(study: Study, width: int) -> int:
-    return study.data.source.block_bytes or Cut(width, roomy=bool(study.roles.by)).rows
+    return study.data.source.block_bytes or BlockSize(width, large_blocks=bool(study.roles.by)).rows
 
 
 def _revisit(
