@@ -54,6 +54,7 @@ def both_ways(cluster, words):
         "anova a.csv -y mass -x island --by sex",
         "fit a.csv -f 'mass ~ sex + (flipper || species) + (1 | year)' --save -",
         "anova a.csv -y mass -x flipper sex --variance species --correlation ar1 --unit island",
+        "diagnose a.csv -y mass -x sex --random island --variance flipper --ordered --table tests",
         "select a.csv -y mass --cv 3 --table steps",
         f"diagnose {FILES} -y mass -x flipper sex --ordered --table tests",
     ],

@@ -27,7 +27,7 @@ DATA = panel()
 def in_stretches(run, *words, least_values=60):
     with (
         patch.multiple("lmcli.estimators.mixed.held_rows", _LEAST_VALUES=least_values, _LEAST_BATCH=30),
-        patch.multiple("lmcli.data.passes.scratch", _IN_MEMORY=0, _LEAST_MAPPED=1500),
+        patch.multiple("lmcli.data.passes.scratch", _IN_MEMORY=0, _LEAST_STORED=0, _LEAST_MAPPED=1500),
         patch("lmcli.data.passes.jobs._VALUES_IN_A_BLOCK", 150),
     ):
         return run(*words, stdin=DATA)

@@ -24,8 +24,12 @@ Kept = Callable[[], T]
 _ALIGNMENT = 64
 # Bytes. So few stay in memory, where a small data set is quickest.
 _IN_MEMORY = 2**23
+# The note of where a value lies would be as large as this.
+_LEAST_STORED = 2**10
 # A smaller value is copied out, since a mapping holds a file descriptor.
 _LEAST_MAPPED = 2**18
+# So many small values are remembered, since the search of a small group asks for the same few again and again.
+_RECENT = 16
 
 
 class Scratch:
@@ -35,6 +39,7 @@ class Scratch:
         self._lock = Lock()
         self._file: IO[bytes] | None = None
         self._end = self._in_memory = 0
+        self._recent: dict[int, Any] = {}
         self._room = None if on_disk else 0
 
     def __reduce__(self) -> tuple[type[Scratch], tuple[bool]]:
@@ -42,21 +47,21 @@ class Scratch:
         return Scratch, (False,)
 
     def keep(self, value: T) -> Kept[T]:
-        """In memory if it is among the first, or finds no room."""
-        parts = _pickled(value)
+        """In memory if it is tiny, is among the first, or finds no room."""
+        size = sum(map(len, parts := _pickled(value)))
         with self._lock:
-            self._in_memory += sum(map(len, parts))
-            is_early = self._in_memory <= _IN_MEMORY
-        return (None if is_early else self._written(parts)) or partial(_itself, value)
+            self._in_memory += size
+            stays = size < _LEAST_STORED or self._in_memory <= _IN_MEMORY
+        return (None if stays else self._written(parts, size < _LEAST_MAPPED)) or partial(_itself, value)
 
     def spool(self, values: Iterable[T]) -> Spool[T]:
         return Spool([self.keep(value) for value in values])
 
     def stored(self, value: T) -> Kept[T] | None:
-        """On disk or not at all."""
-        return self._written(_pickled(value))
+        """On disk or not at all, and each reading is a new copy."""
+        return self._written(_pickled(value), is_remembered=False)
 
-    def _written(self, parts: list[memoryview]) -> _Stored | None:
+    def _written(self, parts: list[memoryview], is_remembered: bool) -> _Stored | None:
         spans, size = [], 0
         for part in parts:
             start = size + -size % _ALIGNMENT if len(part) else size
@@ -74,17 +79,22 @@ class Scratch:
                         self._file.write(part)
                     self._file.flush()
                     self._end = start + size
-                    return _Stored(self, start, spans)
+                    return _Stored(self, start, spans, is_remembered)
             self._room = 0
             return None
 
-    def read(self, start: int, size: int) -> memoryview:
+    def read(self, start: int, spans: list[slice], is_remembered: bool) -> Any:
         """Each value is mapped on its own, and so leaves memory with its arrays."""
+        if (value := self._recent.get(start)) is not None:
+            return value
         assert self._file
-        before = start % mmap.ALLOCATIONGRANULARITY
+        before, size = start % mmap.ALLOCATIONGRANULARITY, spans[-1].stop
         mapped = mmap.mmap(self._file.fileno(), before + size, access=mmap.ACCESS_COPY, offset=start - before)
-        view = memoryview(mapped)[before:]
-        return view if size >= _LEAST_MAPPED else memoryview(bytearray(view))
+        whole = memoryview(mapped if size >= _LEAST_MAPPED else bytearray(mapped))[before:]
+        value = pickle.loads(whole[spans[0]], buffers=[whole[span] for span in spans[1:]])
+        if is_remembered:
+            self._recent = (self._recent if len(self._recent) < _RECENT else {}) | {start: value}
+        return value
 
 
 @dataclass(frozen=True)
@@ -103,11 +113,10 @@ class _Stored:
     start: int
     # The first is a pickle, and the others are the arrays that it refers to.
     spans: list[slice]
+    is_remembered: bool
 
     def __call__(self) -> Any:
-        whole = self.scratch.read(self.start, self.spans[-1].stop)
-        pickled, *buffers = (whole[span] for span in self.spans)
-        return pickle.loads(pickled, buffers=buffers)
+        return self.scratch.read(self.start, self.spans, self.is_remembered)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another machine cannot read the file."""
