@@ -35,5 +35,13 @@ def _beside(kind, data, model, baseline):
 
 ALL = [
     *_beside("mixed", "slopes.csv", _MIXED, "mixed slopes, 1M x 6"),
+    *(
+        Workload(f"{name}, ten times the rows", "ten-slopes.csv", command, answer=None, baseline="mixed slopes, 1M x 6")
+        for name, command in (
+            ("--variance", f"{FIT} -x '{SUM5}' --variance 'abs(t + 1)'"),
+            ("exchangeable", f"{FIT} -x '{SUM5}' --correlation exchangeable --unit id"),
+            ("mixed diagnose", f"lmcli diagnose {{data}} -y y {_MIXED}"),
+        )
+    ),
     *_beside("absorb", "careers.csv", _ABSORB, "absorb 200,000 workers, 20,000 firms"),
 ]
