@@ -242,7 +242,7 @@ def test_effects_add_up_to_the_fitted_values():
     [
         ("select -y sales --absorb county", 2, "lmcli compare"),
         ("anova -y sales -x 'factor(year)' --absorb county --means year", 2, "--means does not work"),
-        ("fit -y sales -x price --absorb county --random state", 2, "random effects does not work"),
+        ("fit -y sales -x price --absorb county --random state", 2, "a random effect does not work"),
         ("fit -y sales -x price --absorb county --method reml", 2, "Leave out --method"),
         ("compare -f 'sales ~ price | county' -f 'sales ~ price | year'", 2, "absorb different terms"),
         ("fit -f 'sales ~ price | county' --absorb year", 2, "Give one of them"),
