@@ -54,7 +54,7 @@ def _share_of_rows(text: str) -> Fraction:
         share = Fraction(match[1]) / (100 if match[2] else 1)
         if share < 1 or (share == 1 and match[2]):
             return share
-    raise ValueError("write a share of the rows, such as 5% or 0.05.")
+    raise click.BadParameter("write a share of the rows, such as 5% or 0.05.")
 
 
 _gate_options = together(
