@@ -9,7 +9,7 @@ from lmcli.report.f_tests import TEST_HEADINGS, test_fields
 from lmcli.report.fit import LEVEL
 from lmcli.report.means import interaction_notices, means_paragraphs, means_table, pairs_table
 from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
-from lmcli.report.summary import heading, summary_table
+from lmcli.report.summary import heading, summary_table, with_fields
 
 _TYPES = {
     1: "each term after those before it",
@@ -41,7 +41,7 @@ def anova_report(anova: Anova, invocation: Invocation, level: float) -> Report:
         keys, terms = keys.removesuffix(" df2"), [row[:-1] for row in terms]
         terms.append(("Residuals", solution.df_residual, solution.rss, solution.residual_variance, *[None] * 4))
     tables = {
-        "summary": summary_table(anova.model, anova.overall, type=anova.kind),
+        "summary": with_fields(summary_table(anova.model, anova.overall), type=anova.kind),
         "terms": Table.of(keys, terms),
         "means": means_table(anova.means, scale, level),
         "pairs": pairs_table(anova.means, scale, level),

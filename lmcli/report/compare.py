@@ -32,9 +32,9 @@ def compare_report(comparison: Comparison, roles: Roles) -> Report:
         "summary": Table.record(
             n=sums.n,
             n_dropped=sums.dropped.total,
+            conclusion=_conclusion(comparison),
             n_excluded=sums.dropped.excluded,
             omitted_lines=sums.dropped.omitted_lines,
-            conclusion=_conclusion(comparison),
         ),
         "models": Table.of(
             "model formula rank df_residual rss r_squared adj_r_squared log_likelihood aic bic aic_rank bic_rank",

@@ -13,7 +13,7 @@ from lmcli.report.findings import Finding, Findings, Remedy, in_words
 from lmcli.report.fit import LEVEL, fit_paragraphs, fit_tables
 from lmcli.report.model import Paragraph, Report, Scatterplot, Table, Text, View
 from lmcli.report.repairs import RepairWording, no_repair
-from lmcli.report.summary import heading
+from lmcli.report.summary import heading, with_fields
 
 _CAUSES = {
     "normality": "the residuals are skewed or have long tails",
@@ -43,7 +43,7 @@ def diagnose_report(diagnosis: Diagnosis, invocation: Invocation, plots: bool, w
     fitted = fit_tables(diagnosis.result, LEVEL)
     tests = ((each.check, each.test, each.term, each.value, each.p_value) for each in diagnosis.checks.statistics)
     tables = {
-        "summary": Table.record(**fitted["summary"].fields, cause=advice.cause),
+        "summary": with_fields(fitted["summary"], cause=advice.cause),
         "checks": Table.of("check verdict finding remedy advice", checks),
         "repair": repair.table if repair else no_repair(),
         "tests": Table.of("check test term statistic p_value", tests),

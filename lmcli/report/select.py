@@ -14,7 +14,7 @@ from lmcli.report.f_tests import test_fields
 from lmcli.report.fit import LEVEL, fit_paragraphs, fit_tables
 from lmcli.report.model import Paragraph, Report, Table, Text, Value, View
 from lmcli.report.numbers import r_squared, significant
-from lmcli.report.summary import heading
+from lmcli.report.summary import heading, with_fields
 
 _CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC"}
 
@@ -34,7 +34,7 @@ def select_report(selection: Selection, invocation: Invocation, spec: SearchSpec
     tables = fit_tables(selection.result, level)
     del tables["tests"]
     command = invocation.command("fit", chosen, *([] if level == LEVEL else ["--level", str(level)]))
-    tables["summary"] = Table.record(**tables["summary"].fields, p_values_optimistic=True, command=command)
+    tables["summary"] = with_fields(tables["summary"], p_values_optimistic=True, command=command)
     tables["selected"] = Table(("term",), [(term.label,) for term in chosen.terms], "list")
     tables["steps"] = Table.of("step action term rss aic bic aicc f p_value", steps)
     if search.subsets:

@@ -30,7 +30,7 @@ def residual_df(model: FittedModel) -> int | None:
     return None if isinstance(model, HasVariances) else model.solution.df_residual
 
 
-def summary_table(model: FittedModel, overall: Test, **more: Value) -> Table:
+def summary_table(model: FittedModel, overall: Test) -> Table:
     solution, squares = model.solution, squares_fields(model)
     return Table.record(
         formula=str(solution.design.formula),
@@ -51,8 +51,13 @@ def summary_table(model: FittedModel, overall: Test, **more: Value) -> Table:
         omitted_lines=solution.sums.dropped.omitted_lines,
         **variance_fields(model),
         **absorbed_fields(model),
-        **more,
     )
+
+
+def with_fields(summary: Table, **more: Value) -> Table:
+    """A command's own fields follow `errors`, where programs that read CSV by position find them."""
+    fields, at = list(summary.fields.items()), summary.columns.index("errors") + 1
+    return Table.record(**dict(fields[:at]), **more, **dict(fields[at:]))
 
 
 def _clusters(model: FittedModel) -> int | None:
