@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
-from helpers import answer, assert_same, close, column, lmcli, table
+from helpers import FIXTURES, answer, assert_same, close, column, lmcli, table
 from pyarrow import parquet
 
 from lmcli.data.dataset import Dataset
@@ -36,6 +36,13 @@ def test_durations_are_seconds():
     micro = write("a.parquet", x=pa.array([at * 10**6 for at in X], pa.duration("us")))
     nano = write("b.parquet", x=pa.array([at * 10**9 for at in X], pa.duration("ns")))
     assert_same(answer("fit -y y", micro, nano), answer("fit -y y", stdin=table(y=Y * 2, x=X * 2)))
+
+
+def test_a_model_of_format_1_still_reads_durations_in_ticks():
+    others = {"a": X, "c": X, "group": ["east"] * 24}
+    kept = answer("predict", FIXTURES / "model-v1.json", write(b=pa.array(X, pa.duration("ms")), **others))
+    plain = answer("predict", FIXTURES / "model-v1.json", stdin=table(b=X, **others))
+    assert column(kept["rows"], "fitted") == close(column(plain["rows"], "fitted"))
 
 
 @pytest.mark.parametrize("levels", [["4", "6", "8"], [4, 6, 8]])

@@ -32,6 +32,8 @@ class Spelling:
     decimal: str | None = None
     thousands: str | None = None
     missing: tuple[str, ...] = DEFAULT_MISSING
+    # Models of format 1 were fitted to durations as each file stored them, and not in seconds.
+    durations_in_ticks: bool = False
 
     @cached_property
     def missing_numbers(self) -> frozenset[Decimal]:

@@ -57,7 +57,8 @@ def to_file(saved: SavedModel, descriptions: Mapping[Cell, Description]) -> File
 
 def from_file(file: File) -> SavedModel:
     kinds = {name: Kind(kind) for name, kind in file.factors.items()}
-    offsets, spelling = tuple(map(expression, file.offsets)), Spelling(file.decimal, file.thousands, file.missing)
+    offsets = tuple(map(expression, file.offsets))
+    spelling = Spelling(file.decimal, file.thousands, file.missing, file.durations_in_ticks)
     groups = {model.group: _from_model(model) for model in file.models}
     saved = SavedModel(expression(file.response), offsets, kinds, file.by, file.weights, spelling, groups)
     saved = replace(saved, replay=replay_of(file))

@@ -116,6 +116,7 @@ class File(Header):
     models: Annotated[list[Model], Meta(min_length=1)]
     decimal: Annotated[str, Meta(pattern=r"^[.,]\Z")] | None = None
     thousands: Annotated[str, Meta(pattern=r"^[,.' _]\Z")] | None = None
+    durations_in_ticks: bool = False
     computed: tuple[str, ...] = ()
     compared: tuple[str, ...] = ()
     dates: dict[str, str] = {}

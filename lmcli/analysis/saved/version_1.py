@@ -39,7 +39,8 @@ def migrated(content: object) -> File:
         )
         for model in old.models
     ]
-    return File(**{name: getattr(old, name) for name in Header.__struct_fields__}, models=models)
+    header = {name: getattr(old, name) for name in Header.__struct_fields__}
+    return File(**header, models=models, durations_in_ticks=True)
 
 
 def _checksum(file: _File) -> int:

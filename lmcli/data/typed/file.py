@@ -41,6 +41,7 @@ class TypedFile:
         self.marks = DecimalMark(source.spelling.decimal or ".", is_final=True)
         self.row_bytes = 8.0 * len(types)
         self._missing = list(map(float, source.spelling.missing_numbers))
+        self._durations_in_ticks = bool(source.trained and source.trained.durations_in_ticks)
 
     def chunks(self, size: int, positions: list[int], run: RunStart = None) -> Chunks:
         raise NotImplementedError
@@ -87,6 +88,8 @@ class TypedFile:
             yield 0, start / count, Rows(rows.lines[part], {at: column[part] for at, column in rows.columns.items()})
 
     def _converted(self, column: pa.Array, position: int, kind: pa.DataType) -> pa.Array:
+        if self._durations_in_ticks and pa.types.is_duration(column.type):
+            column = column.cast(pa.int64())
         if kind == arrow.NUMBERS and is_number(column.type):
             return as_numbers(column, self._missing)
         try:
