@@ -5,6 +5,7 @@ import pytest
 from helpers import DATA, ROOT, process
 
 ORDER = [
+    "frozen",
     "errors",
     "limits",
     "core",
@@ -32,10 +33,10 @@ def imports(stage):
 
 
 def test_every_folder_has_its_place():
-    assert {path.parent.name for path in (ROOT / "lmcli").glob("*/__init__.py")} == set(ORDER[2:])
+    assert {path.parent.name for path in (ROOT / "lmcli").glob("*/__init__.py")} == set(ORDER[3:])
 
 
-@pytest.mark.parametrize("stage", ORDER[2:])
+@pytest.mark.parametrize("stage", ORDER[3:])
 def test_imports_run_one_way(stage):
     for file, name in imports(stage):
         package, module, *_ = *name.split("."), ""
