@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lmcli.core.types import Floats, Index, Ints
+from lmcli.frozen import Frozen
 
 _SLICES = 4
 # Up to this many products are made in one call. Beyond it, they are made for one pair of depths at a time.
 _PRODUCTS_AT_ONCE = 2**23
 
 
-@dataclass(frozen=True)
-class DoubleDouble:
+class DoubleDouble(Frozen):
     """The unevaluated sum high + low, where high is that sum rounded."""
 
     high: Floats

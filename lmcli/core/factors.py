@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from lmcli.core.types import Bools, Floats, Ints
+from lmcli.frozen import Frozen
 
 # Rough costs in nanoseconds, which choose between two orders of the same additions.
 _COUNTING_A_PRODUCT = 2.5
@@ -16,8 +16,7 @@ _SORTING_A_VALUE = 2.5
 _VISITING_A_CELL = 2500
 
 
-@dataclass(frozen=True)
-class Levels:
+class Levels(Frozen):
     """A factor's value in each row: a position in `labels`, or -1 where it is missing."""
 
     codes: Ints
@@ -35,8 +34,7 @@ class Levels:
         return dict(zip(self.labels, np.bincount(self.codes[self.codes >= 0]).tolist()))
 
 
-@dataclass(frozen=True)
-class Cells:
+class Cells(Frozen):
     """The cells that some rows fall in, and the position of each row's cell among them."""
 
     keys: list[Any]

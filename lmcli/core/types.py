@@ -1,11 +1,12 @@
 """Names for the arrays and values that every stage passes on."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from lmcli.frozen import Frozen
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
@@ -29,8 +30,7 @@ class Mergeable(Protocol):
     def merge(self, later: Self) -> Self: ...
 
 
-@dataclass(frozen=True)
-class Unavailable:
+class Unavailable(Frozen):
     """Stands for a statistic that is not defined."""
 
     reason: str
@@ -57,8 +57,7 @@ class Listed(list[K]):
         return self
 
 
-@dataclass(frozen=True)
-class Total:
+class Total(Frozen):
     """An array that is added up over the rows."""
 
     value: Floats

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -17,6 +16,7 @@ from lmcli.data.cells.looks import Look, look_of
 from lmcli.data.dataset import Dataset
 from lmcli.data.passes.jobs import BlockSize
 from lmcli.errors import DataError, quoted
+from lmcli.frozen import Frozen
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -51,8 +51,7 @@ def date_format_of(data: Dataset, column: str, trained: str | None = None) -> st
     return formats[0] if formats else trained
 
 
-@dataclass(frozen=True)
-class _Matches:
+class _Matches(Frozen):
     formats: list[str]
     # How many cells each format reads.
     counts: Ints

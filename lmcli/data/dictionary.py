@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from lmcli.core.factors import Levels, crossed
 from lmcli.core.scramble import mixed
 from lmcli.core.types import Cell, Ints
 from lmcli.data import arrow
+from lmcli.frozen import Frozen
 
 # Joins the labels of an interaction. No UTF-8 text has this byte.
 _JOINER = "\udcff"
 _MASKS = np.array([2 ** (8 * size) - 1 for size in range(9)], dtype=np.uint64)
 
 
-@dataclass(frozen=True, eq=False)
-class Dictionary:
+class Dictionary(Frozen, eq=False):
     # Distinct labels, as arrow.TEXT.
     array: pa.Array
 
@@ -91,8 +91,7 @@ class Dictionary:
                 return seed, hashes, order
 
 
-@dataclass
-class ArrowLabels:
+class ArrowLabels(Struct):
     """The names of some `Levels`, which become Python's strings only if they are asked for."""
 
     array: pa.Array

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from sys import maxsize as END
 from typing import TYPE_CHECKING, NamedTuple
 
 from lmcli.errors import DataError, UsageError, counted, quoted
+from lmcli.frozen import Frozen
 
 if TYPE_CHECKING:
     from lmcli.core.types import Bools, Ints
@@ -43,8 +43,7 @@ def line_ranges(words: Iterable[str], paths: Sequence[str]) -> tuple[LineRange, 
     return tuple(dict.fromkeys(ranges))
 
 
-@dataclass(frozen=True)
-class Omitted:
+class Omitted(Frozen):
     """Of one file."""
 
     # In order, and with lines between them.

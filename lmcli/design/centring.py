@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from lmcli.core.cholesky import cholesky
 from lmcli.core.double_double import DoubleDouble
 from lmcli.core.types import Floats
 from lmcli.design.recipe import Recipe
+from lmcli.frozen import Frozen
 
 _MEDIAN_ROWS = 101
 # The variance inflation of a column up to which sums in plain doubles are accurate enough.
 MOST_INFLATION = 1e3
 
 
-@dataclass(frozen=True)
-class Centring:
+class Centring(Frozen):
     # One row for each variable: a single column, or one for each row of data.
     centres: Floats
     # A rough fit of the last variable on the monomials, also taken off it. With that, a response

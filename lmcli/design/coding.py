@@ -1,7 +1,6 @@
 """A formula's columns as R names and codes them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import product
 from math import prod
@@ -13,6 +12,7 @@ from lmcli.design.recipe import Monomial, TermSchema, too_many_columns
 from lmcli.errors import DataError, listed, quoted
 from lmcli.formula.syntax import Node
 from lmcli.formula.terms import Formula, Term
+from lmcli.frozen import Frozen
 
 INTERCEPT = "(Intercept)"
 
@@ -27,8 +27,7 @@ class Coding(Enum):
     SEARCH = auto()
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(Frozen):
     name: str
     term: Term | None
     monomial: Monomial = ()

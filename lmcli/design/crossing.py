@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from msgspec import Struct
 
 from lmcli import limits
 from lmcli.core.types import Ints
@@ -42,8 +42,7 @@ def too_many_crossed(effects: str, others: str, largest: str) -> DataError:
     )
 
 
-@dataclass
-class Crossings:
+class Crossings(Struct):
     pairs: tuple[tuple[Effects, Effects], ...]
     # They are no longer added to once they pass the limit.
     levels: dict[Grouping, Dictionary]

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import shlex
-from dataclasses import dataclass, field
+
+from msgspec import field
 
 from lmcli.data.omitted import LineRange
 from lmcli.data.source import DEFAULT_MISSING
 from lmcli.errors import DataError, Notice, counted, listed, quoted
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Dropped:
+class Dropped(Frozen):
     incomplete: int = 0
     weightless: int = 0
     gaps: dict[str, int] = field(default_factory=dict)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,12 +14,12 @@ from lmcli.formula.means_spec import MeansSpec
 from lmcli.formula.scales import Scale
 from lmcli.formula.syntax import Name, Node
 from lmcli.formula.terms import Formula
+from lmcli.frozen import Frozen
 
 _FEW = 8
 
 
-@dataclass(frozen=True)
-class Folds:
+class Folds(Frozen):
     count: int
     seed: int
 
@@ -30,8 +29,7 @@ class Folds:
         return Levels((place + scrambled(stretch, self.seed)) % self.count, list(map(str, range(self.count))))
 
 
-@dataclass(frozen=True)
-class Extras:
+class Extras(Frozen):
     folds: Folds | None = None
     # For anova: each numeric column's total, the rows in each cell of these means, and which variables have few values.
     means: MeansSpec | None = None
@@ -51,8 +49,7 @@ class Extras:
         return *dict.fromkeys(scale.logged for scale in scales if scale), *map(Name, columns)
 
 
-@dataclass(frozen=True)
-class FewValues:
+class FewValues(Frozen):
     """A variable's distinct values, or None once there are many."""
 
     values: frozenset[float] | None

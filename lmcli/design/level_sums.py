@@ -7,7 +7,6 @@ pair of groupings, the sparse Z₁' diag(v) Z₂. Memory grows with the levels a
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +17,7 @@ from lmcli.data.dictionary import Dictionary
 from lmcli.design.frame import ModelFrame
 from lmcli.design.recipe import Grouping
 from lmcli.errors import DataError, quoted
+from lmcli.frozen import Frozen
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -31,8 +31,7 @@ _LEAST_BATCH = 2**23
 _MOST_LABEL_BYTES = 2**29
 
 
-@dataclass(frozen=True)
-class LevelSums:
+class LevelSums(Frozen):
     """A grouping's levels are those that have rows, in order of appearance."""
 
     levels: dict[Grouping, Dictionary]

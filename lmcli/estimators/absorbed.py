@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
@@ -14,6 +13,7 @@ from lmcli.core.types import Bools, Floats
 from lmcli.data.cells.levels import cell_order
 from lmcli.design.recipe import Grouping
 from lmcli.estimators.solution import Solution
+from lmcli.frozen import Frozen
 
 if TYPE_CHECKING:
     from lmcli.design.absorbed.within import WithinProducts
@@ -23,8 +23,7 @@ def absorbed_effects(solution: Solution) -> AbsorbedEffects | None:
     return AbsorbedEffects(solution, cast("WithinProducts", solution.sums)) if solution.sums.basis.is_within else None
 
 
-@dataclass(frozen=True)
-class AbsorbedEffects:
+class AbsorbedEffects(Frozen):
     solution: Solution
     sums: WithinProducts
 

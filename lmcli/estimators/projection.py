@@ -8,13 +8,14 @@ Without factors, the coordinates are simply q.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec import Struct
 
 from lmcli.core.types import Floats, Index
 from lmcli.design.basis import Basis, BasisRows, tiled_product
+from lmcli.frozen import Frozen
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -22,8 +23,7 @@ if TYPE_CHECKING:
 _LEAST_EIGENVALUE = 1e-4
 
 
-@dataclass
-class Meat:
+class Meat(Struct):
     """Σ ss' over some rows s: every coordinate by the dense ones, and the sparse ones by themselves."""
 
     by_dense: Floats
@@ -39,8 +39,7 @@ class Meat:
         return np.hstack([self.by_dense, np.vstack([mixed.T, self.sparse.toarray()])])
 
 
-@dataclass(frozen=True)
-class ProjectedRows:
+class ProjectedRows(Frozen):
     """n rows in those coordinates: (m, n) dense ones, and (n, cell entries) sparse ones."""
 
     dense: Floats

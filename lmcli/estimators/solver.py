@@ -6,7 +6,6 @@
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from lmcli.core.outcomes import Outcomes
@@ -20,6 +19,7 @@ from lmcli.estimators.alias_proof import AliasSums, proved
 from lmcli.estimators.refinement import NeedsRefinement, is_accurate, suspected_aliases
 from lmcli.estimators.solution import Solution
 from lmcli.formula.terms import Formula
+from lmcli.frozen import Frozen
 
 T = TypeVar("T")
 
@@ -85,8 +85,7 @@ def solve_without_proof(design: Design, sums: CrossProducts) -> Solution:
     return solution
 
 
-@dataclass(frozen=True)
-class _Solved(Generic[T]):
+class _Solved(Frozen, Generic[T]):
     result: T
 
 

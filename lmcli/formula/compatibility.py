@@ -1,15 +1,14 @@
 """What works with what: the commands and options that each kind of model refuses, and what to run instead."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from lmcli.errors import UsageError
 from lmcli.formula.spec import ModelSpec
 from lmcli.formula.terms import Formula
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class _Kind:
+class _Kind(Frozen):
     # As the user asked for it.
     name: str
     # For each command or option that it refuses, the remedy.

@@ -1,7 +1,6 @@
 """Linear hypotheses about coefficients, such as `a - 2*b = 0, g[b] = 1`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from difflib import get_close_matches
 
 import numpy as np
@@ -11,10 +10,10 @@ from lmcli.core.types import Floats
 from lmcli.errors import DataError, UsageError, listed, quoted
 from lmcli.formula.parser import Parser
 from lmcli.formula.syntax import Call, Chain, Literal, Name, Node
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Hypothesis:
+class Hypothesis(Frozen):
     """weights @ coefficients = values, one row for each restriction."""
 
     text: str
@@ -47,8 +46,7 @@ def _is_number(text: str) -> bool:
     return text.replace(".", "", 1).isdigit()
 
 
-@dataclass(frozen=True)
-class _LinearForm:
+class _LinearForm(Frozen):
     """Evaluates an expression to one weight for each coefficient, then a constant."""
 
     text: str

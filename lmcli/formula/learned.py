@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from msgspec import field
 
 from lmcli import limits
 from lmcli.core.splines import natural_pieces, spline_values
@@ -14,6 +14,7 @@ from lmcli.core.types import Floats, Ints
 from lmcli.formula.arithmetic import Transform
 from lmcli.formula.checks import whole_number
 from lmcli.formula.syntax import LEARNED, Call, Chain, Literal, Node, calls_in
+from lmcli.frozen import Frozen
 
 
 def spline_columns(spline: Call) -> list[Node]:
@@ -36,8 +37,7 @@ def _bracketed(left: Node, operator: str, number: float) -> Node:
     return Call("", (Chain(left, ((operator, Literal(f"{number:.10g}")),)),))
 
 
-@dataclass(frozen=True)
-class Learned:
+class Learned(Frozen):
     # For each call, by its text: (groups, constants).
     constants: Mapping[str, Floats] = field(default_factory=dict)
 

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from lmcli.formula.syntax import split_outside
+from lmcli.frozen import Frozen
 
 ADJUSTMENTS = ("tukey", "dunnett", "holm", "bonferroni", "none")
 
 
-@dataclass(frozen=True)
-class MeansSpec:
+class MeansSpec(Frozen):
     # a, a:b or a | b. A model of one factor needs none.
     text: str | None = None
     # Columns, each with the value to hold it at.

@@ -1,19 +1,18 @@
 """Responses that are a log or a square root of something, and the way back."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from lmcli.core.types import Floats
 from lmcli.formula.arithmetic import evaluate
 from lmcli.formula.syntax import Call, Chain, Name, Node, columns_in
+from lmcli.frozen import Frozen
 
 _LOG_OF_BASE = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
 
 
-@dataclass(frozen=True)
-class Scale:
+class Scale(Frozen):
     function: str
     original: Node
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import shlex
 from collections import Counter
-from dataclasses import dataclass, field
 from enum import Enum
+
+from msgspec import Struct, field
 
 from lmcli import limits
 from lmcli.data.cells.looks import LOGICAL_VALUES, Look, is_utf8, look_of
@@ -69,8 +70,7 @@ def guess_factor_kind(cells: list[str], decimal: str) -> Kind:
     return Kind.NUMERALS if all(look_of(cell, decimal) is Look.NUMBER for cell in cells) else Kind.LABELS
 
 
-@dataclass
-class ValueCounts:
+class ValueCounts(Struct):
     """How often each distinct cell of a column occurs, and where it does first."""
 
     counts: Counter[str] = field(default_factory=Counter)

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from lmcli.data.cells.looks import is_number_text, shows_mark
 from lmcli.data.source import Spelling
 
 
-@dataclass
-class DecimalMark:
+class DecimalMark(Struct):
     """Of one file."""
 
     # What the file itself points to, if anything.

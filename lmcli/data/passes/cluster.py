@@ -6,7 +6,6 @@ import pkgutil
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 from uuid import uuid4
@@ -17,6 +16,7 @@ from lmcli.data.passes.jobs import Job, merged_runs
 from lmcli.data.source import Progress
 from lmcli.data.streams.input import Input
 from lmcli.errors import DataError, UsageError
+from lmcli.frozen import Frozen
 
 _CONNECT_SECONDS = 5
 VERSIONS = f"lmcli {__version__} on Python {sys.version_info.major}.{sys.version_info.minor}"
@@ -27,8 +27,7 @@ def _sum_runs(job: Job, start: RunStart) -> list[Any]:
     return list(merged_runs((run, job(chunk)) for run, _, chunk in job.chunks(start)))
 
 
-@dataclass(frozen=True)
-class _Task:
+class _Task(Frozen):
     """Runs when it is unpickled. Dask shuts down a worker that cannot unpickle a task, so it is given this as bytes
     for pickle.loads: then a worker that joins late without lmcli only fails the task."""
 

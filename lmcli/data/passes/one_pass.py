@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from lmcli.data.block_reader import BlockReader
@@ -13,12 +12,12 @@ from lmcli.data.cells.marks import mark_shown_by
 from lmcli.data.cells.strays import Stray
 from lmcli.data.files import RawChunk
 from lmcli.errors import DataError, quoted
+from lmcli.frozen import Frozen
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Attempt(Generic[T]):
+class Attempt(Frozen, Generic[T]):
     """The work on a chunk, kept with the chunk in case the mark changes while it is under way."""
 
     work: Callable[[Block], T]

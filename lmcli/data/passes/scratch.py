@@ -9,12 +9,13 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from threading import Lock
 from typing import IO, Any, Generic, TypeVar
 
 import numpy as np
+
+from lmcli.frozen import Frozen
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -97,8 +98,7 @@ class Scratch:
         return value
 
 
-@dataclass(frozen=True)
-class Spool(Generic[T_co]):
+class Spool(Frozen, Generic[T_co]):
     """Kept values, to be read one at a time and as often as need be."""
 
     pieces: Sequence[Kept[T_co]]
@@ -107,8 +107,7 @@ class Spool(Generic[T_co]):
         return (piece() for piece in self.pieces)
 
 
-@dataclass(frozen=True)
-class _Stored:
+class _Stored(Frozen):
     scratch: Scratch
     start: int
     # The first is a pickle, and the others are the arrays that it refers to.

@@ -6,12 +6,11 @@ subtotals, either the first lies near the top, or it sums so many rows that it i
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from lmcli.core.types import Bools, Floats, Ints
 from lmcli.data.blocks import Block
+from lmcli.frozen import Frozen
 
 ROWS_AT_EACH_END = 500
 _LARGEST_ROWS = 64
@@ -25,8 +24,7 @@ def screened(columns: int) -> slice:
     return slice((columns - 1) % step, None, step)
 
 
-@dataclass(frozen=True)
-class Excerpt:
+class Excerpt(Frozen):
     # Of each kept row. Positions count the rows above it, and a size is the magnitude of its sum.
     lines: Ints
     positions: Ints

@@ -7,9 +7,9 @@ the range of some rows is near that of all, so blocks can settle most codes alon
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from lmcli.core.types import Bools, Floats, Ints
 from lmcli.data.blocks import Block
@@ -32,8 +32,7 @@ _SAMPLE_ROWS = 400
 _FIRST_LOOK = 32
 
 
-@dataclass
-class Extremes:
+class Extremes(Struct):
     # For each column, its range, and the possible codes beyond it with how many used rows hold each.
     low: Floats
     high: Floats

@@ -8,13 +8,13 @@ multiplied by the number of like comparisons that were tried.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from lmcli.core.types import Bools, Floats, Ints
 from lmcli.data.screening.excerpt import Excerpt
+from lmcli.frozen import Frozen
 
 # Rows such as an average or a note may stand between a total and its parts.
 SUMMARY_ROWS = 3
@@ -22,8 +22,7 @@ SUMMARY_ROWS = 3
 _RELATIVE_ROUNDING = 1e-4
 
 
-@dataclass(frozen=True)
-class Runs:
+class Runs(Frozen):
     """Sets of rows that one row may summarise. Arrays are by run, or columns by runs."""
 
     sums: Floats
@@ -37,8 +36,7 @@ class Runs:
     whole: Bools
 
 
-@dataclass(frozen=True)
-class Agreement:
+class Agreement(Frozen):
     """Columns by runs."""
 
     # To within the rounding of the parts, and to within that of the cell alone.

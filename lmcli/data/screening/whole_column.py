@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import re
 import shlex
-from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
+from msgspec import Struct, field
 
 from lmcli.core.types import Bools, Floats
 from lmcli.data.blocks import Block, Reading
@@ -27,8 +27,7 @@ V = TypeVar("V")
 _FEWEST_DATES = 5
 
 
-@dataclass
-class WholeColumns:
+class WholeColumns(Struct):
     # The first cell of each spelling, by column and level. Plain whole numbers are too many to keep.
     spellings: dict[tuple[str, str], dict[str, Stray]] = field(default_factory=dict)
     # The first few dates of each column that has held nothing else, with their places.

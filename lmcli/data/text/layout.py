@@ -4,7 +4,6 @@ import codecs
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
 from itertools import islice
 
 from lmcli import limits
@@ -16,14 +15,14 @@ from lmcli.data.text import aligned
 from lmcli.data.text.header_line import find_header, rows_in, split_lines
 from lmcli.data.text.records import overlong
 from lmcli.errors import DataError
+from lmcli.frozen import Frozen
 
 _SAMPLE_LINES = 100
 _SAMPLE_BYTES = 2**17
 _FOREIGN = {b"%PDF-": "a PDF document", b"SQLite format": "a database"}
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Frozen):
     header: Header
     delimiter: str
     is_aligned: bool

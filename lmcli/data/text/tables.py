@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import islice, pairwise
 
 from lmcli.data.cells.looks import clean, is_number_text
@@ -12,6 +11,7 @@ from lmcli.data.names import folded
 from lmcli.data.omitted import END, Omitted
 from lmcli.data.text.records import Chunk
 from lmcli.errors import DataError, quoted
+from lmcli.frozen import Frozen
 
 _DELIMITERS = ",;\t|"
 _MOST_NAMES = 20
@@ -20,8 +20,7 @@ _MOST_LINES = 1000
 _LINES_PAST_THE_END = 20
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Frozen):
     """Explains lines that are not its rows, with the --omit-lines that leaves them out."""
 
     names: list[str]

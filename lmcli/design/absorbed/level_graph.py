@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from lmcli.core.types import Bools, Floats, Ints
+from lmcli.frozen import Frozen
 
 # For each pair of terms, by position and the earlier first: a sum for each of their cells that has rows.
 Tables = Mapping[tuple[int, int], csr_array]
@@ -43,8 +43,7 @@ def singleton_levels(counts: Sequence[Floats], tables: Tables) -> list[Bools]:
     return [each == 0 for each in left]
 
 
-@dataclass(frozen=True)
-class Components:
+class Components(Frozen):
     """The sets of two terms' levels that rows connect. Each set makes one of their indicators redundant."""
 
     count: int
@@ -65,8 +64,7 @@ class Components:
         return Components(count, sets[:rows], sets[rows:])
 
 
-@dataclass(frozen=True)
-class LevelGraph:
+class LevelGraph(Frozen):
     sizes: list[int]
     components: dict[tuple[int, int], Components]
 

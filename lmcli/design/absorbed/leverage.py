@@ -1,16 +1,15 @@
 """The absorbed levels' part of the hat matrix, in the notation of equations.py."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from lmcli.core.types import Floats, Ints
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class LevelLeverage:
+class LevelLeverage(Frozen):
     """d'(D'WD)⁻d for rows d of D. It is 1/N within a level, plus z'S⁻z, where z is d₂ less its level's row of N⁻¹C."""
 
     largest: int

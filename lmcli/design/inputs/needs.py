@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import cache, partial
+
+from msgspec import Struct, field
 
 from lmcli.data.blocks import Reading
 from lmcli.data.cells.kinds import Kind
@@ -28,10 +29,10 @@ from lmcli.formula.syntax import (
     operator_of,
     walk,
 )
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class ColumnTypes:
+class ColumnTypes(Frozen):
     spelling: Spelling
     # None for a column that holds no dates.
     date_format: Callable[[str], str | None]
@@ -72,8 +73,7 @@ def plan_reading(
     )
 
 
-@dataclass
-class NeededColumns:
+class NeededColumns(Struct):
     types: ColumnTypes
     numbers: dict[str, Kind] = field(default_factory=dict)
     labels: dict[str, Kind] = field(default_factory=dict)

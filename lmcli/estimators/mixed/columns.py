@@ -6,10 +6,10 @@ Z has the random terms' columns. A = [Q e] stands for [X y]: the Q of least squa
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from msgspec import Struct
 
 from lmcli.core.types import Floats
 from lmcli.data.dictionary import Dictionary
@@ -23,10 +23,10 @@ from lmcli.estimators.mixed.elimination import CellProducts, LevelProducts
 from lmcli.estimators.mixed.random_structure import Block, RandomStructure
 from lmcli.estimators.solution import Solution
 from lmcli.formula.random_terms import RandomTerm
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class ModelColumns:
+class ModelColumns(Frozen):
     basis: Basis
     # (basis, columns)
     matrix: Floats
@@ -54,8 +54,7 @@ def _products(left: Floats, right: Sequence[Floats]) -> list[Floats]:
     return [one * other for one in left for other in right]
 
 
-@dataclass
-class ColumnSums:
+class ColumnSums(Struct):
     columns: ModelColumns
     total: Floats
     accumulator: LevelAccumulator

@@ -11,20 +11,19 @@ In a matrix, a grouping's effects are numbered column by column: effect a of lev
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lmcli.core.types import Floats, Ints
+from lmcli.frozen import Frozen
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-@dataclass(frozen=True)
-class CellProducts:
+class CellProducts(Frozen):
     """Z'Z between two groupings, in the cells that have rows."""
 
     first: Ints
@@ -33,8 +32,7 @@ class CellProducts:
     sums: Floats
 
 
-@dataclass(frozen=True)
-class LevelProducts:
+class LevelProducts(Frozen):
     """A'A; for each grouping Z'[Z A] by level, (q, q + k, J); and each pair of groupings, the earlier first."""
 
     total: Floats
@@ -65,8 +63,7 @@ class LevelProducts:
         return nested, [grouping for grouping in finest_first if grouping not in nested]
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(Frozen):
     """One nested grouping, eliminated. With its block of M as LL', W is L⁻¹Λ'."""
 
     # (q, q, J)
@@ -76,8 +73,7 @@ class Stage:
     by_crossed: csr_array | None
 
 
-@dataclass(frozen=True)
-class Remainder:
+class Remainder(Frozen):
     """What is left once the nested groupings are out."""
 
     stages: list[Stage]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations
 
 from lmcli import limits
@@ -11,18 +10,17 @@ from lmcli.design.crossing import too_many_crossed
 from lmcli.design.recipe import Grouping
 from lmcli.errors import DataError, listed, quoted
 from lmcli.estimators.mixed.elimination import LevelProducts
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Crossing:
+class Crossing(Frozen):
     first: Grouping
     second: Grouping
     # Whether the second may only number the units within each level of the first, as classes 1 to 4 in each school.
     may_be_nested: bool
 
 
-@dataclass(frozen=True)
-class Relations:
+class Relations(Frozen):
     levels: dict[Grouping, int]
     # The finest grouping that each is nested in, if any.
     within: dict[Grouping, Grouping]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,10 +11,10 @@ from lmcli.data.cells.levels import cell_order
 from lmcli.data.dictionary import Dictionary
 from lmcli.design.recipe import Grouping
 from lmcli.estimators.mixed.random_structure import Block
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class LevelEffects:
+class LevelEffects(Frozen):
     """On the term's orthonormal columns."""
 
     block: Block

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -22,6 +21,7 @@ from lmcli.estimators.mixed.spread import Spread
 from lmcli.estimators.mixed.variances import Variances
 from lmcli.estimators.ols import OLS
 from lmcli.estimators.solution import Solution
+from lmcli.frozen import Frozen
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -30,8 +30,7 @@ if TYPE_CHECKING:
     from lmcli.estimators.mixed.random_effects import RandomEffects
 
 
-@dataclass(frozen=True)
-class MixedModel:
+class MixedModel(Frozen):
     least_squares: Solution
     method: str
     columns: ModelColumns

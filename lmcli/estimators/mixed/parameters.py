@@ -7,13 +7,13 @@ of 1 a moderate one anywhere. So Newton's method sees a well-scaled problem with
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Protocol
 
 import numpy as np
 
 from lmcli.core.types import Floats, Ints
+from lmcli.frozen import Frozen
 
 
 class Parameter(Protocol):
@@ -39,8 +39,7 @@ def moved(theta: Theta, step: Floats) -> Theta:
     return tuple(blocks)
 
 
-@dataclass(frozen=True, eq=False)
-class Free:
+class Free(Frozen, eq=False):
     """Numbers that may be anything."""
 
     value: Floats
@@ -53,8 +52,7 @@ class Free:
         return Free(self.value + step)
 
 
-@dataclass(frozen=True, eq=False)
-class Semidefinite:
+class Semidefinite(Frozen, eq=False):
     """The symmetric root of a covariance that may be singular: sinh(S), for any symmetric S.
 
     That is linear near 0, so the boundary is an ordinary point, and logarithmic far from it. At a variance of 0 the
@@ -85,8 +83,7 @@ class Semidefinite:
         return Semidefinite(self.vectors, np.where(self.roots <= most, 0, self.roots))
 
 
-@dataclass(frozen=True, eq=False)
-class Definite:
+class Definite(Frozen, eq=False):
     """A factor L of a covariance LL' whose first variance is 1, since σ² sets its size."""
 
     value: Floats

@@ -10,18 +10,17 @@ C is the identity where V is, and the deviance here is only the change from that
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from lmcli.core.types import Floats
+from lmcli.frozen import Frozen
 
 _EPSILON = float(np.finfo(float).eps)
 
 
-@dataclass(frozen=True)
-class Profile:
+class Profile(Frozen):
     r: Floats
     log_det_v: float
     n: int

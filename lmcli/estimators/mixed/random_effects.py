@@ -8,7 +8,6 @@ dense D over the crossed effects. The effects of nested groupings are numbered f
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -16,12 +15,12 @@ from scipy.linalg import solve_triangular
 
 from lmcli.core.types import Floats, Ints
 from lmcli.estimators.mixed.elimination import Elimination, block_diagonal, by_effect, in_parents
+from lmcli.frozen import Frozen
 
 _VALUES_AT_ONCE = 2**20
 
 
-@dataclass(frozen=True)
-class RandomEffects:
+class RandomEffects(Frozen):
     # For each grouping: the number of its first effect, and its levels.
     starts: list[int]
     levels: list[int]

@@ -8,7 +8,6 @@ H is the Hessian of the profiled deviance, g the gradient of log v in θ with σ
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
@@ -16,6 +15,7 @@ import numpy as np
 
 from lmcli.core.types import Floats, Unavailable
 from lmcli.estimators.covariance import Contrasts, Restrictions
+from lmcli.frozen import Frozen
 
 if TYPE_CHECKING:
     from lmcli.estimators.mixed.newton import Derivatives, Point
@@ -28,8 +28,7 @@ def scaled_gradient(derivatives: Derivatives, function: Callable[[Point], Floats
     return np.tensordot(scaled.T, derivatives.gradient_of(function), 1)
 
 
-@dataclass(frozen=True)
-class Satterthwaite:
+class Satterthwaite(Frozen):
     label: ClassVar[str] = "classical"
     is_robust: ClassVar[bool] = False
 
