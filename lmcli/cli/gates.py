@@ -1,11 +1,11 @@
 """What makes an unattended run fail, and which warnings it accepts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
 from lmcli.errors import Notice
+from lmcli.frozen import Frozen
 
 # Of rows that a fit drops, and of those that `predict` gives no prediction.
 _ABOUT_DROPPED_ROWS = ("missing_values", "missing")
@@ -16,8 +16,7 @@ class RowCounts(NamedTuple):
     total: int
 
 
-@dataclass(frozen=True)
-class Gates:
+class Gates(Frozen):
     strict: bool = False
     allowed: tuple[str, ...] = ()
     max_dropped: Fraction | None = None

@@ -10,20 +10,19 @@ At the set's ends cV - dd' is singular, so they are among the eigenvalues of tha
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import scipy
 
 from lmcli.core.types import Floats
+from lmcli.frozen import Frozen
 
 # An end further off than this many steps is a rounded infinity.
 _FAR = 1e12
 
 
-@dataclass(frozen=True)
-class ConfidenceSet:
+class ConfidenceSet(Frozen):
     """Its intervals, in order. Weak instruments may make them endless; invalid ones may leave none."""
 
     intervals: list[tuple[float, float]]
@@ -47,8 +46,7 @@ class ConfidenceSet:
         return low if math.isfinite(low) else math.nan, high if math.isfinite(high) else math.nan
 
 
-@dataclass(frozen=True)
-class AndersonRubin:
+class AndersonRubin(Frozen):
     centre: float
     step: float
     effects: tuple[Floats, Floats]

@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,20 +23,19 @@ from lmcli.estimators.model import HasInstruments
 from lmcli.estimators.projection import RowProjector
 from lmcli.estimators.rows import RowModel
 from lmcli.estimators.two_stage import Stages
+from lmcli.frozen import Frozen
 from lmcli.inference.anderson_rubin import AndersonRubin
 from lmcli.inference.sandwich import sandwiches
 from lmcli.inference.wald import RestrictionMatrix, Test, complement, wald
 
 
-@dataclass(frozen=True)
-class FirstStage:
+class FirstStage(Frozen):
     term: str
     test: Test
     partial_r_squared: float
 
 
-@dataclass(frozen=True)
-class InstrumentTests:
+class InstrumentTests(Frozen):
     first_stages: list[FirstStage]
     wu_hausman: Test
     # With its degrees of freedom, which are 0 unless there are more instruments than needed.
@@ -50,8 +48,7 @@ class InstrumentTests:
         return chi2_p_value(*self.sargan) if self.sargan[1] else math.nan
 
 
-@dataclass(frozen=True)
-class _Auxiliary:
+class _Auxiliary(Frozen):
     """The regression of `target` on the exogenous columns and some orthonormal `directions`."""
 
     stages: Stages

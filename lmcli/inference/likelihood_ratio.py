@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lmcli.core.tails import chi2_p_value
 from lmcli.estimators.model import HasLikelihood, HasVariances
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class LikelihoodRatio:
+class LikelihoodRatio(Frozen):
     statistic: float
     df: int
     # How many variances the reduced model sets to zero, which is on the boundary of what they can be.

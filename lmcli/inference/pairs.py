@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,12 +11,12 @@ from lmcli.core.studentized import Curve, adjusted_p_values, critical_values
 from lmcli.core.tails import t_multiplier
 from lmcli.core.types import Bools, Floats, Ints
 from lmcli.estimators.covariance import Covariance
+from lmcli.frozen import Frozen
 from lmcli.inference.contrasts import Differences, Estimates, estimate
 from lmcli.inference.prediction import LinearPredictor
 
 
-@dataclass(frozen=True)
-class Family:
+class Family(Frozen):
     """Each difference is a later mean less an earlier one. Those that cannot be tested do not count in its size."""
 
     later: Ints
@@ -55,8 +54,7 @@ class Family:
         return np.broadcast_to(self.differences.df, len(self.later)).astype(float)
 
 
-@dataclass(frozen=True)
-class MeanPoints:
+class MeanPoints(Frozen):
     """Where some means are taken, and what is needed to estimate their differences."""
 
     predictor: LinearPredictor

@@ -1,7 +1,6 @@
 """What one step of a column does to a logged response, in percent."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,12 +11,12 @@ from lmcli.formula.inputs import operands
 from lmcli.formula.scales import Scale
 from lmcli.formula.syntax import calls_in, columns_in
 from lmcli.formula.terms import Term
+from lmcli.frozen import Frozen
 from lmcli.inference.contrasts import coefficients
 from lmcli.inference.estimability import estimable_coefficients
 
 
-@dataclass(frozen=True)
-class PercentEffect:
+class PercentEffect(Frozen):
     term: str
     step: str
     # The estimate, and the ends of its interval.

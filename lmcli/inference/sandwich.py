@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, Self
 
 import numpy as np
+from msgspec import Struct
 
 from lmcli.core.outcomes import Outcomes
 from lmcli.core.types import Cell, Floats, K
@@ -21,8 +21,7 @@ from lmcli.formula.spec import CovarianceSpec
 from lmcli.inference.clusters import ClusterScores, positive_semidefinite
 
 
-@dataclass
-class RowScores:
+class RowScores(Struct):
     """HC0 to HC3."""
 
     kind: str
@@ -48,8 +47,7 @@ class RowScores:
         return Sandwich(fit.residual_variance, fit.df_residual, self.kind.upper(), matrix, unit_leverage)
 
 
-@dataclass
-class LaggedScores:
+class LaggedScores(Struct):
     """Newey-West. The first and last scores are kept for the lags that cross from block to block.
 
     A stretch of a series needs neither, since it repeats the rows that its lags reach."""

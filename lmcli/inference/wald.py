@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,14 +13,14 @@ from lmcli.estimators.covariance import Covariance, Restrictions
 from lmcli.estimators.model import FittedModel
 from lmcli.estimators.solution import Solution
 from lmcli.formula.hypothesis import Hypothesis
+from lmcli.frozen import Frozen
 from lmcli.inference.contrasts import ContrastMatrix, Estimates, estimate
 
 # Where a sentence or a verdict calls a result significant.
 SIGNIFICANCE = 0.05
 
 
-@dataclass(frozen=True)
-class FTest:
+class FTest(Frozen):
     statistic: float
     df: tuple[int, float]
 
@@ -47,8 +46,7 @@ def wald(restrictions: Restrictions, covariance: Covariance) -> Test:
     return FTest.of(chi_square, restrictions.count, covariance.joint_df(restrictions))
 
 
-@dataclass(frozen=True)
-class RestrictionMatrix:
+class RestrictionMatrix(Frozen):
     """Restrictions written out."""
 
     directions: Floats
@@ -82,8 +80,7 @@ class RestrictionMatrix:
         return float(self.distances @ self.distances)
 
 
-@dataclass(frozen=True)
-class _NoSlopes:
+class _NoSlopes(Frozen):
     """That nothing but a constant is needed. Classical errors never ask for its large matrix of directions."""
 
     solution: Solution
@@ -115,8 +112,7 @@ def overall_test(model: FittedModel) -> Test:
     return wald(_NoSlopes(model.solution), model.covariance)
 
 
-@dataclass(frozen=True)
-class HypothesisTest:
+class HypothesisTest(Frozen):
     text: str
     test: Test
     # Of a single restriction: its left side less its right.

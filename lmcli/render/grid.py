@@ -1,14 +1,13 @@
 """A document as paragraphs, and a view as columns of text: what all the formats for people share."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from lmcli.frozen import Frozen
 from lmcli.report.model import Document, Paragraph, Text, View
 from lmcli.report.numbers import formatted
 
 
-@dataclass(frozen=True)
-class GridColumn:
+class GridColumn(Frozen):
     heading: str
     cells: list[str]
     is_numeric: bool

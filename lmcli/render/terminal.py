@@ -2,12 +2,12 @@
 
 import re
 import textwrap
-from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
 import click
 
+from lmcli.frozen import Frozen
 from lmcli.render.escape import visible
 from lmcli.render.grid import GridColumn, grid_of
 from lmcli.report.model import Paragraph, Scatterplot, Text, View
@@ -23,8 +23,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-@dataclass(frozen=True)
-class Terminal:
+class Terminal(Frozen):
     width: int = 80
     colour: bool = False
     is_screen: bool = False

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from lmcli.analysis.coefficient import Coefficient
+from lmcli.frozen import Frozen
 from lmcli.report.numbers import UNDEFINED, beside_error, is_undefined, significant
 from lmcli.report.term_names import identity
 
@@ -19,8 +19,7 @@ _SMALLEST, _LARGEST = 1e-6, 1e9
 Aligned = dict[str, list[Coefficient | None]]
 
 
-@dataclass(frozen=True)
-class Style:
+class Style(Frozen):
     stars: bool = False
     p_values: bool = False
     # Decimals. None suits them to each standard error.

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from difflib import get_close_matches
 
 from lmcli.errors import DataError, UsageError, listed, quoted
 from lmcli.formula.means_spec import spelled
+from lmcli.frozen import Frozen
 
 # Such as x, log(x) or g[a:b], up to the colon that joins it to the next.
 _PART = re.compile(r"(.+?)(?:\[(.*?)\])?(?::|\Z)", re.DOTALL)
 
 
-@dataclass(frozen=True, order=True)
-class Part:
+class Part(Frozen, order=True):
     variable: str
     level: str = ""
 
@@ -51,8 +50,7 @@ def _belongs(name: str, term: str) -> bool:
     return all(any(spelled(each, part.names) in part.names for part in parts) for each in wanted)
 
 
-@dataclass(frozen=True)
-class Labels:
+class Labels(Frozen):
     texts: dict[str, str]
 
     @staticmethod
