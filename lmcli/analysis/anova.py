@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from lmcli.analysis.fitting import fit_models
 from lmcli.analysis.means import MeansResult, check_means, means_of
@@ -21,13 +20,13 @@ from lmcli.formula.compatibility import check_compatible
 from lmcli.formula.means_spec import MeansSpec
 from lmcli.formula.syntax import Name
 from lmcli.formula.terms import Term
+from lmcli.frozen import Frozen
 from lmcli.inference.terms import term_restrictions
 from lmcli.inference.wald import Test, overall_test, wald
 from lmcli.inference.welch import welch_tests
 
 
-@dataclass(frozen=True)
-class TermRow:
+class TermRow(Frozen):
     term: Term
     df: int | None
     test: Test
@@ -41,8 +40,7 @@ class TermRow:
         return self.sum_of_squares / (self.df or 1)
 
 
-@dataclass(frozen=True)
-class Anova:
+class Anova(Frozen):
     model: FittedModel
     kind: int
     overall: Test

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lmcli.estimators.model import FittedModel
+from lmcli.frozen import Frozen
 from lmcli.inference.contrasts import coefficients
 from lmcli.inference.estimability import estimable_coefficients
 
 
-@dataclass(frozen=True)
-class Coefficient:
+class Coefficient(Frozen):
     term: str
     estimate: float | None
     std_error: float | None

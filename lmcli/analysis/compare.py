@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import cast
 
@@ -23,14 +22,14 @@ from lmcli.estimators.solution import Solution
 from lmcli.estimators.solver import Solver, solve, solve_without_proof
 from lmcli.formula.scales import Scale
 from lmcli.formula.syntax import Node
+from lmcli.frozen import Frozen
 from lmcli.inference.likelihood_ratio import LikelihoodRatio
 from lmcli.inference.wald import RestrictionMatrix, Test, complement, wald
 
 EXTRAS = Extras(jacobians=True)
 
 
-@dataclass(frozen=True)
-class Nesting:
+class Nesting(Frozen):
     """Two models, by position, the smaller first; and the restrictions that make it from the other, if any do."""
 
     reduced: int
@@ -38,8 +37,7 @@ class Nesting:
     restrictions: RestrictionMatrix | None
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(Frozen):
     reduced: int
     full: int
     # nested, same or not_nested
@@ -51,15 +49,13 @@ class Pair:
     p_value: float = math.nan
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(Frozen):
     model: HasLikelihood
     # On the scale that all the models share.
     likelihood: Likelihood
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Frozen):
     candidates: list[Candidate]
     pairs: list[Pair]
     common_scale: Node | None

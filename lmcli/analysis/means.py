@@ -6,7 +6,6 @@ import math
 import shlex
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,12 +21,12 @@ from lmcli.formula.inputs import inputs_of
 from lmcli.formula.means_spec import MeansSpec, spelled
 from lmcli.formula.syntax import Name, Node, days_in
 from lmcli.formula.terms import Term
+from lmcli.frozen import Frozen
 from lmcli.inference.means import Means, MeansRequest, level_named, marginal_means
 from lmcli.inference.wald import SIGNIFICANCE, Test
 
 
-@dataclass(frozen=True)
-class Interaction:
+class Interaction(Frozen):
     """A significant one that the means hide: it has these factors, averaged over, and these columns, at their means."""
 
     term: Term
@@ -36,8 +35,7 @@ class Interaction:
     columns: list[str]
 
 
-@dataclass(frozen=True)
-class MeansResult:
+class MeansResult(Frozen):
     spec: MeansSpec
     means: Means
     # The rows in each mean's cell.

@@ -1,17 +1,16 @@
 """Which of some compared models the data support: by tests where they form a ladder, and else by AIC and BIC."""
 
 import math
-from dataclasses import dataclass
 
 from lmcli.analysis.compare import Comparison, Pair
+from lmcli.frozen import Frozen
 from lmcli.inference.wald import SIGNIFICANCE
 
 # Criteria closer than this are commonly read as a tie.
 _CLOSE = 2
 
 
-@dataclass(frozen=True)
-class ChoiceByTests:
+class ChoiceByTests(Frozen):
     """The largest model that improves on the one below it."""
 
     best: int
@@ -20,8 +19,7 @@ class ChoiceByTests:
     larger: tuple[int, float] | None
 
 
-@dataclass(frozen=True)
-class Ranking:
+class Ranking(Frozen):
     """By one criterion. A model with no likelihood has NaN, and no rank."""
 
     values: list[float]

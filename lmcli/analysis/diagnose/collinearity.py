@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from lmcli.core.types import Floats, all_positions
 from lmcli.estimators.solution import Solution
 from lmcli.formula.terms import Term
+from lmcli.frozen import Frozen
 from lmcli.inference.estimability import dependencies
 
 
-@dataclass(frozen=True)
-class Inflation:
+class Inflation(Frozen):
     term: Term
     df: int
     log_gvif: float

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from lmcli.analysis.diagnose.checks import Checks
 from lmcli.core.types import Bools, Floats
+from lmcli.frozen import Frozen
 from lmcli.inference.contrasts import Estimates
 from lmcli.inference.wald import SIGNIFICANCE
 
 
-@dataclass(frozen=True)
-class Consequences:
+class Consequences(Frozen):
     """A model's estimates beside others. Where their errors are unknown, no significance is lost or gained."""
 
     own: Estimates

@@ -1,15 +1,14 @@
 """The columns that are tried as additions to the model, to see whether it misses a curve."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 from lmcli.design.recipe import Monomial
 from lmcli.estimators.solution import Solution
 from lmcli.formula.syntax import Call, Node
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class CurvatureTerm:
+class CurvatureTerm(Frozen):
     """((x - shift) / spread)^power: the next power of a covariate that the model lacks."""
 
     variable: Node

@@ -7,7 +7,6 @@ size changes, and it bounds the memory where every row has an ID of its own.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from lmcli.core.types import Floats, Ints
 from lmcli.data import arrow
 from lmcli.data.dictionary import Dictionary, hashed
 from lmcli.design.frame import ModelFrame
+from lmcli.frozen import Frozen
 
 _MOST_GROUPS = 5_000
 _MOST_SLOPES = 4
@@ -52,8 +52,7 @@ def _group_columns(root_weights: Floats, slopes: Sequence[CurvatureTerm], values
     )
 
 
-@dataclass(frozen=True)
-class GroupSums:
+class GroupSums(Frozen):
     slopes: Sequence[CurvatureTerm]
     # In ascending order. The last axis of each array runs over the groups.
     keys: Ints

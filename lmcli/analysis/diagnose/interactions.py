@@ -4,7 +4,6 @@ For added columns Z, with C = Z'Z - Z'QQ'Z, the fall in the residual sum of squa
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import combinations
 
 from lmcli.analysis.diagnose.measures import ResidualScale
@@ -14,13 +13,13 @@ from lmcli.core.cholesky import cholesky
 from lmcli.core.types import Floats
 from lmcli.formula.syntax import columns_in
 from lmcli.formula.terms import Formula, Term
+from lmcli.frozen import Frozen
 
 _MOST_TERMS = 20
 _MOST_COLUMNS = 60
 
 
-@dataclass(frozen=True)
-class Interaction:
+class Interaction(Frozen):
     term: Term
     # Its p-value allows for all the pairs that were tried.
     test: Statistic

@@ -7,12 +7,12 @@ of e, s and M then gives those of the fit without it.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from lmcli.analysis.diagnose.measures import Measures
 from lmcli.core.types import Bools, Floats
+from lmcli.frozen import Frozen
 
 _MOST_ROWS = 5
 # A set is at most one row in so many.
@@ -23,8 +23,7 @@ _STANDARD_ERRORS = 2.0
 _BEYOND_CHANCE = 3.0
 
 
-@dataclass(frozen=True)
-class JointInfluence:
+class JointInfluence(Frozen):
     rows: list[int]
     coefficient: int
     # How far it falls without them: in its own units, in its standard errors, and in the shift's standard deviations.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +11,7 @@ from lmcli.core.types import Bools, Floats, Index
 from lmcli.estimators.absorbed import absorbed_effects
 from lmcli.estimators.rows import one_minus
 from lmcli.estimators.solution import Solution
+from lmcli.frozen import Frozen
 
 # Of the residual sum of squares: if deleting a row leaves less, the difference is rounding.
 _NOTHING_LEFT = 1e-13
@@ -19,8 +19,7 @@ _NOTHING_LEFT = 1e-13
 SUGGESTIVE = 0.025
 
 
-@dataclass(frozen=True)
-class ResidualScale:
+class ResidualScale(Frozen):
     """The few numbers of a fit that the measures need."""
 
     rss: float
@@ -45,8 +44,7 @@ class ResidualScale:
         return t * (self.df / (self.df - 1 + t**2)) ** 0.5 if self.df > 1 else np.inf
 
 
-@dataclass(frozen=True)
-class Measures:
+class Measures(Frozen):
     """What is undefined is NaN."""
 
     scale: ResidualScale

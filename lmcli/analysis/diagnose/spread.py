@@ -1,7 +1,6 @@
 """What the size of the residuals follows. It is judged by their ranks, which a long tail does not fool."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,12 +8,12 @@ from lmcli.analysis.diagnose.refit import Refit
 from lmcli.core.tails import chi2_p_value
 from lmcli.core.types import Floats, Ints
 from lmcli.formula.syntax import Node
+from lmcli.frozen import Frozen
 
 _CLEAR = 0.05
 
 
-@dataclass(frozen=True)
-class Spread:
+class Spread(Frozen):
     # A factor's name, a covariate, or None for the fitted values.
     follows: str | Node | None
     # Of the residuals' sizes: the top third over the bottom third, or the widest level over the narrowest.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from lmcli.core.shapiro_wilk import MOST_VALUES, shapiro_wilk
 from lmcli.core.tails import SMALLEST_P, chi2_p_value, t_p_value
 from lmcli.core.types import Floats
 from lmcli.formula.syntax import label
+from lmcli.frozen import Frozen
 from lmcli.inference.wald import FTest
 
 # Of an added column's sum of squares: with less than this left, the model already spans it.
@@ -22,8 +22,7 @@ SPANNED = 1e-10
 _SKEWNESS_PER_KURTOSIS = 0.375
 
 
-@dataclass(frozen=True)
-class Statistic:
+class Statistic(Frozen):
     """`size` measures the departure in a way that does not grow with the rows."""
 
     check: str

@@ -10,17 +10,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from lmcli.core.types import Bools, Floats, Index, Ints
+from lmcli.frozen import Frozen
 
 _SWEEPS = 8
 
 
-@dataclass(frozen=True)
-class RandomPart:
+class RandomPart(Frozen):
     # Each row's level, and its row of ZΛ: (effects, n).
     keys: Ints
     columns: Floats
@@ -42,8 +41,7 @@ class Levels:
         return np.add.reduceat(left.T[self._order, :, None] * right.T[self._order, None], self._starts)
 
 
-@dataclass(frozen=True)
-class _Root:
+class _Root(Frozen):
     """I - U f U' within each level."""
 
     levels: Levels

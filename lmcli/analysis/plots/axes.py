@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -15,13 +14,13 @@ from lmcli.design.time.steps import date_text
 from lmcli.formula.inputs import inputs_of
 from lmcli.formula.scales import Scale
 from lmcli.formula.syntax import COMPARISONS, Node, label, operator_of
+from lmcli.frozen import Frozen
 
 _FEW = 4
 _QUANTILES = (0.1, 0.5, 0.9)
 
 
-@dataclass(frozen=True, eq=False)
-class Axis:
+class Axis(Frozen, eq=False):
     """A factor, or a covariate. Where it is not drawn as a curve, it takes its levels."""
 
     name: str

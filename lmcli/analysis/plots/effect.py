@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from lmcli.analysis.plots.panel import with_interval
 from lmcli.core.types import Bools, Cell, Floats, Index
 from lmcli.estimators.model import FittedModel
 from lmcli.formula.learned import Learned
+from lmcli.frozen import Frozen
 from lmcli.inference.contrasts import estimate
 from lmcli.inference.prediction import LinearPredictor, point_rows
 from lmcli.inference.reference_grid import ReferenceGrid
@@ -33,8 +33,7 @@ class Points(NamedTuple):
         return Points(self.rows - other.rows, self.offsets - other.offsets, self.known & other.known)
 
 
-@dataclass(frozen=True)
-class Effect:
+class Effect(Frozen):
     model: FittedModel
     predictor: LinearPredictor
     column_means: Mapping[str, float]

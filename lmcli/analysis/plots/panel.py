@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-
 import numpy as np
+from msgspec import field
 
 from lmcli.core.types import Floats, Index
+from lmcli.frozen import Frozen
 from lmcli.inference.contrasts import Estimates
 
 
-@dataclass(frozen=True, eq=False)
-class Series:
+class Series(Frozen, eq=False):
     """A curve with its band, or some estimates with their intervals; and the points that go with it."""
 
     name: str
@@ -22,8 +21,7 @@ class Series:
     points: Floats = field(default_factory=lambda: np.zeros((2, 0)))
 
 
-@dataclass(frozen=True)
-class Panel:
+class Panel(Frozen):
     x_name: str
     y_name: str
     series: list[Series]
@@ -39,8 +37,7 @@ class Panel:
     reference: float | None = None
 
 
-@dataclass(frozen=True)
-class Plot:
+class Plot(Frozen):
     panels: list[Panel]
     level: float
     # Of the model, and how many of them were sampled.

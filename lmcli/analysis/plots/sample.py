@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -14,12 +13,12 @@ from lmcli.design.study import Study
 from lmcli.estimators.model import FittedModel
 from lmcli.estimators.rows import RowModel, Rows
 from lmcli.formula.syntax import label
+from lmcli.frozen import Frozen
 
 _ROWS = 2_000
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Frozen):
     residuals: Floats
     # By name: the model's numeric columns and its variables, and its factors' levels.
     numbers: dict[str, Floats]

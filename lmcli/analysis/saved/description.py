@@ -1,6 +1,5 @@
 """What a model file says of its fits, in the tables that `fit` gave. `table` reads these, and no matrix."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -10,6 +9,7 @@ from lmcli.analysis.coefficient import Coefficient
 from lmcli.analysis.saved.conversion import Description
 from lmcli.analysis.saved.file import reading
 from lmcli.core.outcomes import group_name
+from lmcli.frozen import Frozen
 
 
 class Summary(Struct):
@@ -57,8 +57,7 @@ class Tables(Struct):
     first_stage: list[FirstStage] = []
 
 
-@dataclass(frozen=True)
-class DescribedModel:
+class DescribedModel(Frozen):
     path: str
     group: dict[str, str]
     response: str

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from lmcli.core.types import Floats, Ints, all_positions
 from lmcli.estimators.likelihood import Likelihood
 from lmcli.estimators.solution import Solution
+from lmcli.frozen import Frozen
 
 # Of a column's norm: what the search's own arithmetic may leave of one that is aliased.
 _ARITHMETIC = 1e-11
@@ -53,8 +53,7 @@ class Space:
         return likelihood.criterion(criterion) if rank < self.n else math.inf
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Frozen):
     """What adding or dropping a term does to the residual sum of squares and to the rank, unsigned."""
 
     term: int
@@ -62,8 +61,7 @@ class Change:
     df: int
 
 
-@dataclass(frozen=True)
-class Scored:
+class Scored(Frozen):
     """What is kept of a model once the search has moved on."""
 
     space: Space
@@ -75,8 +73,7 @@ class Scored:
         return self.space.score(criterion, self.rss, self.rank)
 
 
-@dataclass(frozen=True)
-class Subset:
+class Subset(Frozen):
     space: Space
     terms: frozenset[int]
     width: int

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lmcli.analysis.select.space import Change, Scored, Space, Subset
 from lmcli.core.types import Unavailable
 from lmcli.errors import DataError
 from lmcli.formula.spec import SearchSpec
+from lmcli.frozen import Frozen
 from lmcli.inference.wald import FTest, Test
 
 # As in R's step, a move must gain more than rounding.
 _GAIN = 1e-7
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Frozen):
     action: str
     term: int | None
     model: Scored

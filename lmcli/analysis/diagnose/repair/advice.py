@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +17,7 @@ from lmcli.core.types import Floats
 from lmcli.formula.scales import Scale
 from lmcli.formula.spec import LEVEL_CHECKS
 from lmcli.formula.syntax import Name, Node, columns_in, label
+from lmcli.frozen import Frozen
 
 # A row is far out among the covariates at this multiple of the mean leverage.
 _FAR = 2.5
@@ -26,8 +26,7 @@ _THINNING = 2
 _CLEAR = 0.001
 
 
-@dataclass(frozen=True)
-class Advice:
+class Advice(Frozen):
     diagnosis: Diagnosis
 
     @cached_property

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +11,7 @@ from lmcli.analysis.diagnose.repair.stage import Stage
 from lmcli.analysis.diagnose.repair.suspect_rows import are_isolated, set_aside, shape_score, suspect_rows
 from lmcli.analysis.diagnose.row_set import EXTREMES
 from lmcli.core.types import Ints
+from lmcli.frozen import Frozen
 
 # So few are worth a look even if a long tail would explain them as well.
 _FEW = 3
@@ -20,8 +20,7 @@ _FEW_SHARE = 0.05
 _HIDING_ROWS = 1_000
 
 
-@dataclass(frozen=True)
-class FarRows:
+class FarRows(Frozen):
     stage: Stage
 
     @cached_property
