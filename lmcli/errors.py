@@ -1,8 +1,8 @@
 """What lmcli tells a user when it cannot go on, or goes on with a reservation."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from lmcli.frozen import Frozen
 from lmcli.warning_codes import WarningCode
 
 
@@ -30,8 +30,7 @@ class OutputError(LmcliError):
     """A result could not be written."""
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(Frozen):
     """A warning. Scripts match the code; people read the message. A new code goes in warning_codes.py."""
 
     code: WarningCode

@@ -38,7 +38,7 @@ def free_space(size):
 @pytest.mark.parametrize("words", LATER_PASSES)
 def test_the_text_is_parsed_once_or_again_to_the_same_bits(words):
     cached, parses = with_parses(words)
-    with free_space(20_000):
+    with free_space(10_000):
         without_room, more_parses = with_parses(words)
     assert parses == with_parses("fit -y mass -x flipper")[1] < more_parses
     assert cached == without_room

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from lmcli import limits
 from lmcli.core.factors import Levels
@@ -22,8 +24,7 @@ T = TypeVar("T")
 RowColumn = Any | Floats | Levels
 
 
-@dataclass
-class RowStream:
+class RowStream(Struct, dict=True):
     data: Dataset
     reading: Reading
     added: list[str]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from lmcli.analysis.fitting import fit_formula
 from lmcli.analysis.warnings import about_instruments, about_model, about_tests
@@ -14,6 +15,7 @@ from lmcli.errors import Notice
 from lmcli.estimators.model import FittedModel, HasInstruments
 from lmcli.formula.hypothesis import Hypothesis, parse_hypothesis
 from lmcli.formula.terms import Term
+from lmcli.frozen import Frozen
 from lmcli.inference.terms import term_test
 from lmcli.inference.wald import HypothesisTest, Test, hypothesis_test, overall_test
 
@@ -21,8 +23,7 @@ if TYPE_CHECKING:
     from lmcli.inference.instruments import InstrumentTests
 
 
-@dataclass(frozen=True)
-class FitResult:
+class FitResult(Frozen):
     model: FittedModel
     overall: Test
     factor_tests: dict[Term, Test]

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.analysis.annotation import RowStream
 from lmcli.analysis.saved.absorbed import fitted_values
@@ -23,6 +22,7 @@ from lmcli.formula.checks import check_arithmetic, check_row_by_row
 from lmcli.formula.inputs import inputs_of
 from lmcli.formula.scales import Scale
 from lmcli.formula.syntax import SERIES, Node, calls_in
+from lmcli.frozen import Frozen
 from lmcli.inference.contrasts import estimate
 from lmcli.warning_codes import WarningCode
 
@@ -92,8 +92,7 @@ def prediction_notices(saved: SavedModel, stream: RowStream, weights: str | None
     ]
 
 
-@dataclass(frozen=True)
-class _Prediction:
+class _Prediction(Frozen):
     saved: SavedModel
     frames: FrameBuilder
     level: float

@@ -1,9 +1,10 @@
 """The --plot of `fit` and `anova`."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import islice
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from lmcli import limits
 from lmcli.analysis.means import MeansResult, column_means

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, TypeVar
 
 from lmcli.core.types import Cell
 from lmcli.errors import DataError, Notice
+from lmcli.frozen import Frozen
 
 T = TypeVar("T", covariant=True)
 U = TypeVar("U")
 
 
-@dataclass(frozen=True)
-class Outcomes(Generic[T]):
+class Outcomes(Frozen, Generic[T]):
     """A result for each group, in level order, or why there is none. Without --by the one group is ()."""
 
     by: tuple[str, ...]

@@ -10,7 +10,6 @@ X has m columns, of which r are kept to span Q. docs/accuracy.md has the bounds.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,14 +17,14 @@ import numpy as np
 from lmcli.core.cholesky import Cholesky, cholesky
 from lmcli.core.double_double import DoubleDouble
 from lmcli.core.types import Bools, Floats, Ints
+from lmcli.frozen import Frozen
 
 # The share of its sum of squares that a column must keep, after earlier columns, to be used as it stands.
 _TOLERANCE_IN_DOUBLES = 1e-9
 _TOLERANCE_WHEN_REFINING = 0.02
 
 
-@dataclass(frozen=True)
-class Residuals:
+class Residuals(Frozen):
     """The residuals of k columns of X, each regressed on the kept columns before it."""
 
     # (m, k): each residual as a combination of X's columns. That is 1 in its own place, and minus its coefficients.
@@ -42,8 +41,7 @@ class Residuals:
         return self.sum_of_squares <= self.noise**2
 
 
-@dataclass(frozen=True)
-class RInverse:
+class RInverse(Frozen):
     """(m, r): Q = X @ R⁻¹, with R⁻¹ = plain + refined @ rows_of_refined. The parts hold more digits than their sum."""
 
     plain: Floats
@@ -56,8 +54,7 @@ class RInverse:
         return self.plain + self.refined.high @ self.rows_of_refined if len(self.rows_of_refined) else self.plain
 
 
-@dataclass(frozen=True)
-class QR:
+class QR(Frozen):
     kept: Bools
     # (r, m): Q'X, for the columns that are not kept as well.
     r: Floats

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import pyarrow as pa
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from lmcli.core.factors import Levels
 from lmcli.core.grouped_sums import GroupedSums
@@ -16,6 +17,7 @@ from lmcli.data.cells.strays import Stray
 from lmcli.data.files import DataFile
 from lmcli.data.source import Spelling
 from lmcli.errors import Notice
+from lmcli.frozen import Frozen
 
 
 class RowCondition(Protocol):
@@ -26,8 +28,7 @@ class RowCondition(Protocol):
         """The positions of the rows that meet it, in a block of its own reading."""
 
 
-@dataclass
-class LeftOut:
+class LeftOut(Struct):
     # By group: the rows that fail a condition, and those for which it is unknown.
     counts: GroupedSums
     # Each column with each quoted text of the condition that some row has.
@@ -37,8 +38,7 @@ class LeftOut:
         return LeftOut(self.counts.merge(later.counts), self.matched | later.matched)
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Frozen):
     """The columns that a pass needs. One column may be read both as numbers and as a factor."""
 
     spelling: Spelling
@@ -59,8 +59,7 @@ class Reading:
         return numbers, factors, list(range(len(file.header.names))) if self.texts is None else texts
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(Frozen):
     file: DataFile
     lines: Ints
     # One row for each of the reading's numeric columns, NaN where missing.

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
 from typing import Self, TypeVar
+
+from msgspec.structs import replace
 
 from lmcli.core.types import Keyed, M
 from lmcli.data.block_reader import BlockReader

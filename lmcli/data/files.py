@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Mapping
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -16,6 +15,7 @@ from lmcli.data.cells.strays import Stray
 from lmcli.data.names import Header
 from lmcli.data.streams.input import Input
 from lmcli.errors import Notice
+from lmcli.frozen import Frozen
 
 # Some rows of a file, not yet parsed; and a place where a reader can start. Each format has its own type for these,
 # and no other code looks inside.
@@ -23,8 +23,7 @@ RawChunk = Any
 RunStart = Any
 
 
-@dataclass(frozen=True)
-class ParsedChunk:
+class ParsedChunk(Frozen):
     """Some columns of a chunk's rows. Those asked for as numbers come as text unless all are plainly numbers."""
 
     batch: pa.RecordBatch

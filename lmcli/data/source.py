@@ -1,13 +1,15 @@
 """Where the data is and how the user says to read it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from msgspec import field
+
 from lmcli.data.cells.looks import clean, value_of
 from lmcli.data.omitted import LineRange
+from lmcli.frozen import Frozen
 
 if TYPE_CHECKING:
     from lmcli.data.dataset import Dataset
@@ -25,8 +27,7 @@ def _unwatched(activity: str, share: float | None) -> None:
     pass
 
 
-@dataclass(frozen=True)
-class Spelling:
+class Spelling(Frozen):
     """How cells write numbers and missing values. A decimal mark of None is found from each file."""
 
     decimal: str | None = None
@@ -54,8 +55,7 @@ def missing_spellings(given: Sequence[str], usual: Sequence[str] = DEFAULT_MISSI
     return tuple(dict.fromkeys(filter(None, map(clean, given if "" in given else [*usual, *given]))))
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Frozen):
     paths: tuple[str, ...]
     delimiter: str | None = None
     spelling: Spelling = field(default_factory=Spelling)

@@ -5,7 +5,6 @@ For y ~ x*g, with u and v for x and y less their centres, they are 1, u, v, and 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
@@ -16,6 +15,7 @@ from lmcli.data.cells.levels import in_order
 from lmcli.design.centring import Centring
 from lmcli.design.frame import ModelFrame
 from lmcli.design.recipe import Grouping, Monomial, Recipe
+from lmcli.frozen import Frozen
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -31,8 +31,7 @@ def tiled_product(matrix: Floats, columns: Floats) -> Floats:
     return np.moveaxis(tiles, 0, -2).reshape(*matrix.shape[:-1], columns.shape[1])
 
 
-@dataclass(frozen=True)
-class BasisRows:
+class BasisRows(Frozen):
     """Some rows in a basis. Each lies in one cell of each grouping, so that part is kept sparse."""
 
     dense: Floats
@@ -79,8 +78,7 @@ class BasisRows:
         return np.vstack([self.dense @ columns.T, sparse])
 
 
-@dataclass(frozen=True, eq=False)
-class Basis:
+class Basis(Frozen, eq=False):
     """The monomials come first; then, grouping by grouping and cell by cell, the monomials in that cell."""
 
     # Whether absorbed levels have taken their fit off each column, and with it the constant.

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import shlex
-from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
 
 from lmcli import limits
 from lmcli.core.double_double import DoubleDouble
@@ -26,13 +26,13 @@ from lmcli.design.recipe import Grouping, Recipe
 from lmcli.errors import DataError, Notice, listed, quoted
 from lmcli.formula.syntax import Node
 from lmcli.formula.terms import grouping_text
+from lmcli.frozen import Frozen
 
 _MOST_SUMS = 10**8
 _MOST_KEYS = 5 * 10**6
 
 
-@dataclass
-class Sums:
+class Sums(Struct):
     summing: CrossProductPass | None
     # For each pair of groupings, by group, fold and cell: products of the monomials.
     products: Keyed[tuple[Grouping, Grouping], GroupedSums] = field(default_factory=Keyed)
@@ -69,8 +69,7 @@ class Sums:
         return self
 
 
-@dataclass(frozen=True)
-class CrossProductPass:
+class CrossProductPass(Frozen):
     frames: FrameBuilder
     recipe: Recipe
     centring: Centring

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
 from operator import add
 
 import numpy as np
+from msgspec import field
 
 from lmcli import limits
 from lmcli.core.double_double import DoubleDouble
@@ -23,14 +23,14 @@ from lmcli.design.recipe import Grouping, too_many_columns
 from lmcli.errors import DataError, Notice, listed
 from lmcli.formula.learned import Learned
 from lmcli.formula.syntax import Node, label
+from lmcli.frozen import Frozen
 
 Gram = Floats | DoubleDouble
 # Of some counts, or of the products of two groupings.
 _Name = str | tuple[Grouping, Grouping]
 
 
-@dataclass(frozen=True)
-class CrossProducts:
+class CrossProducts(Frozen):
     basis: Basis
     gram: Gram
     n: int

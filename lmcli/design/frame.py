@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from msgspec import field
+from msgspec.structs import replace
 
 from lmcli.core.factors import Cells, Levels
 from lmcli.core.scramble import scrambled
@@ -21,10 +22,10 @@ from lmcli.formula.arithmetic import evaluate
 from lmcli.formula.inputs import inputs_of
 from lmcli.formula.learned import Learned
 from lmcli.formula.syntax import LEARNED, Node, calls_in
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class ModelFrame:
+class ModelFrame(Frozen):
     block: Block
     # Positions in the block.
     rows: Ints
@@ -69,8 +70,7 @@ class ModelFrame:
             yield from zip(cells.keys, map(self.__getitem__, cells.members()))
 
 
-@dataclass(frozen=True)
-class FrameBuilder:
+class FrameBuilder(Frozen):
     """Its methods take blocks that `derivation` has made, but for `frame`, which takes them as they are read."""
 
     reading: Reading

@@ -9,10 +9,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from math import prod
+
+from msgspec import field
 
 from lmcli import limits
 from lmcli.errors import DataError
@@ -20,6 +21,7 @@ from lmcli.formula.checks import whole_number
 from lmcli.formula.learned import spline_columns
 from lmcli.formula.syntax import Call, Chain, Name, Node, columns_in, label
 from lmcli.formula.terms import Formula, Term
+from lmcli.frozen import Frozen
 
 # The numbers of the variables to multiply, sorted, with repeats for powers. () is the constant.
 Monomial = tuple[int, ...]
@@ -29,8 +31,7 @@ Grouping = tuple[str, ...]
 Part = str | list[tuple[str, Monomial]]
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(Frozen):
     variables: tuple[Node, ...]
     # The constant, each variable in turn, and then the products, each after all its divisors.
     monomials: tuple[Monomial, ...]
@@ -56,8 +57,7 @@ class Recipe:
         return self.groupings[grouping] if grouping else self.monomials
 
 
-@dataclass(frozen=True)
-class TermSchema:
+class TermSchema(Frozen):
     """Terms in the words of a recipe."""
 
     recipe: Recipe

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Generic
 
 import numpy as np
+from msgspec import field
+from msgspec.structs import replace
 
 from lmcli import limits
 from lmcli.core.outcomes import Outcomes
@@ -40,6 +41,7 @@ from lmcli.design.time.spec import ClockSpec
 from lmcli.formula.spec import ModelSpec, Roles
 from lmcli.formula.syntax import LEARNED, SERIES, calls_in, label
 from lmcli.formula.terms import Formula
+from lmcli.frozen import Frozen
 
 if TYPE_CHECKING:
     from lmcli.design.time.clock import Clock
@@ -47,8 +49,7 @@ if TYPE_CHECKING:
 _DESIGNS_KEPT = 64
 
 
-@dataclass(frozen=True)
-class Study:
+class Study(Frozen):
     data: Dataset
     # With its columns spelled as the data knows them.
     spec: ModelSpec
@@ -141,8 +142,7 @@ class Study:
         return self.data.scan(self.frames.reading, partial(replace(size, width=width).in_slices, work), size)
 
 
-@dataclass(frozen=True)
-class Together(Generic[K, M]):
+class Together(Frozen, Generic[K, M]):
     """Several pieces of work that share one pass."""
 
     work: Mapping[K, Callable[[ModelFrame], M]]

@@ -8,9 +8,8 @@ can: e = Xv is worked out to 1e-16. Since v is itself a little off, e is regress
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.core.double_double import DoubleDouble
 from lmcli.core.types import Floats, Total
@@ -18,10 +17,10 @@ from lmcli.design.basis import Basis
 from lmcli.design.frame import ModelFrame
 from lmcli.estimators.refinement import suspected_aliases
 from lmcli.estimators.solution import Solution
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class AliasSums:
+class AliasSums(Frozen):
     """What the pass keeps of some rows: for each alias, a column that holds e'e and then B'e for the basis B."""
 
     basis: Basis

@@ -7,7 +7,6 @@ sandwich F M F'.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Protocol
 
@@ -15,6 +14,7 @@ import numpy as np
 
 from lmcli.core.cholesky import cholesky
 from lmcli.core.types import Bools, Floats, Unavailable
+from lmcli.frozen import Frozen
 
 # A robust variance this far below the largest one is rounding noise.
 _COLLAPSED = 1e-12
@@ -82,8 +82,7 @@ class Covariance(Protocol):
         """The denominator's, for their F."""
 
 
-@dataclass(frozen=True)
-class _SameDf:
+class _SameDf(Frozen):
     """The degrees of freedom are the same whatever is tested."""
 
     residual_variance: float
@@ -97,7 +96,6 @@ class _SameDf:
         return self.error_df
 
 
-@dataclass(frozen=True)
 class Classical(_SameDf):
     label: ClassVar[str] = "classical"
     is_robust: ClassVar[bool] = False
@@ -113,7 +111,6 @@ class Classical(_SameDf):
         return restrictions.sum_of_squares / self.residual_variance
 
 
-@dataclass(frozen=True)
 class Sandwich(_SameDf):
     is_robust: ClassVar[bool] = True
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+
+from msgspec.structs import replace
+
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Likelihood:
+class Likelihood(Frozen):
     """`parameters` counts the variances too. Under REML, `n` is the rows less the coefficients."""
 
     log: float

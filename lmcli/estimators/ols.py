@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.core.outcomes import Outcomes
 from lmcli.design.study import Study
@@ -17,10 +17,10 @@ from lmcli.estimators.model import FittedModel
 from lmcli.estimators.rows import RowModel
 from lmcli.estimators.solution import Solution
 from lmcli.estimators.sums_of_squares import SumsOfSquares
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class OLS:
+class OLS(Frozen):
     solution: Solution
     squares: SumsOfSquares
     covariance: Covariance

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -13,6 +12,7 @@ from lmcli.core.types import Floats
 from lmcli.design.frame import ModelFrame
 from lmcli.estimators.projection import ProjectedRows, RowProjector
 from lmcli.estimators.solution import Solution
+from lmcli.frozen import Frozen
 
 T = TypeVar("T")
 
@@ -20,8 +20,7 @@ T = TypeVar("T")
 UNIT_LEVERAGE = 1 - 1e-10
 
 
-@dataclass(frozen=True)
-class RowModel:
+class RowModel(Frozen):
     """All of a fit that a later pass needs, small enough to send to a worker."""
 
     projector: RowProjector

@@ -11,20 +11,20 @@ keeps the digits of ill-conditioned designs.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.core.double_double import DoubleDouble
 from lmcli.core.qr import QR, Residuals, RInverse, qr
 from lmcli.core.types import Bools, Floats, Ints
 from lmcli.design.cross_products import CrossProducts
 from lmcli.design.design import Design
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Solution:
+class Solution(Frozen):
     design: Design
     sums: CrossProducts
     qr: QR

@@ -1,11 +1,11 @@
 """The split of the response's variation that least squares allows, and the shares that follow from it."""
 
 import math
-from dataclasses import dataclass
+
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class SumsOfSquares:
+class SumsOfSquares(Frozen):
     explained: float
     residual: float
     df_model: int

@@ -13,10 +13,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.core.outcomes import Outcomes
 from lmcli.core.types import Floats, Ints, all_positions
@@ -31,13 +31,13 @@ from lmcli.estimators.solution import Solution
 from lmcli.estimators.solver import Solver, solve, solve_without_proof
 from lmcli.estimators.sums_of_squares import SumsOfSquares
 from lmcli.formula.terms import Formula, Term
+from lmcli.frozen import Frozen
 
 # The correlation of an instrumented column with its fit, below which that fit is rounding.
 _UNRELATED = 1e-10
 
 
-@dataclass(frozen=True)
-class Stages:
+class Stages(Frozen):
     """The joint regression, and columns in the coordinates of its Q that follow the exogenous ones."""
 
     joint: Solution
@@ -77,8 +77,7 @@ def _qr(columns: Floats) -> tuple[Floats, Floats]:
     return q * signs, r * signs[:, None]
 
 
-@dataclass(frozen=True)
-class TwoStage:
+class TwoStage(Frozen):
     solution: Solution
     squares: SumsOfSquares
     covariance: Covariance

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from lmcli.errors import UsageError
 from lmcli.formula.syntax import Call, Name, Node
 from lmcli.formula.terms import Term, expand
+from lmcli.frozen import Frozen
 
 FITTED = "fitted"
 
 
-@dataclass(frozen=True)
-class ErrorTerms:
+class ErrorTerms(Frozen):
     # What the spread follows: a factor, a number, or the fitted values.
     variance: Term | None
     of_fitted: bool

@@ -5,7 +5,8 @@ labels; and conditions joined by & or |, which may be known though a part is not
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from lmcli.formula.syntax import (
     COMPARISONS,

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from itertools import product
+
+from msgspec.structs import replace
 
 from lmcli.errors import UsageError
 from lmcli.formula.inputs import inputs_of
 from lmcli.formula.syntax import DOT, Call, Chain, Literal, Name, Node, columns_in, walk
 from lmcli.formula.terms import Formula, Term, expand
+from lmcli.frozen import Frozen
 
 _FORM = "A formula reads: y ~ x | absorbed | instrumented ~ instruments"
 
 
-@dataclass(frozen=True)
-class PanelParts:
+class PanelParts(Frozen):
     """What may follow a formula's own terms."""
 
     absorbed: Node | None = None

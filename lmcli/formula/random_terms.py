@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from lmcli.errors import UsageError
 from lmcli.formula.syntax import BARS, DOT, Call, Chain, Literal, Name, Node, operator_of, walk
 from lmcli.formula.terms import Formula, Term, expand
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class RandomTerm:
+class RandomTerm(Frozen):
     """The columns of some terms, whose coefficients vary from level to level of a grouping."""
 
     terms: tuple[Term, ...]

@@ -4,15 +4,15 @@ import csv
 import io
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from lmcli.frozen import Frozen
 
 CHECKS = ("normality", "linearity", "variance", "outliers", "influence", "collinearity", "autocorrelation", "grouping")
 # Those of a model with random effects only.
 LEVEL_CHECKS = ("random_effects", "levels")
 
 
-@dataclass(frozen=True)
-class ModelText:
+class ModelText(Frozen):
     """A whole formula, or a response and terms."""
 
     formula: str | None = None
@@ -20,8 +20,7 @@ class ModelText:
     terms: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Roles:
+class Roles(Frozen):
     """The columns that have a part to play beside the terms."""
 
     offset: str | None = None
@@ -57,8 +56,7 @@ class Roles:
         ]
 
 
-@dataclass(frozen=True)
-class CovarianceSpec:
+class CovarianceSpec(Frozen):
     """Which standard errors: classical, hc0 to hc3, hac or cluster."""
 
     kind: str = "classical"
@@ -69,8 +67,7 @@ class CovarianceSpec:
         return self.kind in ("hc2", "hc3")
 
 
-@dataclass(frozen=True)
-class ModelSpec:
+class ModelSpec(Frozen):
     models: tuple[ModelText, ...]
     intercept: bool = True
     roles: Roles = Roles()
@@ -109,8 +106,7 @@ class ModelSpec:
         return {*pieces, *words, *self.roles.taken, *self.roles.factors, *self.roles.texts} - {"", ".", "0", "1"}
 
 
-@dataclass(frozen=True)
-class SearchSpec:
+class SearchSpec(Frozen):
     method: str = "stepwise"
     criterion: str = "aic"
     enter: float = 0.05

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
+
+from lmcli.frozen import Frozen
 
 FUNCTIONS = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
 CALENDAR = ("year", "month", "weekday", "hour")
@@ -20,8 +21,7 @@ LOGICAL = ("&", "&&", *BARS)
 PLAIN_NAME = re.compile(r"(?!\.?\d|\.$)[\w.]+")
 
 
-@dataclass(frozen=True)
-class Name:
+class Name(Frozen):
     text: str
 
     def __str__(self) -> str:
@@ -30,8 +30,7 @@ class Name:
         return "`" + self.text.replace("\\", "\\\\").replace("`", "\\`") + "`"
 
 
-@dataclass(frozen=True)
-class Literal:
+class Literal(Frozen):
     """A number, or the dot that stands for all other columns."""
 
     text: str
@@ -40,8 +39,7 @@ class Literal:
         return self.text
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(Frozen):
     """Quoted text: a level, or a date."""
 
     text: str
@@ -50,8 +48,7 @@ class Text:
         return '"' + self.text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Frozen):
     """A function call. Brackets are the function "", negation is "-", and not is "!"."""
 
     function: str
@@ -62,8 +59,7 @@ class Call:
         return self.function + inside if self.function in ("-", "!") else f"{self.function}({inside})"
 
 
-@dataclass(frozen=True)
-class Chain:
+class Chain(Frozen):
     """Operands of one precedence. It is flat, so a sum of a thousand terms is not a thousand deep."""
 
     first: Node

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from lmcli import limits
 from lmcli.errors import DataError, UsageError
 from lmcli.formula.checks import check_arithmetic, check_row_by_row, is_condition, whole_number
 from lmcli.formula.syntax import BARS, DOT, Call, Chain, Literal, Name, Node, Text, label, operator_of, walk
+from lmcli.frozen import Frozen
 
 if TYPE_CHECKING:
     from lmcli.formula.error_terms import ErrorTerms
     from lmcli.formula.random_terms import RandomTerm
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(Frozen):
     """One part, or the interaction of several."""
 
     parts: tuple[Node, ...]
@@ -33,8 +34,7 @@ class Term:
         return len(self.parts) < len(other.parts) and set(self.parts) < set(other.parts)
 
 
-@dataclass(frozen=True)
-class Formula:
+class Formula(Frozen):
     response: Node
     terms: tuple[Term, ...]
     intercept: bool = True

@@ -7,10 +7,10 @@ Miller's is the sum of theirs, less that of each pair's cells, plus that of the 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from itertools import combinations, product
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.core.types import Floats
 from lmcli.data.dictionary import Dictionary
@@ -23,13 +23,13 @@ from lmcli.estimators.model import Regression
 from lmcli.estimators.projection import ProjectedRows, RowProjector
 from lmcli.estimators.rows import Rows
 from lmcli.estimators.solution import Solution
+from lmcli.frozen import Frozen
 
 # Of the largest eigenvalue: one that is negative by less is rounding.
 _NEGATIVE = 1e-10
 
 
-@dataclass(frozen=True)
-class ClusterScores:
+class ClusterScores(Frozen):
     clusterings: tuple[Grouping, ...]
     accumulator: LevelAccumulator
     nesting: _Nesting
@@ -97,8 +97,7 @@ def _negative_root(matrix: Floats) -> Floats:
     return vectors * np.sqrt(np.maximum(-values, 0))
 
 
-@dataclass(frozen=True)
-class _Nesting:
+class _Nesting(Frozen):
     """A term is nested in a clustering if none of its levels has rows in two clusters."""
 
     # By their names alone, as firm:year is in firm.

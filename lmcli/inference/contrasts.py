@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,10 +11,10 @@ from lmcli.core.types import Floats, Ints
 from lmcli.estimators.covariance import Contrasts, Covariance
 from lmcli.estimators.model import FittedModel
 from lmcli.estimators.solution import Solution
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Estimates:
+class Estimates(Frozen):
     estimate: Floats
     std_error: Floats
     df: float | Floats
@@ -42,8 +41,7 @@ def coefficients(model: FittedModel) -> Estimates:
     return estimate(ContrastMatrix.identity(model.solution), model.covariance)
 
 
-@dataclass(frozen=True)
-class ContrastMatrix:
+class ContrastMatrix(Frozen):
     """Contrasts written out, one in each row: Lb and LF."""
 
     values: Floats
@@ -68,8 +66,7 @@ class ContrastMatrix:
         return np.einsum("ij,ij->i", self.cov_factor @ matrix, self.cov_factor)
 
 
-@dataclass(frozen=True)
-class Differences:
+class Differences(Frozen):
     """Between rows of a contrast matrix. A thousand rows make half a million pairs, so these are never written out."""
 
     values: Floats

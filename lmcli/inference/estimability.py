@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from lmcli.core.types import Bools, Floats, Ints, all_positions
 from lmcli.estimators.solution import Solution
+from lmcli.frozen import Frozen
 
 # Of a column's spread: with less than this left by earlier columns, what is left is probably rounding.
 NEARLY_ALIASED = 1e-4
 
 
-@dataclass(frozen=True)
-class Constraints:
+class Constraints(Frozen):
     """Combinations of the basis that are zero in every training row, and must be so at an estimable point."""
 
     vectors: Floats

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli import limits
 from lmcli.core.types import Cell
@@ -15,14 +15,14 @@ from lmcli.data.cells.looks import clean
 from lmcli.design.recipe import Grouping
 from lmcli.errors import DataError, listed, quoted
 from lmcli.estimators.model import FittedModel
+from lmcli.frozen import Frozen
 from lmcli.inference.contrasts import Estimates, estimate
 from lmcli.inference.pairs import Family, MeanPoints
 from lmcli.inference.prediction import LinearPredictor
 from lmcli.inference.reference_grid import ReferenceGrid
 
 
-@dataclass(frozen=True)
-class MeansRequest:
+class MeansRequest(Frozen):
     """Each cell of the factors `within` is a family of its own, in which those of `compared` are set side by side."""
 
     compared: Grouping
@@ -48,8 +48,7 @@ class MeansRequest:
         return ":".join(cell[len(self.compared) :][: len(self.within)]) or None
 
 
-@dataclass(frozen=True)
-class Means:
+class Means(Frozen):
     request: MeansRequest
     # Of the request's factors.
     cells: list[Cell]

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from msgspec import field
 
 from lmcli.core.types import Bools, Floats
 from lmcli.design.basis import Basis, BasisRows
 from lmcli.estimators.projection import RowProjector
 from lmcli.estimators.solution import Solution
+from lmcli.frozen import Frozen
 from lmcli.inference.contrasts import ContrastMatrix
 from lmcli.inference.estimability import Constraints
 
 
-@dataclass(frozen=True)
-class LinearPredictor:
+class LinearPredictor(Frozen):
     """A solution written over its basis, so that it needs no design. Its values leave out the offsets."""
 
     basis: Basis
@@ -25,7 +25,7 @@ class LinearPredictor:
     cov_factor: Floats
     constraints: Constraints
     # Each matrix is kept beside its result, so that no other can come to have its id.
-    _converted: dict[int, tuple[Floats, Floats]] = field(default_factory=dict, init=False)
+    _converted: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)
 
     @staticmethod
     def of(solution: Solution) -> LinearPredictor:

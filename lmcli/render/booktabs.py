@@ -7,8 +7,9 @@ that would still leave the page of the standard classes is cut into several.
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from lmcli.render.grid import fitting
 from lmcli.render.journal import Typesetter, rows_of

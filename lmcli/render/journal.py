@@ -4,11 +4,13 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import count
 from operator import or_
 
+from msgspec.structs import replace
+
+from lmcli.frozen import Frozen
 from lmcli.render import escape
 from lmcli.render.grid import fitting
 from lmcli.render.markup import markdown_table
@@ -21,8 +23,7 @@ _STYLE = "font-family: 'Times New Roman', serif; font-size: 11pt; border-collaps
 _FIGURE_SPACE, _PUNCTUATION_SPACE, _THIRD_OF_AN_EM = "\u2007", "\u2008", "\u2004"
 
 
-@dataclass(frozen=True)
-class Typesetter:
+class Typesetter(Frozen):
     """How a format writes cells."""
 
     text: Callable[[str], str]

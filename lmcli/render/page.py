@@ -1,7 +1,8 @@
 """One self-contained HTML page."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose.plot_data import PlotData
 from lmcli.render import escape

@@ -1,17 +1,16 @@
 """Whole lmcli commands that a user can paste into a shell."""
 
 import shlex
-from dataclasses import dataclass
 
 from lmcli.data.source import DEFAULT_MISSING, Source
 from lmcli.design.recipe import factor_named
 from lmcli.formula.spec import CovarianceSpec, Roles, levels_text
 from lmcli.formula.syntax import columns_in
 from lmcli.formula.terms import Formula, grouping_text
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(Frozen):
     """What the user gave that a follow-up command must repeat."""
 
     source: Source

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose.levels import NOTABLE_SHIFT
 from lmcli.analysis.diagnose.measures import SUGGESTIVE

@@ -1,6 +1,6 @@
 """The tables and screen of `diagnose`."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose.diagnosis import Diagnosis
 from lmcli.analysis.diagnose.plot_data import PlotData

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,19 +13,18 @@ from lmcli.analysis.diagnose.verdicts import Verdict, sigma_fall
 from lmcli.errors import listed
 from lmcli.formula.spec import CovarianceSpec
 from lmcli.formula.syntax import label
+from lmcli.frozen import Frozen
 from lmcli.inference.estimability import dependencies
 from lmcli.report.commands import Invocation
 from lmcli.report.numbers import p_is, percent, significant, two_decimals
 
 
-@dataclass(frozen=True)
-class Remedy:
+class Remedy(Frozen):
     advice: str
     command: str
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Frozen):
     found: str
     consequence: str = ""
     # What to do if there is no repair.

@@ -1,11 +1,13 @@
 """The tables and layout of `table`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec.structs import replace
 
 from lmcli.analysis.coefficient import Coefficient
 from lmcli.analysis.saved.description import DescribedModel
 from lmcli.errors import UsageError, counted
+from lmcli.frozen import Frozen
 from lmcli.report.model import Table
 from lmcli.report.numbers import two_decimals
 from lmcli.report.side_by_side import NOT_ESTIMABLE, STARS, Aligned, Style, aligned, is_marked, stars
@@ -21,8 +23,7 @@ _R_SQUARED = {
 Statistic = str | int | float | None
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Frozen):
     """Lines that stay together under one label. Each has a cell for each model."""
 
     label: str
@@ -31,8 +32,7 @@ class Entry:
     is_decimal: bool = True
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Frozen):
     headings: list[list[str]]
     coefficients: list[Entry]
     statistics: list[Entry]
@@ -55,8 +55,7 @@ class Layout:
         return Layout(cut(self.headings), coefficients, statistics, self.notes)
 
 
-@dataclass(frozen=True)
-class Journal:
+class Journal(Frozen):
     models: list[DescribedModel]
     titles: list[str]
     coefficients: Aligned

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
+
+from msgspec import field
 
 from lmcli.core.outcomes import Outcomes, group_name
 from lmcli.core.types import Floats
 from lmcli.errors import DataError, Notice
+from lmcli.frozen import Frozen
 
 T = TypeVar("T")
 Value = str | float | list[str] | None
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Frozen):
     """Unrounded values. None and NaN both mean undefined."""
 
     columns: tuple[str, ...]
@@ -40,15 +41,13 @@ class Table:
         return [row[at] for row in self.rows]
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(Frozen):
     text: str
     # title, command (never wrapped), note, or a verdict.
     style: str = ""
 
 
-@dataclass(frozen=True)
-class View:
+class View(Frozen):
     """Some columns of a table, under headings."""
 
     table: Table
@@ -57,8 +56,7 @@ class View:
     numeric: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Scatterplot:
+class Scatterplot(Frozen):
     """Drawn on a terminal only."""
 
     title: str
@@ -70,8 +68,7 @@ class Scatterplot:
 Paragraph = Sequence[Text | View | Scatterplot]
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(Frozen):
     tables: dict[str, Table]
     # The table that csv and tsv give by default.
     main: str
@@ -79,8 +76,7 @@ class Report:
     notices: Sequence[Notice]
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(Frozen):
     """Each group's report, or why it has none."""
 
     by: tuple[str, ...]

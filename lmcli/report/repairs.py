@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose.repair.advice import Advice
 from lmcli.analysis.diagnose.repair.change import (

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from lmcli.analysis.select.selection import Selection
 from lmcli.analysis.select.space import Scored

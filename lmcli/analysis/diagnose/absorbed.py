@@ -6,10 +6,10 @@ The rows of Q leave out the levels. So an added column's fit on those is found a
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose import verdicts
 from lmcli.analysis.diagnose.checks import Checks
@@ -30,6 +30,7 @@ from lmcli.estimators.absorbed import AbsorbedEffects, absorbed_effects
 from lmcli.estimators.model import FittedModel
 from lmcli.estimators.ols import squares_of
 from lmcli.estimators.rows import RowModel, Rows
+from lmcli.frozen import Frozen
 
 
 def absorbed_diagnoses(
@@ -51,8 +52,7 @@ def absorbed_diagnoses(
     }
 
 
-@dataclass(frozen=True)
-class _Sums:
+class _Sums(Frozen):
     evidence: Evidence
     # Of the columns that the tests of linearity add.
     by_level: LevelAccumulator
@@ -100,7 +100,6 @@ def _lag_1(scale: ResidualScale, rows: Rows) -> Total:
     return Total(lag_1_sums(e, rows.leverage, earlier, later, shared * roots[earlier] * roots[later]))
 
 
-@dataclass(frozen=True)
 class AbsorbedDiagnosis(Diagnosis):
     is_ordered: bool
     autocorrelation: list[Statistic]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -19,10 +18,10 @@ from lmcli.core.types import Bools, Floats
 from lmcli.estimators.covariance import depends_on
 from lmcli.formula.spec import CHECKS
 from lmcli.formula.syntax import Node
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Checks:
+class Checks(Frozen):
     # In Q.
     sums: ResidualSums
     groups: GroupSums | None

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose import verdicts
 from lmcli.analysis.diagnose.checks import Checks
@@ -57,7 +57,6 @@ def conditional_diagnoses(
     }
 
 
-@dataclass(frozen=True)
 class ConditionalDiagnosis(Diagnosis):
     model: HasVariances
     rows: ConditionalRows

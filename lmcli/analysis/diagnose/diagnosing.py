@@ -1,9 +1,9 @@
 """What `diagnose` works out. How the residuals are had depends on the model; the checks of them do not."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose.diagnosis import Diagnosis, least_squares_diagnoses
 from lmcli.analysis.fitting import fit_formula

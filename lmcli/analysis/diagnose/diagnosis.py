@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose import verdicts
 from lmcli.analysis.diagnose.checks import Checks
@@ -31,6 +31,7 @@ from lmcli.estimators.ols import OLS
 from lmcli.estimators.projection import RowProjector
 from lmcli.estimators.rows import RowModel
 from lmcli.estimators.solution import Solution
+from lmcli.frozen import Frozen
 from lmcli.inference.contrasts import ContrastMatrix, coefficients, estimate
 
 
@@ -52,8 +53,7 @@ def least_squares_diagnoses(
     return {group: Diagnosis(study, summarize(model), evidence[group], rows[group]) for group, model in models.items()}
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(Frozen):
     study: Study
     result: FitResult
     evidence: Evidence

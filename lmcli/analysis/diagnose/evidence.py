@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose.curvature import curvature_terms
 from lmcli.analysis.diagnose.grouping import GroupSums, group_keys, level_keys, slope_terms
@@ -16,13 +15,13 @@ from lmcli.data import arrow
 from lmcli.design.study import Study
 from lmcli.estimators.rows import Rows
 from lmcli.estimators.solution import Solution
+from lmcli.frozen import Frozen
 from lmcli.inference.sandwich import RowScores
 
 SAMPLE_ROWS = 5_000
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(Frozen):
     scale: ResidualScale
     # How many influential rows the user wants listed.
     top: int

@@ -1,9 +1,9 @@
 """The points that the figures of `diagnose` show."""
 
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose.diagnosis import Diagnosis
 from lmcli.analysis.diagnose.measures import cook_contour
@@ -11,14 +11,14 @@ from lmcli.core.smoother import smoothed
 from lmcli.core.tails import normal_quantile, order_statistic_bounds
 from lmcli.core.types import Floats, Ints
 from lmcli.formula.syntax import columns_in, label
+from lmcli.frozen import Frozen
 
 _LABELLED = 3
 _MOST_COVARIATES = 8
 _MOST_ADDED = 6
 
 
-@dataclass(frozen=True)
-class AddedVariable:
+class AddedVariable(Frozen):
     """A term and the response, each less what the other terms explain of it. The slope is the term's coefficient."""
 
     name: str

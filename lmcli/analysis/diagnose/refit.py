@@ -7,10 +7,11 @@ the scale of y, so any two refits compare.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec import field
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose.checks import Checks
 from lmcli.analysis.diagnose.curvature import CurvatureTerm, next_power
@@ -33,13 +34,13 @@ from lmcli.core.types import Bools, Floats, Index, Ints
 from lmcli.estimators.projection import ProjectedRows
 from lmcli.estimators.rows import rounded_to_one
 from lmcli.formula.terms import Formula
+from lmcli.frozen import Frozen
 
 # Of the response's sum of squares: residuals below this are the arithmetic's.
 _EXACT = 1e-22
 
 
-@dataclass(frozen=True, eq=False)
-class Refit:
+class Refit(Frozen, eq=False):
     sample: Sample
     formula: Formula
     # The next three have a value for each row of the sample. The offset holds whatever is not refitted.

@@ -7,15 +7,16 @@ these are products of e, those added columns and the rows of Q. In them e is √
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose.curvature import CurvatureTerm
 from lmcli.analysis.diagnose.measures import Measures
 from lmcli.core.types import Bools, Floats
 from lmcli.estimators.projection import Meat, ProjectedRows, RowProjector
 from lmcli.estimators.rows import Rows
+from lmcli.frozen import Frozen
 
 # The rows and columns of `MomentSums.products`.
 ONE, E, E_SQUARED, FITTED = range(4)
@@ -32,8 +33,7 @@ def added_columns(terms: Sequence[CurvatureTerm], values: Floats, fitted: Floats
     return added
 
 
-@dataclass(frozen=True)
-class CurvatureSums:
+class CurvatureSums(Frozen):
     """Of the added columns: each curvature term, then the square and the cube of the fitted values, for RESET."""
 
     terms: Sequence[CurvatureTerm]
@@ -64,8 +64,7 @@ class CurvatureSums:
         )
 
 
-@dataclass(frozen=True)
-class MomentSums:
+class MomentSums(Frozen):
     """Unweighted, for the tests of normality and of equal variance."""
 
     # (4, 4): among 1, e, e² and the standardized fitted values.
@@ -89,8 +88,7 @@ class MomentSums:
         return MomentSums(self.products + later.products, self.by_q + later.by_q, q_by_q)
 
 
-@dataclass(frozen=True)
-class LaggedSums:
+class LaggedSums(Frozen):
     """Over pairs of neighbouring rows. In the file's order, the ends are kept for a pair that spans two blocks."""
 
     pairs: int
@@ -136,8 +134,7 @@ def outlier_sums(measures: Measures) -> tuple[int, float]:
     return len(outliers), float(outliers @ outliers)
 
 
-@dataclass(frozen=True)
-class ResidualSums:
+class ResidualSums(Frozen):
     curvature: CurvatureSums
     moments: MomentSums
     lagged: LaggedSums | None

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
-
 import numpy as np
+from msgspec.structs import astuple, replace
 
 from lmcli.analysis.diagnose.measures import Measures, ResidualScale
 from lmcli.core.types import Floats, Index, Ints
+from lmcli.frozen import Frozen
 
 EXTREMES = 40
 
 
-@dataclass(frozen=True)
-class RowSet:
+class RowSet(Frozen):
     """Some rows. The last axis of each array runs over them."""
 
     files: np.ndarray
@@ -40,13 +39,11 @@ class RowSet:
         return len(self.lines)
 
     def __getitem__(self, index: Index) -> RowSet:
-        return RowSet(*(getattr(self, each.name)[..., index] for each in fields(self)))
+        return RowSet(*(array[..., index] for array in astuple(self)))
 
     @staticmethod
     def joined(sets: list[RowSet]) -> RowSet:
-        return RowSet(
-            *(np.concatenate([getattr(rows, each.name) for rows in sets], axis=-1) for each in fields(RowSet))
-        )
+        return RowSet(*(np.concatenate(arrays, axis=-1) for arrays in zip(*map(astuple, sets))))
 
     def positions_of(self, others: RowSet) -> Ints:
         """-1 for a row that is not here."""

@@ -6,7 +6,6 @@ docs/diagnostics.md explains each threshold, and benchmarks/calibration.py measu
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from lmcli.analysis.diagnose.residual_sums import ResidualSums
 from lmcli.analysis.diagnose.statistics import Statistic, deletion_p_values
 from lmcli.core.types import Bools, Floats
 from lmcli.estimators.model import FittedModel
+from lmcli.frozen import Frozen
 from lmcli.inference.estimability import dependencies
 from lmcli.inference.terms import term_test
 from lmcli.inference.wald import SIGNIFICANCE, FTest
@@ -39,8 +39,7 @@ _INFLATED = 10
 _BADLY_INFLATED = 100
 
 
-@dataclass(frozen=True)
-class InfluentialLevel:
+class InfluentialLevel(Frozen):
     """The level that moves some coefficient by the most standard errors."""
 
     level: str
@@ -48,8 +47,7 @@ class InfluentialLevel:
     standard_errors: float
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Frozen):
     grade: str
     p_value: float = np.nan
     # What the verdict rests on: a test, a position among the notable rows, a set of those, or a term's inflation.

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.analysis.saved import schema
 from lmcli.analysis.saved.schema import matrix_of, packed, require
@@ -14,12 +13,12 @@ from lmcli.design.basis import BasisRows
 from lmcli.design.frame import ModelFrame
 from lmcli.design.recipe import Grouping
 from lmcli.estimators.absorbed import AbsorbedEffects
+from lmcli.frozen import Frozen
 from lmcli.inference.estimability import Constraints
 from lmcli.inference.prediction import LinearPredictor
 
 
-@dataclass(frozen=True)
-class TermEffects:
+class TermEffects(Frozen):
     term: Grouping
     levels: Dictionary
     # (1 + constraints, levels): what each level adds to the fitted value, and then to each constraint.

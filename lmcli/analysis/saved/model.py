@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+
+from msgspec import field
+from msgspec.structs import replace
 
 from lmcli.analysis.saved.absorbed import TermEffects, with_effects
 from lmcli.analysis.saved.replay import Replay
@@ -23,11 +25,11 @@ from lmcli.estimators.model import FittedModel, HasVariances
 from lmcli.estimators.rows import RowModel, Rows
 from lmcli.formula.learned import Learned
 from lmcli.formula.syntax import Name, Node, columns_in
+from lmcli.frozen import Frozen
 from lmcli.inference.prediction import LinearPredictor
 
 
-@dataclass(frozen=True)
-class GroupModel:
+class GroupModel(Frozen):
     """One group's fit, over a basis of the terms' and offsets' variables."""
 
     predictor: LinearPredictor
@@ -41,8 +43,7 @@ class GroupModel:
     spread: Spread | None = None
 
 
-@dataclass(frozen=True)
-class SavedModel:
+class SavedModel(Frozen):
     response: Node
     offsets: tuple[Node, ...]
     # What is read of each factor and --by column.
@@ -80,8 +81,7 @@ class SavedModel:
         return [*columns_in(*self.variables, *self.replay.computed.values()), *self.kinds]
 
 
-@dataclass(frozen=True)
-class _MaxLeverage:
+class _MaxLeverage(Frozen):
     value: float
 
     @staticmethod

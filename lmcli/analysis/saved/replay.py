@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cache
+
+from msgspec import field
+from msgspec.structs import replace
 
 from lmcli.data.blocks import Reading
 from lmcli.data.cells.kinds import Kind
@@ -17,10 +19,10 @@ from lmcli.design.study import Study
 from lmcli.design.time.lags import Lags, find_lags
 from lmcli.design.time.spec import ClockSpec, clock_columns
 from lmcli.formula.syntax import SERIES, Node, calls_in, columns_in
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Replay:
+class Replay(Frozen):
     # Factors of expressions, by name.
     computed: Mapping[str, Node] = field(default_factory=dict)
     # The columns whose labels conditions compare.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from dataclasses import dataclass, replace
+
+from msgspec.structs import replace
 
 from lmcli.analysis.fit import FitResult, summarize
 from lmcli.analysis.fitting import fit_models
@@ -23,26 +24,24 @@ from lmcli.estimators.solution import Solution
 from lmcli.estimators.solver import Solver, solve, solve_without_proof
 from lmcli.formula.spec import SearchSpec
 from lmcli.formula.terms import Formula, Term
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(Frozen):
     steps: list[Step]
     subsets: list[Scored]
     chosen: Scored
     solution: Solution
 
 
-@dataclass(frozen=True)
-class Validation:
+class Validation(Frozen):
     folds: int
     rmse: float
     r_squared: float
     times_chosen: Counter[Term]
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(Frozen):
     candidates: Formula
     search: Search
     validation: Validation | None

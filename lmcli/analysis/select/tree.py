@@ -8,13 +8,14 @@ depth have one shape, so numpy works on thousands at a time.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
 
 import numpy as np
+from msgspec.structs import astuple, replace
 
 from lmcli.analysis.select.space import Space, Subset
 from lmcli.core.types import Bools, Floats, Index, Ints, all_positions
 from lmcli.estimators.likelihood import penalty
+from lmcli.frozen import Frozen
 
 _VALUES_IN_A_BATCH = 2**18
 _SCOUTED_NODES = 400
@@ -40,8 +41,7 @@ class Best:
             self.scores[len(terms)], self.terms[len(terms)] = score, terms
 
 
-@dataclass(frozen=True)
-class _Nodes:
+class _Nodes(Frozen):
     covariance: Floats
     estimates: Floats
     rss: Floats
@@ -52,10 +52,10 @@ class _Nodes:
     doomed: Ints
 
     def __getitem__(self, index: Index) -> _Nodes:
-        return _Nodes(*(getattr(self, each.name)[index] for each in fields(self)))
+        return _Nodes(*(array[index] for array in astuple(self)))
 
     def __add__(self, other: _Nodes) -> _Nodes:
-        return _Nodes(*(np.concatenate([getattr(self, each.name), getattr(other, each.name)]) for each in fields(self)))
+        return _Nodes(*map(np.concatenate, zip(astuple(self), astuple(other))))
 
 
 class Tree:

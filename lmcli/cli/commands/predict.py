@@ -1,9 +1,9 @@
 """lmcli predict"""
 
-from dataclasses import replace
 from functools import partial
 
 import click
+from msgspec.structs import replace
 
 from lmcli.cli.command import Command
 from lmcli.cli.gates import RowCounts

@@ -1,10 +1,10 @@
 """Options that define a model and its errors."""
 
 import csv
-from dataclasses import replace
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from lmcli import limits
 from lmcli.cli.command import JOINER, Several

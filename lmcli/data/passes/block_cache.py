@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar, cast
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from lmcli.data.blocks import Block, Reading
 from lmcli.data.files import DataFile

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import reduce
 from itertools import groupby
 from operator import itemgetter
@@ -14,6 +13,7 @@ from lmcli.data.block_reader import BlockReader
 from lmcli.data.blocks import Block
 from lmcli.data.files import RawChunk, RunStart
 from lmcli.data.passes.cores import usable_cores
+from lmcli.frozen import Frozen
 
 T = TypeVar("T")
 A = TypeVar("A")
@@ -24,8 +24,7 @@ CHUNK_BYTES = 4 * 2**20
 _VALUES_IN_A_BLOCK = 2**20
 
 
-@dataclass(frozen=True)
-class BlockSize:
+class BlockSize(Frozen):
     """How large a pass's blocks are. Passes that cut a file alike can share its parsed blocks."""
 
     # How many values the work makes of a row.
@@ -49,8 +48,7 @@ class BlockSize:
         return reduce(_merge, map(work, block.slices(self.rows)))
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Frozen):
     """What a pass does to one file."""
 
     reader: BlockReader

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
-
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from lmcli.core.types import Ints, Keyed
 from lmcli.data.blocks import Block, Reading
@@ -18,8 +18,7 @@ from lmcli.errors import Notice
 _FILES_SEARCHED_IN_FULL = 12
 
 
-@dataclass
-class Screening:
+class Screening(Struct):
     # By the name of each file.
     excerpts: Keyed = field(default_factory=Keyed)
     extremes: Extremes | None = None

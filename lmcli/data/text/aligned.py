@@ -1,9 +1,9 @@
 """Columns aligned by runs of spaces or tabs, which are read as if one space stood for each run."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.data.text.records import Chunk, quoted_bytes
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,13 +12,13 @@ from lmcli import limits
 from lmcli.core.types import Bools, Bytes, Ints
 from lmcli.data.text.plain_tabs import requoted, stray_quotes, without_quotes
 from lmcli.errors import DataError
+from lmcli.frozen import Frozen
 
 _QUOTE, _LF, _CR = b'"\n\r'
 _TAIL = 4096
 
 
-@dataclass(frozen=True)
-class Chunk:
+class Chunk(Frozen):
     """Whole records."""
 
     data: bytearray

@@ -1,12 +1,12 @@
 """A sheet of a workbook, as a table that follows the rules for text. Its lines are the sheet's row numbers."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from lmcli.data import arrow
 from lmcli.data.files import RunStart

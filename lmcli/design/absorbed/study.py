@@ -9,11 +9,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from itertools import combinations
 
 import numpy as np
+from msgspec.structs import asdict, replace
 
 from lmcli import limits
 from lmcli.core.double_double import DoubleDouble
@@ -32,10 +32,10 @@ from lmcli.design.level_sums import LevelAccumulator, LevelSums
 from lmcli.design.recipe import Grouping
 from lmcli.design.study import Study
 from lmcli.errors import DataError, listed
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True, kw_only=True)
-class AbsorbedStudy(Study):
+class AbsorbedStudy(Study, kw_only=True):
     """Its `sums` still count the singletons, which its frames leave out."""
 
     within: Outcomes[WithinProducts]
@@ -71,7 +71,7 @@ def absorb(study: Study) -> AbsorbedStudy:
         plain = plain.then(lambda group, _: again[group] if group not in emptied else _no_rows(terms))
         totals = _level_sums(study, plain)
     within = plain.then(lambda group, sums: _within(study, sums, totals.pop(group), every_row.done[group].n - sums.n))
-    return AbsorbedStudy(**vars(study), within=within)
+    return AbsorbedStudy(**asdict(study), within=within)
 
 
 def _level_sums(study: Study, plain: Outcomes[CrossProducts]) -> dict[Cell, LevelSums]:
@@ -137,7 +137,7 @@ def _within(study: Study, plain: CrossProducts, total: LevelSums, singletons: in
     effects, explained = equations.solve(sums, plain.rounded.diagonal())
     graph = LevelGraph(sizes, {pair: Components.of(table) for pair, table in tables.items()})
     within = WithinBasis(basis.recipe, basis.centring, basis.cells, total.levels, effects, leverage)
-    kept = {field.name: getattr(plain, field.name) for field in fields(plain)}
+    kept = asdict(plain)
     kept |= {"basis": within, "gram": plain.rounded - explained}
     return WithinProducts(**kept, plain=plain, absorption=Absorption(graph, equations, singletons))
 
@@ -157,8 +157,7 @@ def _check_size(study: Study, levels: int, columns: int) -> None:
         )
 
 
-@dataclass(frozen=True)
-class _ExactSums:
+class _ExactSums(Frozen):
     """Of the rows within the levels: their cross-products, and the little that they still add up to in each level."""
 
     products: GroupedSums

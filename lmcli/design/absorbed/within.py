@@ -6,7 +6,6 @@ By the Frisch-Waugh-Lovell theorem, least squares on these gives the slopes and 
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
 
@@ -23,13 +22,13 @@ from lmcli.design.cross_products import CrossProducts
 from lmcli.design.frame import ModelFrame
 from lmcli.design.level_sums import LevelSums
 from lmcli.design.recipe import Grouping
+from lmcli.frozen import Frozen
 
 # Of a column's length within the levels: how far the iterative solution of A may leave it off.
 _SOLVER_NOISE = 1e-11
 
 
-@dataclass(frozen=True, kw_only=True)
-class WithinRows(BasisRows):
+class WithinRows(BasisRows, kw_only=True):
     """Taking off the levels' fit fills in the sparse part, which `cells` holds. `codes` has each term's levels."""
 
     cells: Floats
@@ -54,8 +53,7 @@ class WithinRows(BasisRows):
         return self.leverage.between(*([codes[rows] for codes in self.codes] for rows in (left, right)))
 
 
-@dataclass(frozen=True, eq=False)
-class WithinBasis(Basis):
+class WithinBasis(Basis, eq=False):
     is_within: ClassVar[bool] = True
 
     # For each absorbed term: its levels, and its part of A, (levels, basis).
@@ -86,8 +84,7 @@ class WithinBasis(Basis):
         return within
 
 
-@dataclass(frozen=True)
-class Absorption:
+class Absorption(Frozen):
     """Of one group's rows."""
 
     graph: LevelGraph
@@ -95,11 +92,10 @@ class Absorption:
     singletons: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class WithinProducts(CrossProducts):
+class WithinProducts(CrossProducts, kw_only=True):
     """Sizes are those of the `plain` sums. So a solution is judged by how much the levels cancelled too."""
 
-    basis: WithinBasis = field(kw_only=False)
+    basis: WithinBasis
     plain: CrossProducts
     absorption: Absorption
 

@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from lmcli import limits
 from lmcli.data.dataset import Dataset

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec import field
+from msgspec.structs import replace
 
 from lmcli.core.factors import Levels, crossed
 from lmcli.core.types import Floats
@@ -18,6 +19,7 @@ from lmcli.errors import DataError
 from lmcli.formula.arithmetic import operate
 from lmcli.formula.inputs import is_lagged_column, may_compare_labels, operands
 from lmcli.formula.syntax import Literal, Name, Node, Text, columns_in, operator_of
+from lmcli.frozen import Frozen
 
 # Gives the value of a lagged column in each row of a block.
 Lagged = Callable[[Node, Block], Floats]
@@ -27,8 +29,7 @@ _COUNTED_RANGE = 10_000
 LONG_ID = 2**53
 
 
-@dataclass(frozen=True)
-class Derivation:
+class Derivation(Frozen):
     # The numeric columns of the blocks that it is given.
     columns: tuple[str, ...]
     # Those of the blocks that it makes, by label. Then the factors that it adds.

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lmcli.core.splines import quantile_knots
 from lmcli.core.types import Cell, Floats, Keyed
@@ -15,6 +16,7 @@ from lmcli.data.passes.jobs import BlockSize
 from lmcli.design.frame import FrameBuilder
 from lmcli.formula.learned import Learned, learners_in, spline_columns
 from lmcli.formula.syntax import Call
+from lmcli.frozen import Frozen
 
 
 def with_learned(data: Dataset, frames: FrameBuilder, size: BlockSize) -> FrameBuilder:
@@ -44,8 +46,7 @@ def _summaries(arguments: FrameBuilder, calls: list[Call], block: Block) -> Keye
     return Keyed((group, Keyed(zip(calls, map(summary, calls, frame.values)))) for group, frame in groups)
 
 
-@dataclass(frozen=True)
-class _Moments:
+class _Moments(Frozen):
     count: int
     mean: float
     # Of the differences from the mean.
@@ -70,8 +71,7 @@ class _Moments:
         return np.array([self.mean, sd if sd < np.inf else np.nan] if call.function == "scale" else [self.mean])
 
 
-@dataclass
-class _Values:
+class _Values(Struct):
     """Exact quantiles need them all."""
 
     parts: list[Floats]

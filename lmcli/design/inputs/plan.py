@@ -1,7 +1,8 @@
 """Which columns some formulas need, and whether each is read as numbers, as dates or as a factor."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from lmcli.data.cells.kinds import Kind
 from lmcli.data.dataset import Dataset

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli import limits
 from lmcli.core.factors import Cells, Levels
@@ -22,10 +22,10 @@ from lmcli.design.inputs.derivation import Derivation, Lagged
 from lmcli.design.inputs.needs import ColumnTypes, plan_reading
 from lmcli.errors import DataError, listed, quoted
 from lmcli.formula.syntax import Node
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True, eq=False)
-class Where:
+class Where(Frozen, eq=False):
     condition: Node
     reading: Reading
     derivation: Derivation

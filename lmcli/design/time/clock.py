@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from lmcli.core.factors import Levels
@@ -22,6 +22,7 @@ from lmcli.data.files import DataFile
 from lmcli.design.time.spec import ClockSpec
 from lmcli.design.time.steps import DateStep, date_text
 from lmcli.errors import DataError, UsageError, listed, quoted
+from lmcli.frozen import Frozen
 
 LINES_IN_A_FILE = 2**40
 _ROWS_AT_ONCE = 2**16
@@ -29,8 +30,7 @@ _ROWS_AT_ONCE = 2**16
 Number = TypeVar("Number", bound=np.number)
 
 
-@dataclass(frozen=True)
-class BlockTimes:
+class BlockTimes(Frozen):
     """What a block tells the clock, of its rows that have a unit and a time."""
 
     file: str
@@ -55,8 +55,7 @@ class BlockTimes:
         return BlockTimes(block.file.input.name, block.lines[rows], labels, units.astype(np.int32), times), rows
 
 
-@dataclass(frozen=True, eq=False)
-class Clock:
+class Clock(Frozen, eq=False):
     spec: ClockSpec
     files: dict[str, int]
     # For each row, in the order of the files: its file and line as one number, its unit's code, and its time.

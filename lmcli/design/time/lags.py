@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.core.factors import Levels
 from lmcli.core.types import Floats, Listed
@@ -28,6 +28,7 @@ from lmcli.errors import Notice, listed, quoted
 from lmcli.formula.inputs import is_lagged_column, operands, periods
 from lmcli.formula.spec import levels_text
 from lmcli.formula.syntax import Call, Node
+from lmcli.frozen import Frozen
 
 
 def stamps_of(spec: ClockSpec, derivation: Derivation, scratch: Scratch, block: Block) -> Listed[Kept[BlockTimes]]:
@@ -41,8 +42,7 @@ def _times(spec: ClockSpec, derivation: Derivation, block: Block) -> Floats | Le
     return block.factors[spec.time] if spec.time else None
 
 
-@dataclass(frozen=True, eq=False)
-class Lags:
+class Lags(Frozen, eq=False):
     clock: Clock
     # Of each lagged column, in the clock's rows. A last NaN is for rows that the clock lacks.
     values: Mapping[Node, Floats]

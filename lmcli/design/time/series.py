@@ -6,11 +6,11 @@ Each block's rows are sorted and set aside. A stretch of the whole order then ta
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Mapping
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.core.factors import Levels
 from lmcli.core.types import Cell, Floats, Ints, Keyed, Listed, M
@@ -22,6 +22,7 @@ from lmcli.data.passes.scratch import Kept, Scratch
 from lmcli.design.frame import FrameBuilder, ModelFrame
 from lmcli.design.study import Study
 from lmcli.design.time.clock import Clock
+from lmcli.frozen import Frozen
 
 # Places in the order: of a stretch's first row, of its first that is not repeated, and of its end.
 _Bounds = tuple[int, int, int]
@@ -30,7 +31,6 @@ _Bounds = tuple[int, int, int]
 _MOST_SCATTERED = 128
 
 
-@dataclass(frozen=True)
 class Series(ModelFrame):
     """Rows in order of unit and time."""
 
@@ -55,8 +55,7 @@ class Series(ModelFrame):
         )
 
 
-@dataclass(frozen=True)
-class _Part:
+class _Part(Frozen):
     """A block's rows, sorted."""
 
     file: DataFile

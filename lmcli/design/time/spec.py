@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from lmcli.formula.syntax import Name, Node
+from lmcli.frozen import Frozen
 
 if TYPE_CHECKING:
     from lmcli.design.time.steps import DateStep
 
 
-@dataclass(frozen=True)
-class ClockSpec:
+class ClockSpec(Frozen):
     time: str | None = None
     unit: str | None = None
     # Each group has series of its own.

@@ -7,7 +7,6 @@ and the leverage h = q'q + z'Σz. Deleting it lowers the effects by q e/(1 - h),
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -19,6 +18,7 @@ from lmcli.design.frame import ModelFrame
 from lmcli.estimators.mixed.held_rows import HeldRows, Stretch, places_of, with_previous
 from lmcli.estimators.projection import ProjectedRows, RowProjector
 from lmcli.estimators.rows import RowModel, Rows, rounded_to_one
+from lmcli.frozen import Frozen
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -102,8 +102,7 @@ class ConditionalRows:
         return _Lookup(projector, solution.residual_in_basis, files, len(table()), sorted_tables)
 
 
-@dataclass(frozen=True)
-class _Sorted:
+class _Sorted(Frozen):
     """A stretch's first and last places; all of them, rising, with each one's position; and its table."""
 
     first: int
@@ -112,7 +111,6 @@ class _Sorted:
     table: Kept[Floats]
 
 
-@dataclass(frozen=True)
 class _Lookup(RowModel):
     files: list[str]
     height: int

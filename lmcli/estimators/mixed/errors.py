@@ -7,11 +7,11 @@ every grouping.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, repeat
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.core.types import Floats, Ints
 from lmcli.design.recipe import Grouping
@@ -21,10 +21,10 @@ from lmcli.estimators.mixed.held_rows import HeldRows
 from lmcli.estimators.mixed.parameters import Theta
 from lmcli.estimators.mixed.spread import Spread
 from lmcli.estimators.mixed.variance_functions import VarianceFunction
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class ErrorStructure:
+class ErrorStructure(Frozen):
     """Its blocks of θ are the variance function's and then the correlation's, where it has them."""
 
     rows: HeldRows

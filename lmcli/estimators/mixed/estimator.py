@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli import limits
 from lmcli.core.outcomes import Outcomes
@@ -29,6 +29,7 @@ from lmcli.estimators.mixed.parameters import Theta
 from lmcli.estimators.model import FittedModel
 from lmcli.estimators.ols import OLS
 from lmcli.estimators.solution import Solution
+from lmcli.frozen import Frozen
 
 _MOST_REWEIGHTINGS = 100
 
@@ -57,8 +58,7 @@ def mixed(study: Study, solutions: Outcomes[Sequence[Solution]], method: str) ->
     return mixed_designs.then(fitted)
 
 
-@dataclass(frozen=True)
-class _Fitter:
+class _Fitter(Frozen):
     study: Study
     method: str
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from lmcli.core.types import Cell, Floats, Ints, Listed, M
@@ -18,6 +18,7 @@ from lmcli.design.study import Study
 from lmcli.design.time.clock import LINES_IN_A_FILE
 from lmcli.design.time.series import Series, revisit_by_unit
 from lmcli.estimators.mixed.columns import ModelColumns
+from lmcli.frozen import Frozen
 
 T = TypeVar("T")
 Array = TypeVar("Array", bound=NDArray[Any])
@@ -28,8 +29,7 @@ _LEAST_VALUES = 2**16
 _LEAST_BATCH = 2**19
 
 
-@dataclass(frozen=True)
-class Stretch:
+class Stretch(Frozen):
     """Consecutive rows, along the last axis of each array."""
 
     # Times the roots of the weights: each grouping's columns of Z, and then A.
@@ -47,11 +47,10 @@ class Stretch:
 
     @staticmethod
     def joined(parts: list[Stretch]) -> Stretch:
-        return Stretch(*(np.concatenate(arrays, axis=-1) for arrays in zip(*(vars(part).values() for part in parts))))
+        return Stretch(*(np.concatenate(arrays, axis=-1) for arrays in zip(*map(astuple, parts))))
 
 
-@dataclass(frozen=True)
-class Holding:
+class Holding(Frozen):
     """How a pass orders and cuts the rows. Two passes by the same one give the same stretches."""
 
     width: int
@@ -64,15 +63,13 @@ class Holding:
         return study.revisit(work, width=self.width)
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(Frozen):
     size: int
     rows: Kept[Stretch]
     levels: Kept[list[tuple[Dictionary, Ints]]]
 
 
-@dataclass(frozen=True)
-class RowCollector:
+class RowCollector(Frozen):
     """Keeps what the model needs of a block's rows."""
 
     scratch: Scratch
@@ -122,8 +119,7 @@ class RowCollector:
         return Spool([self.scratch.keep(join(list(Spool(its)))) if its[1:] else its[0] for its in groups])
 
 
-@dataclass(frozen=True)
-class HeldRows:
+class HeldRows(Frozen):
     """Its spools, and any that are made from them, have a piece for each stretch."""
 
     holding: Holding

@@ -6,7 +6,6 @@ second part is the error in b that the level's effects do not make up for. A new
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,13 +15,13 @@ from lmcli.data.dictionary import Dictionary
 from lmcli.design.basis import BasisRows
 from lmcli.design.frame import ModelFrame
 from lmcli.design.recipe import Grouping
+from lmcli.frozen import Frozen
 
 if TYPE_CHECKING:
     from lmcli.estimators.mixed.random_effects import RandomEffects
 
 
-@dataclass(frozen=True)
-class RandomPart:
+class RandomPart(Frozen):
     grouping: Grouping
     levels: Dictionary
     # (basis, q): its columns of Z; and Λ.
@@ -30,8 +29,7 @@ class RandomPart:
     factor: Floats
 
 
-@dataclass(frozen=True)
-class LevelContribution:
+class LevelContribution(Frozen):
     """Variances are over σ²."""
 
     shift: Floats
@@ -40,8 +38,7 @@ class LevelContribution:
     is_new: Bools
 
 
-@dataclass(frozen=True)
-class LevelPredictor:
+class LevelPredictor(Frozen):
     parts: list[RandomPart]
     effects: RandomEffects
 

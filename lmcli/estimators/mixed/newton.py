@@ -8,16 +8,17 @@ with many of them the first steps take only its diagonal, and learn the rest fro
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Protocol
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.core.types import Floats
 from lmcli.estimators.mixed.parameters import Theta, moved
 from lmcli.estimators.mixed.profile import Profile
+from lmcli.frozen import Frozen
 
 _FEW_PARAMETERS = 9
 _MOST_STEPS = 100
@@ -27,8 +28,7 @@ _LEAST_DIFFERENCE = 5e-4
 _MOST_ROUNDING = 1e-3
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(Frozen):
     theta: Theta
     profile: Profile
 
@@ -50,8 +50,7 @@ class Criterion(Protocol):
         """Where it has a formula, the Hessian is taken from that."""
 
 
-@dataclass(frozen=True)
-class Derivatives:
+class Derivatives(Frozen):
     centre: Point
     # The length of the differences, and the points that far ahead and behind along each parameter.
     difference: float
@@ -129,8 +128,7 @@ class Derivatives:
         return bool(np.abs(self.step).max() <= min(5e-7 * self.curvatures[0][0], 2e-3))
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(Frozen):
     point: Point
     # The last that could be taken. After a search that converged, they are as good as at the point.
     derivatives: Derivatives | None

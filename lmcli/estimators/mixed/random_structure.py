@@ -6,16 +6,17 @@ search. Λ is √J times the parameter, which makes a variance of 1 about that o
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.core.types import Floats
 from lmcli.estimators.mixed.elimination import LevelProducts, whitener
 from lmcli.estimators.mixed.parameters import Semidefinite, Theta
 from lmcli.formula.random_terms import RandomTerm
 from lmcli.formula.terms import Term
+from lmcli.frozen import Frozen
 
 # With no more levels than this in some grouping, the deviance may have several minima.
 _FEW_LEVELS = 30
@@ -23,8 +24,7 @@ _FEW_LEVELS = 30
 _MANY_EFFECTS = 500
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(Frozen):
     """One random term."""
 
     term: RandomTerm
@@ -81,8 +81,7 @@ class Block:
         )
 
 
-@dataclass(frozen=True)
-class RandomStructure:
+class RandomStructure(Frozen):
     """Its blocks are in the order of θ."""
 
     blocks: list[Block]

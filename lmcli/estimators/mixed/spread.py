@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-
 import numpy as np
+from msgspec import field
 
 from lmcli.core.types import Floats
 from lmcli.design.frame import ModelFrame
 from lmcli.design.recipe import Recipe
 from lmcli.formula.syntax import Node
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Spread:
+class Spread(Frozen):
     """A row's SD, over the root of the model's residual variance, is the product of these."""
 
     scale: float = 1.0

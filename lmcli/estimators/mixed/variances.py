@@ -11,12 +11,12 @@ For a random term ν counts the levels, less the fixed columns that compete for 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.core.tails import chi2_quantile, normal_quantile
 from lmcli.core.types import Floats
@@ -30,10 +30,10 @@ from lmcli.estimators.mixed.satterthwaite import scaled_gradient
 from lmcli.estimators.mixed.spread import Spread
 from lmcli.estimators.solution import Solution
 from lmcli.formula.terms import Formula
+from lmcli.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Variance:
+class Variance(Frozen):
     variance: float
     # τ and ν
     scale: float
@@ -50,8 +50,7 @@ class Variance:
             return np.sqrt(np.maximum(self.variance + self.scale * (self.df / quantiles - 1), 0)).tolist()
 
 
-@dataclass(frozen=True)
-class Normal:
+class Normal(Frozen):
     """An estimate that is normal on some scale."""
 
     value: float

@@ -1,40 +1,35 @@
 """One step of a repair."""
 
-from dataclasses import dataclass
-
 from lmcli.analysis.diagnose.refit import Refit
 from lmcli.formula.syntax import Node
 from lmcli.formula.terms import Term
+from lmcli.frozen import Frozen
 
 # In BIC: what any repair must gain, and what leaves little doubt.
 LEAST_GAIN = 2.0
 CLEAR_GAIN = 6.0
 
 
-@dataclass(frozen=True)
-class Transform:
+class Transform(Frozen):
     # The new response, if there is one, and the new covariates.
     response: Node | None
     covariates: tuple[Node, ...]
     kind = "transform"
 
 
-@dataclass(frozen=True)
-class Curve:
+class Curve(Frozen):
     covariate: Node
     # square, cubic, spline or factor.
     form: str
     kind = "curve"
 
 
-@dataclass(frozen=True)
-class Product:
+class Product(Frozen):
     term: Term
     kind = "interaction"
 
 
-@dataclass(frozen=True)
-class Variance:
+class Variance(Frozen):
     """The SD follows a factor, a covariate or (None) the fitted values: as a power, or as exp(rate × (x - centre))."""
 
     follows: str | Node | None
@@ -43,29 +38,25 @@ class Variance:
     kind = "variance"
 
 
-@dataclass(frozen=True)
-class SuspectRows:
+class SuspectRows(Frozen):
     # Positions in the sample.
     rows: tuple[int, ...]
     kind = "rows"
 
 
-@dataclass(frozen=True)
-class MissingCodes:
+class MissingCodes(Frozen):
     codes: tuple[float, ...]
     columns: tuple[str, ...]
     kind = "missing_code"
 
 
-@dataclass(frozen=True)
-class RandomEffects:
+class RandomEffects(Frozen):
     group: str
     slope: Node | None
     kind = "grouping"
 
 
-@dataclass(frozen=True)
-class Autoregression:
+class Autoregression(Frozen):
     rho: float
     kind = "autocorrelation"
 
@@ -73,8 +64,7 @@ class Autoregression:
 Change = Transform | Curve | Product | Variance | SuspectRows | MissingCodes | RandomEffects | Autoregression
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Frozen):
     change: Change
     after: Refit
     bic_change: float

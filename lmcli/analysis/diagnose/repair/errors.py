@@ -3,10 +3,10 @@ the coefficients."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose.refit import Refit
 from lmcli.analysis.diagnose.repair.change import Autoregression, Step, Variance

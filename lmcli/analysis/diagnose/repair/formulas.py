@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose.curvature import spline_argument
 from lmcli.analysis.diagnose.refit import Refit

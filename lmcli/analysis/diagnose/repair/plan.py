@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose.repair.change import MissingCodes, Step, SuspectRows
 from lmcli.analysis.diagnose.repair.errors import with_rho
@@ -16,6 +16,7 @@ from lmcli.analysis.diagnose.repair.stage import Stage
 from lmcli.analysis.diagnose.repair.suspect_rows import set_aside
 from lmcli.data.screening.missing_codes import is_telltale
 from lmcli.formula.syntax import Name
+from lmcli.frozen import Frozen
 
 _MOST_STEPS = 3
 _FORESEEN = 10
@@ -23,8 +24,7 @@ _FORESEEN = 10
 _NEAR_ONE = 4
 
 
-@dataclass(frozen=True)
-class Repair:
+class Repair(Frozen):
     steps: list[Step]
     still_failing: list[str]
     still_warning: list[str]

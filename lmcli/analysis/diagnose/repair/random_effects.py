@@ -6,9 +6,9 @@ deviance is n log Σ (e'e - e'Zu) + Σ log |I + DZ'Z|. EM steps find D.
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose.grouping import NO_GROUP, GroupSums
 from lmcli.analysis.diagnose.refit import Refit

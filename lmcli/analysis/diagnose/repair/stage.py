@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from lmcli.analysis.diagnose.checks import Checks
 from lmcli.analysis.diagnose.refit import Refit
@@ -16,6 +16,7 @@ from lmcli.analysis.diagnose.verdicts import GRADES
 from lmcli.core.types import Ints
 from lmcli.formula.spec import Roles
 from lmcli.formula.syntax import Node
+from lmcli.frozen import Frozen
 
 # The checks that a repair of each kind may mend, the plainest cause first.
 MENDS = {
@@ -29,8 +30,7 @@ MENDS = {
 }
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(Frozen):
     fit: Refit
     # Of the user's model these come from all the rows.
     checks: Checks
