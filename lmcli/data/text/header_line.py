@@ -75,13 +75,14 @@ def _likeliest(
     def names_found(top: int, delimiter: str) -> int:
         names = next(split_lines(islice(lines, top, None), delimiter)) or [""]
         names[0] = names[0].removeprefix("# ")
-        # Words of a title are no header.
-        if delimiter == " " != source.delimiter and (top != usual or _evenness(start(top), delimiter) < 1):
-            return -1
-        is_padded = top == usual and "  " in lines[top].strip()
-        if delimiter == ALIGNED != source.delimiter and not is_padded and _evenness(start(top), delimiter) <= 1 / 2:
-            return -1
         return len(hints.intersection(map(folded, names)))
+
+    def is_title(top: int, delimiter: str) -> bool:
+        """Words between spaces are no header, unless rows like them follow."""
+        if delimiter == " " != source.delimiter:
+            return top != usual or _evenness(start(top), delimiter) < 1
+        is_padded = top == usual and "  " in lines[top].strip()
+        return delimiter == ALIGNED != source.delimiter and not is_padded and _evenness(start(top), delimiter) <= 1 / 2
 
     def plainness(choice: tuple[int, str]) -> tuple[bool, float, int]:
         top, delimiter = choice
@@ -94,8 +95,8 @@ def _likeliest(
     lone = ";" if any("," in (each.decimal, each.thousands) for each in spellings) else ","
     choices += [(top, source.delimiter or lone) for top in tops]
     found = {choice: names_found(*choice) for choice in choices}
-    most = max(found.values())
-    best = [choice for choice in found if found[choice] == most]
+    most = next(found[choice] for choice in sorted(found, key=found.__getitem__, reverse=True) if not is_title(*choice))
+    best = [choice for choice in found if found[choice] == most and not is_title(*choice)]
     return max(best, key=plainness) if len(best) > 1 else best[0]
 
 
