@@ -36,6 +36,10 @@ def bytes_of(text: pa.Array) -> tuple[Bytes, Ints]:
     return np.frombuffer(text.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
 
 
+def holds_numbers(batch: pa.RecordBatch) -> bool:
+    return all(kind == NUMBERS for kind in batch.schema.types)
+
+
 def matrix_of(batch: pa.RecordBatch) -> Floats:
     """One row for each column, with NaN for null."""
     return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False)).T

@@ -90,19 +90,20 @@ class BlockReader:
         if self.file.marks.is_disputed and (stray := next(self.marked(chunk, self._reading.numbers), None)):
             raise self._doubt(stray)
         batch = piece.batch.select(range(len(self._numbers)))
-        if set(batch.schema.types) == {arrow.NUMBERS}:
+        if are_typed := arrow.holds_numbers(batch):
             values = arrow.matrix_of(batch)
             gaps = values.size - int(np.count_nonzero(np.isfinite(values)))
             if gaps and self._has_strange_gaps(batch, values, gaps):
                 batch = self._parse(chunk, dict.fromkeys(self._numbers, arrow.TEXT)).batch
-        if from_text := set(batch.schema.types) != {arrow.NUMBERS}:
+                are_typed = False
+        if not are_typed:
             columns = zip(self._reading.numbers, batch.columns)
             values = np.array([self._from_text(name, column, piece.lines) for name, column in columns])
             gaps = int(np.count_nonzero(np.isnan(values)))
         if self._sentinels:
             values = np.where(np.isin(values, self._sentinels), np.nan, values)
         if self._reading.checks_guesses:
-            self._check_padding(chunk, values, piece.lines, from_text)
+            self._check_padding(chunk, values, piece.lines, not are_typed)
         return values, bool(gaps or self._sentinels)
 
     def _has_strange_gaps(self, batch: pa.RecordBatch, values: Floats, gaps: int) -> bool:

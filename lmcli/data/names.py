@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from lmcli.data.cells.looks import clean, is_number_text, is_utf8, not_utf8
 from lmcli.errors import DataError, listed, quoted
@@ -13,6 +14,7 @@ _EXPRESSION = re.compile(r"\w+(\(\w+\)|(:\w+)+)")
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+")
 
 
+@lru_cache(maxsize=2**14)
 def folded(name: str) -> str:
     return clean(name).casefold()
 

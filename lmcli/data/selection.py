@@ -44,7 +44,7 @@ class _SelectingReader(BlockReader):
         if not (self._numbers and len(piece.lines)):
             return None
         batch = piece.batch.select(list(map(str, self._numbers[screened(len(self._numbers))])))
-        if set(batch.schema.types) != {arrow.NUMBERS}:
+        if not arrow.holds_numbers(batch):
             return None
         values = arrow.matrix_of(batch)
         gaps = ~np.isfinite(values) | np.isin(values, self._sentinels)

@@ -60,6 +60,8 @@ class Design:
             self._working.add(other)
         self.expansions = self._working.expansions
         self.matrix = Combinations(self._working.in_basis, len(basis))
+        # Each group of --by asks for the same ones.
+        self._overlaps: dict[tuple[int, ...], Combinations] = {}
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -129,7 +131,9 @@ class Design:
 
     def overlap(self, columns: Ints | list[int]) -> Combinations:
         """(p, columns): what must be added to these working columns to make them raw again."""
-        return Combinations([self._working.overlaps[at] for at in columns], len(self))
+        if (key := tuple(columns)) not in self._overlaps:
+            self._overlaps[key] = Combinations([self._working.overlaps[at] for at in columns], len(self))
+        return self._overlaps[key]
 
     @property
     def overlap_between_terms(self) -> Combinations:

@@ -26,7 +26,7 @@ Pair = tuple[Grouping, Grouping]
 # Values of the rows: a matrix, or a list of its rows.
 Values = Floats | Sequence[Floats]
 
-_LEAST_BATCH = 2**23
+_LEAST_BATCH = 2**22
 # Arrow addresses an array of text with 31 bits, and a batch may hold as much again.
 _MOST_LABEL_BYTES = 2**29
 

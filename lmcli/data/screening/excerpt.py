@@ -65,7 +65,7 @@ class Excerpt(Frozen):
             running[1] -= gaps.searchsorted(starts + ends) - gaps.searchsorted(starts)
         is_used = np.greater(used.searchsorted(kept, "right"), used.searchsorted(kept))
         return Excerpt(
-            block.lines[kept], kept, is_used, sizes[kept], values[:, kept], running[..., :-1],
+            block.lines[kept], kept, is_used, sizes[kept], values.take(kept, 1), running[..., :-1],
             rows, running[..., -1:], cutoff, first_line,
         )  # fmt: skip
 

@@ -195,7 +195,7 @@ class DelimitedFile:
 
 def _has_empty_row(batch: pa.RecordBatch) -> bool:
     """Whether some row is empty in every column read, as a blank line would be."""
-    if any(column.type == arrow.NUMBERS and not column.null_count for column in batch.columns):
+    if any(column.type == arrow.NUMBERS and not column.null_count for column in batch.itercolumns()):
         return False
     empty = np.ones(batch.num_rows, dtype=bool)
     for column in batch.columns:

@@ -18,6 +18,7 @@ from lmcli.errors import DataError
 from lmcli.frozen import Frozen
 
 _SAMPLE_LINES = 100
+_FIRST_BYTES = 2**15
 _SAMPLE_BYTES = 2**17
 _FOREIGN = {b"%PDF-": "a PDF document", b"SQLite format": "a database"}
 
@@ -71,7 +72,7 @@ def _first_lines(file: Input, skip: int) -> tuple[int, list[bytes]]:
     """The bytes in the lines to skip, and some of the lines that follow."""
     skipped, left = 0, skip
     with file.text() as (stream, _):
-        more = head = stream.read(_SAMPLE_BYTES)
+        more = head = stream.read(_FIRST_BYTES)
         _check_is_text(file.name, head)
         while True:
             lines = head.splitlines(keepends=True)
@@ -87,7 +88,7 @@ def _first_lines(file: Input, skip: int) -> tuple[int, list[bytes]]:
                 return skipped, whole
             if len(lines[-1]) > limits.RECORD_BYTES:
                 raise overlong(file.name, skip - left + len(whole) + 1)
-            more = stream.read(max(len(head), _SAMPLE_BYTES))
+            more = stream.read(max(len(head), _SAMPLE_BYTES - len(head)))
             head += more
 
 
