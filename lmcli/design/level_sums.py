@@ -119,14 +119,20 @@ def _added_up(
     """The sum of the tables, each with new numbers for its rows and, if they are given, its columns."""
     from scipy.sparse import csr_array
 
-    values, end = np.concatenate([table.data for table in tables]), 0
-    places = np.empty(len(values), dtype=np.int32)
-    for at, table in enumerate(tables):
-        places[end : (end := end + table.nnz)] = table.indices if columns is None else columns[at].take(table.indices)
+    places = (table.indices if columns is None else columns[at].take(table.indices) for at, table in enumerate(tables))
+    if sum(table.nnz for table in tables) > shape[0] * shape[1]:
+        sums, is_occupied = np.zeros(shape[0] * shape[1]), np.zeros(shape[0] * shape[1], dtype=bool)
+        for table, its_rows, its_places in zip(tables, rows, places):
+            cells = (its_rows.astype(np.intp) * shape[1]).repeat(np.diff(table.indptr))
+            cells += its_places
+            np.add.at(sums, cells, table.data)
+            is_occupied[cells] = True
+        return _in_cells([sums[is_occupied]], np.flatnonzero(is_occupied), shape)[0]
     targets, lengths = np.concatenate(rows), np.concatenate([np.diff(table.indptr) for table in tables])
-    if len(values) > 2 * shape[0] * shape[1]:
-        return _tables([values], targets.repeat(lengths).astype(np.intp), places, shape)[0]
-    stacked = csr_array((values, places, _starts(lengths)), shape=(len(targets), shape[1]))
+    stacked = csr_array(
+        (np.concatenate([table.data for table in tables]), np.concatenate(list(places)), _starts(lengths)),
+        shape=(len(targets), shape[1]),
+    )
     if (targets[1:] < targets[:-1]).any():
         stacked = stacked[targets.argsort(kind="stable")]
     # Rows with one target are now neighbours, and so can be read as one.
@@ -141,8 +147,6 @@ def _starts(lengths: Ints | Floats) -> Ints:
 
 def _tables(values: Values, rows: Ints, columns: Ints, shape: tuple[int, int]) -> list[csr_array]:
     """They all hold the same cells, even where a sum is 0."""
-    from scipy.sparse import csr_array
-
     cells = rows * shape[1] + columns
     if shape[0] * shape[1] > 8 * len(cells):
         occupied, cells = np.unique(cells, return_inverse=True)
@@ -150,9 +154,16 @@ def _tables(values: Values, rows: Ints, columns: Ints, shape: tuple[int, int]) -
     else:
         occupied = np.flatnonzero(np.bincount(cells))
         totals = [np.bincount(cells, each)[occupied] for each in values]
-    rows, columns = np.divmod(occupied, shape[1])
-    layout = columns.astype(np.int32), _starts(np.bincount(rows, minlength=shape[0]))
-    return [csr_array((each, *layout), shape=shape) for each in totals]
+    return _in_cells(totals, occupied, shape)
+
+
+def _in_cells(values: Values, occupied: Ints, shape: tuple[int, int]) -> list[csr_array]:
+    """The occupied cells are in order, and are numbered along each row in turn."""
+    from scipy.sparse import csr_array
+
+    starts = occupied.searchsorted(np.arange(shape[0] + 1) * shape[1])
+    layout = (occupied % shape[1]).astype(np.int32), starts.astype(np.int32)
+    return [csr_array((each, *layout), shape=shape) for each in values]
 
 
 def _check_size(grouping: Grouping, levels: Dictionary) -> None:
