@@ -1,6 +1,6 @@
 """Contrasts, figures and tables."""
 
-from workloads import CORE, FIT, FLOOR, JSON, SAVE, Workload, r, record
+from workloads import FIT, FLOOR, JSON, SAVE, Workload, r, record
 
 # emmeans simulates its critical value to three digits, so the intervals are worked out but not compared.
 _DUNNETT = (
@@ -16,6 +16,6 @@ ALL = [
         {"fread + emmeans": r(_DUNNETT)},
         record("pairs", "contrast", "h1 - h0", "estimate", "std_error"),
     ),
-    Workload("fit --plot, 2M x 20", "tall.csv", f"{FIT} --plot {{scratch}}/effects.png", baseline=CORE[1].name),
+    Workload("fit --plot, 2M x 20", "tall.csv", f"{FIT} --plot {{scratch}}/effects.png", baseline="fit 2M x 20"),
     Workload("start table", "tiny.csv", "lmcli table {scratch}/model.json", answer=None, baseline=FLOOR, prepare=SAVE),
 ]

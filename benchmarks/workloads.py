@@ -164,7 +164,7 @@ MODELS = [
         "wide.csv",
         f"{FIT} -x . 'I(x1 + x2)'",
         lm("y ~ . + I(x1 + x2)"),
-        baseline=CORE[2].name,
+        baseline="fit 50,000 x 500",
     ),
 ]
 
@@ -188,9 +188,15 @@ COMMANDS = [
         "factors.csv",
         f"lmcli anova {{data}} {JSON} -y y -x g",
         answer=None,
-        baseline=CORE[3].name,
+        baseline="fit 1M x 5, factors of 200 and 20",
     ),
-    Workload("select --cv 10", "select.csv", f"{SELECT} --cv 10", answer=summary("rss"), baseline=CORE[6].name),
+    Workload(
+        "select --cv 10",
+        "select.csv",
+        f"{SELECT} --cv 10",
+        answer=summary("rss"),
+        baseline="select stepwise, 100,000 x 40",
+    ),
     Workload(
         "fit --by, 1,000 groups in 1M rows",
         "levels.csv",
