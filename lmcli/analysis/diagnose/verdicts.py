@@ -109,7 +109,7 @@ def variance(statistics: Sequence[Statistic]) -> Verdict:
 
 
 def autocorrelation(statistics: Sequence[Statistic]) -> Verdict:
-    reason = "too few rows are one period apart" if statistics else "add --ordered if rows are in time order"
+    reason = "too few rows are one period apart" if statistics else "add --time or --ordered if rows follow in time"
     return _of_tests(statistics, _NEIGHBOUR_CORRELATION, reason)
 
 
