@@ -1,7 +1,8 @@
 """Operators bind as they do in R: `?Syntax`."""
 
+import numpy as np
 import pytest
-from helpers import DATA, lmcli, table
+from helpers import DATA, answer, close, column, lmcli, table
 
 from lmcli.formula.parser import Parser, parse
 from lmcli.formula.syntax import Call, Chain, Text
@@ -41,3 +42,17 @@ def test_a_malformed_condition_is_pointed_at(term, remedy):
 
 def test_a_column_may_be_called_in():
     assert lmcli("fit -f 'y ~ in'", stdin=table(**{"y": [1, 2, 4], "in": [1, 2, 3]})).status == 0
+
+
+def test_pi_is_the_number_in_an_angle_unless_it_is_a_column():
+    t = np.arange(12.0)
+    y, wave = t**2 % 7, np.sin(np.pi * t / 6)
+    slope = np.polyfit(wave, y, 1)[0]
+    fitted = answer("fit -f 'y ~ sin(2*pi*t/12)' --save model.json", stdin=table(y=y, t=t))
+    assert fitted["coefficients"][1]["estimate"] == close(slope)
+    # The model keeps the number, whatever columns new rows have.
+    rows = answer("predict model.json", stdin=table(t=t, pi=y))["rows"]
+    assert column(rows, "fitted") == close(np.polyval(np.polyfit(wave, y, 1), wave))
+    of_column = answer("fit -y y -x 'sin(pi)'", stdin=table(y=y, pi=np.pi * t / 6))
+    assert of_column["coefficients"][1]["estimate"] == close(slope)
+    assert "no column 'pi'" in lmcli("fit -y y -x 'I(t - pi)'", stdin=table(y=y, t=t)).err

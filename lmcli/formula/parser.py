@@ -1,5 +1,6 @@
 """Text to expressions, with R's operator precedence. Formulas, conditions and hypotheses share the grammar."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
@@ -35,9 +36,13 @@ _HINTS = {
 
 
 class Parser:
-    """Reads expressions from a text. `atoms` are names that may hold any character, unquoted."""
+    """Reads expressions from a text. `atoms` are names that may hold any character, unquoted.
 
-    def __init__(self, text: str, spell: Callable[[str], str] = str, atoms: Collection[str] = ()) -> None:
+    With `knows_pi`, pi is the number inside sin and cos. Elsewhere it more likely means a column, such as inflation."""
+
+    def __init__(
+        self, text: str, spell: Callable[[str], str] = str, atoms: Collection[str] = (), knows_pi: bool = False
+    ) -> None:
         if len(text) > limits.FORMULA_CHARACTERS:
             raise UsageError(
                 f"the formula is longer than the limit of {limits.FORMULA_CHARACTERS:,} characters",
@@ -48,6 +53,8 @@ class Parser:
         self._tokens = self._tokenize(sorted(atoms, key=len, reverse=True))
         self._next = next(self._tokens)
         self._depth = 0
+        self._knows_pi = knows_pi
+        self._open_calls: list[str] = []
 
     def accept(self, *operators: str) -> str:
         """Takes the next token if it is one of these operators."""
@@ -122,10 +129,14 @@ class Parser:
                 hint = f"The functions are {', '.join(ALL_FUNCTIONS)}"
                 raise self._error(f"unknown function {quoted(token.text)}", token.start, hint)
             return self._call(token.text)
+        if token[:2] == ("word", "pi") and self._knows_pi and {"sin", "cos"}.intersection(self._open_calls):
+            return Literal(repr(math.pi))
         return Name(self._spell(token.text))
 
     def _call(self, function: str) -> Call:
+        self._open_calls.append(function)
         arguments = [self.expression()]
+        self._open_calls.pop()
         if function in ("poly", "ns"):
             self.expect(",", f"Give the {_SECOND_ARGUMENTS[function]}, as in {function}(x, 3)")
         if function in ("poly", "ns") or (function == "lag" and self.accept(",")):
@@ -174,8 +185,8 @@ def _stands_at(atom: str, text: str, at: int) -> bool:
     return text.startswith(atom, at) and not re.fullmatch(r"[\w.][\w.]", atom[-1:] + text[end : end + 1])
 
 
-def parse(text: str, spell: Callable[[str], str] = str) -> Node:
-    parser = Parser(text, spell)
+def parse(text: str, spell: Callable[[str], str] = str, knows_pi: bool = False) -> Node:
+    parser = Parser(text, spell, knows_pi=knows_pi)
     node = parser.expression()
     parser.finish()
     return node

@@ -101,7 +101,7 @@ def _iv(text: str, data: Dataset) -> tuple[Node, Node]:
 def _split(formula: str, hint: str, data: Dataset) -> tuple[Node, Node]:
     # A fault of syntax is reported before any unknown name.
     for spell in (str, data.spell):
-        parser = Parser(formula, spell)
+        parser = Parser(formula, spell, knows_pi="pi" not in data.header)
         response = parser.expression()
         parser.expect("~", hint)
         right = parser.formula()
@@ -125,7 +125,7 @@ def expression_of(text: str, data: Dataset) -> Node:
         return Name(data.spell(text))
     try:
         _check_quotes(parse(text), data)
-        return parse(text, data.spell)
+        return parse(text, data.spell, knows_pi="pi" not in data.header)
     except LmcliError:
         if not re.search("[=<>]", text) and any(
             not PLAIN_NAME.fullmatch(name) for name in data.header.nearest(text, cutoff=0.75)
