@@ -150,7 +150,7 @@ def _tables(values: Values, rows: Ints, columns: Ints, shape: tuple[int, int]) -
     cells = rows * shape[1] + columns
     if shape[0] * shape[1] > 8 * len(cells):
         occupied, cells = np.unique(cells, return_inverse=True)
-        totals = [np.bincount(cells, each) for each in values]
+        totals: list[np.ndarray] = [np.bincount(cells, each) for each in values]
     else:
         occupied = np.flatnonzero(np.bincount(cells))
         totals = [np.bincount(cells, each)[occupied] for each in values]

@@ -15,6 +15,7 @@ from lmcli.estimators.mixed.parameters import Theta
 from lmcli.estimators.mixed.profile import Profile
 from lmcli.estimators.mixed.random_structure import RandomStructure
 from lmcli.estimators.mixed.unstructured import Unstructured
+from lmcli.estimators.mixed.variance_functions import ByLevel
 
 
 class Deviance:
@@ -45,12 +46,11 @@ class Deviance:
 
     @property
     def gradient(self) -> Callable[[Point], Floats] | None:
-        """Only an unstructured covariance alone has one. It has the most parameters by far."""
-        errors = self.errors
-        if not errors or errors.variance or self.random.blocks or not isinstance(errors.correlation, Unstructured):
-            return None
-        correlation = errors.correlation
-        return lambda point: correlation.gradient(point.theta[0].value, point.profile.slope_factor)
+        """The two structures that can have hundreds of parameters have one, where they stand alone."""
+        match self.errors.parts if self.errors and not self.random.blocks else []:
+            case [ByLevel() | Unstructured() as part]:
+                return lambda point: part.gradient(point.theta[0].value, point.profile.slope_factor)
+        return None
 
     def split(self, theta: Theta) -> tuple[Theta, Theta]:
         return theta[: len(self._error_start)], theta[len(self._error_start) :]

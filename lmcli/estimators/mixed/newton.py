@@ -62,13 +62,14 @@ class Derivatives(Frozen):
         """With the whole Hessian, or its diagonal."""
         size, h = sum(block.size for block in centre.theta), max(_LEAST_DIFFERENCE, centre.profile.rounding**0.25 / 2)
         gradient = criterion.gradient
-        axes, pairs = np.eye(size), list(combinations(range(size), 2)) if is_whole and not gradient else []
-        directions = [*axes, *(axes[i] + axes[j] for i, j in pairs)]
-        steps = [sign * h * direction for direction in directions for sign in (1, -1)]
+        pairs = list(combinations(range(size), 2)) if is_whole and not gradient else []
+        # Each moves one or two parameters, ahead or back.
+        steps = [(moving, sign) for moving in [*combinations(range(size), 1), *pairs] for sign in (1, -1)]
         deviances, on_axes = np.zeros(len(steps)), {}
         # In this order neighbours share their first blocks, which cost the most.
-        for at in sorted(range(len(steps)), key=lambda at: [(each != 0, each) for each in steps[at].tolist()]):
-            point = _step(criterion, centre, steps[at])
+        for at in sorted(range(len(steps)), key=lambda at: [(-each, steps[at][1]) for each in steps[at][0]]):
+            moving, sign = steps[at]
+            point = _step(criterion, centre, np.bincount(moving, minlength=size).astype(float) * (sign * h))
             deviances[at] = point.deviance
             if at < 2 * size:
                 on_axes[at] = point

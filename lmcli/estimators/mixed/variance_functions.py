@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property, reduce
 from typing import Protocol
 
 import numpy as np
@@ -59,15 +60,19 @@ class ByLevel:
     def log_det(self, value: Floats) -> float:
         return 2 * float(self.counts @ self._logs(value))
 
+    @cached_property
+    def _sums(self) -> Floats:
+        """(levels, k, k): each level's products of A."""
+        parts = zip(self._codes, self._rows.values)
+        return reduce(np.add, (Cells(self._names, codes).products(each, each) for codes, each in parts))
+
     def summary(self) -> Summary:
-        sums = sum(
-            Cells(self._names, codes).products(each, each) for codes, each in zip(self._codes, self._rows.values)
-        )
+        return lambda value: (np.tensordot(np.exp(-2 * self._logs(value)), self._sums, 1), self.log_det(value))
 
-        def products(value: Floats) -> tuple[Floats, float]:
-            return np.tensordot(np.exp(-2 * self._logs(value)), sums, 1), self.log_det(value)
-
-        return products
+    def gradient(self, value: Floats, factor: Floats) -> Floats:
+        """Of log|R| + tr(F'A'R⁻¹AF)."""
+        squares = np.tensordot(self._sums, factor @ factor.T) * np.exp(-2 * self._logs(value))
+        return np.delete(2 * (self.counts - squares), self._anchor)
 
     def spread(self, value: Floats) -> Spread:
         sds = np.exp(self._logs(value))
