@@ -36,10 +36,10 @@ class Unstructured(Correlation):
 
     def _wide(self, stretches: Iterable[Floats]) -> Iterator[tuple[Ints, Floats]]:
         """Each unit's pattern; and (units, T, c), with zeros for the times that a unit lacks."""
-        for index, slots, columns in zip(self._index, self._slots, stretches):
-            wide = np.zeros((len(index), len(self._names), len(columns)))
-            wide[slots] = columns.T
-            yield index, wide
+        for index, (units, times), columns in zip(self._index, self._slots, stretches):
+            wide = np.zeros((len(index) * len(self._names), len(columns)))
+            wide[units * len(self._names) + times] = columns.T
+            yield index, wide.reshape(len(index), len(self._names), -1)
 
     def _whiteners(self, value: Floats) -> tuple[Floats, Floats]:
         """Each pattern's, and its log|R|."""
@@ -62,8 +62,9 @@ class Unstructured(Correlation):
 
     def whitened(self, value: Floats, stretches: Iterable[Floats]) -> Iterator[tuple[Floats, float]]:
         whiteners, log_dets = self._whiteners(value)
-        for slots, (index, wide) in zip(self._slots, self._wide(stretches)):
-            yield (whiteners[index] @ wide)[slots].T, float(log_dets[index].sum())
+        for (units, times), (index, wide) in zip(self._slots, self._wide(stretches)):
+            whitened = (whiteners.take(index, axis=0) @ wide).reshape(-1, wide.shape[-1])
+            yield whitened.take(units * len(self._names) + times, axis=0).T, float(log_dets[index].sum())
 
     @cached_property
     def _sums(self) -> Floats | None:
