@@ -98,12 +98,10 @@ class DelimitedFile:
 
     def may_be_padded(self, chunk: Chunk) -> bool:
         array = np.frombuffer(chunk.data, np.uint8)
-        starts_field = array[:-1] <= ord('"')
-        starts_field |= array[:-1] == ord(self._layout.delimiter)
-        starts_field &= array[1:] == ord("0")
-        # A chunk ends with a line end, so every zero has a byte after it.
-        after_zeros = np.append(array[np.flatnonzero(starts_field) + 2], array[1:2] if array[0] == ord("0") else [])
-        return bool(((after_zeros >= ord("0")) & (after_zeros <= ord("9"))).any())
+        padded = (array[:-1] == ord("0")) & (array[1:] - ord("0") < 10)
+        # Only at the start of a field.
+        padded[1:] &= (array[:-2] <= ord('"')) | (array[:-2] == ord(self._layout.delimiter))
+        return bool(padded.any())
 
     def _delimited(self, chunk: Chunk) -> Chunk:
         return squeezed(chunk) if self._layout.is_aligned else chunk
