@@ -123,7 +123,9 @@ def test_each_pair_of_a_mixed_model_has_its_own_degrees_of_freedom():
 
 
 def test_a_date_is_held_and_shown_as_a_date():
-    data = table(g=list("ab" * 12), day=(np.datetime64("2024-03-01") + ROWS).astype(str), y=ROWS * 7 % 11)
+    data = table(
+        g=list("ab" * 12), day=(np.datetime64("2024-03-01") + ROWS.astype("m8[D]")).astype(str), y=ROWS * 7 % 11
+    )
     assert "at day = 2024-03-12T12" in lmcli("anova -y y --means g", stdin=data).out
     lmcli("fit -y y --save m.json", stdin=data)
     rows = lmcli("predict m.json", stdin=b"g,day\na,2024-03-05\nb,2024-03-05\n").rows

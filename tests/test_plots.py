@@ -128,7 +128,7 @@ def test_each_estimator_gives_the_data_and_its_own_curve(model):
 
 
 def test_dates_are_drawn_as_dates():
-    days = np.datetime64("2020-01-01") + 12 * np.arange(120)
+    days = np.datetime64("2020-01-01") + np.timedelta64(12, "D") * np.arange(120)
     answer("fit -y y --plot p.svg", stdin=table(day=days.astype(str), y=RANDOM.normal(size=120)))
     assert all(f"<!-- {year} -->" in Path("p.svg").read_text() for year in (2021, 2022, 2023))
 

@@ -45,7 +45,7 @@ def _days(cells: pa.Array, date_format: str) -> Floats:
 
     month, day, hour, minute, second = part("month", 1), part("day", 1), part("hour"), part("minute"), part("second")
     months = ((part("year", 1970) - 1970) * 12 + month - 1).astype(np.int64).view("M8[M]")
-    start, end = (each.astype("M8[D]").view(np.int64) for each in (months, months + 1))
+    start, end = (each.astype("M8[D]").view(np.int64) for each in (months, months + np.timedelta64(1, "M")))
     half = part("half", -1)
     valid = ~arrow.is_null(found) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     valid &= (hour <= np.where(half < 0, 24, 12)) & (minute < 60) & (second < 61)
