@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import cached_property
 
 import numpy as np
-from msgspec import field
 
 from lmcli.core.types import Bools, Floats
 from lmcli.design.basis import Basis, BasisRows
@@ -24,8 +23,6 @@ class LinearPredictor(Frozen):
     # (basis, r): F for those coefficients.
     cov_factor: Floats
     constraints: Constraints
-    # Each matrix is kept beside its result, so that no other can come to have its id.
-    _converted: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)
 
     @staticmethod
     def of(solution: Solution) -> LinearPredictor:
@@ -47,6 +44,11 @@ class LinearPredictor(Frozen):
     @cached_property
     def projector(self) -> RowProjector:
         return RowProjector(self.basis, self.cov_factor)
+
+    @cached_property
+    def _converted(self) -> dict[int, tuple[Floats, Floats]]:
+        """Each matrix is kept beside its result, so that no other can come to have its id."""
+        return {}
 
     def on_coordinates(self, matrix: Floats) -> Floats:
         """One of a covariance's matrices, carried to the projector's coordinates once for all blocks."""
