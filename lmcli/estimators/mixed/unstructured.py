@@ -20,9 +20,11 @@ class Unstructured(Correlation):
     def __init__(self, column: str, names: list[str], times: Floats, rows: HeldRows) -> None:
         """`names` are those of the `times`, which rise."""
         self._column, self._names, self._rows = column, names, rows
-        # Each row's unit and time.
-        self._slots = rows.scratch.spool(zip(units_of(rows), (times.searchsorted(its.times) for its in rows.stretches)))
-        masks = [np.bincount(units, 2.0**its).astype(np.int32) for units, its in self._slots]
+        # Each row's place in a table of units by times: its unit times T, plus its time.
+        self._slots = rows.scratch.spool(
+            units * len(names) + times.searchsorted(its.times) for units, its in zip(units_of(rows), rows.stretches)
+        )
+        masks = [np.bincount(its // len(names), 2.0 ** (its % len(names))).astype(np.int32) for its in self._slots]
         patterns, self._counts = np.unique(np.concatenate(masks), return_counts=True)
         # Each unit's pattern.
         self._index = rows.scratch.spool(patterns.searchsorted(its) for its in masks)
@@ -36,9 +38,9 @@ class Unstructured(Correlation):
 
     def _wide(self, stretches: Iterable[Floats]) -> Iterator[tuple[Ints, Floats]]:
         """Each unit's pattern; and (units, T, c), with zeros for the times that a unit lacks."""
-        for index, (units, times), columns in zip(self._index, self._slots, stretches):
+        for index, slots, columns in zip(self._index, self._slots, stretches):
             wide = np.zeros((len(index) * len(self._names), len(columns)))
-            wide[units * len(self._names) + times] = columns.T
+            wide[slots] = columns.T
             yield index, wide.reshape(len(index), len(self._names), -1)
 
     def _whiteners(self, value: Floats) -> tuple[Floats, Floats]:
@@ -62,9 +64,9 @@ class Unstructured(Correlation):
 
     def whitened(self, value: Floats, stretches: Iterable[Floats]) -> Iterator[tuple[Floats, float]]:
         whiteners, log_dets = self._whiteners(value)
-        for (units, times), (index, wide) in zip(self._slots, self._wide(stretches)):
+        for slots, (index, wide) in zip(self._slots, self._wide(stretches)):
             whitened = (whiteners.take(index, axis=0) @ wide).reshape(-1, wide.shape[-1])
-            yield whitened.take(units * len(self._names) + times, axis=0).T, float(log_dets[index].sum())
+            yield whitened.take(slots, axis=0).T, float(log_dets[index].sum())
 
     @cached_property
     def _sums(self) -> Floats | None:
@@ -101,4 +103,4 @@ class Unstructured(Correlation):
         return {self._column: dict(zip(self._names, np.linalg.norm(value, axis=1).tolist()))}
 
     def variances(self, value: Floats) -> Iterator[Floats]:
-        return ((value**2).sum(axis=1)[times] for _, times in self._slots)
+        return ((value**2).sum(axis=1)[slots % len(value)] for slots in self._slots)
